@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+
+.PHONY: run setup test lint bench schema lock
+
+# The sample swarm, or with REPO=path your own repository, to which nothing is written.
+run: $(VENV)/.run
+ifdef REPO
+	@$(BIN)/metrics-agent report daily --repo "$(REPO)" || [ $$? -eq 3 ]
+	@echo
+	@$(BIN)/metrics-agent report weekly --no-collect --repo "$(REPO)"
+else
+	@$(BIN)/metrics-agent demo
+endif
+
+setup: $(VENV)/.dev
+
+test: setup
+	$(BIN)/python -m pytest -n auto $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)
+
+schema: setup
+	$(BIN)/python -c "import json, reports.model as m; print(json.dumps(m.json_schema(), indent=2))" > docs/report.schema.json
+
+# Pins the newest versions that pyproject.toml allows.
+lock:
+	rm -rf $(VENV)
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) install -q -e ".[dev]"
+	$(PIP) freeze --exclude-editable > requirements-dev.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(PIP) install -q -c requirements-dev.txt -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(PIP) install -q -c requirements-dev.txt -e ".[dev]"
+	@touch $@ $(VENV)/.run

@@ -1,0 +1,15 @@
+"""Runs the named benchmarks, or all of them. Exits 1 if a target is missed."""
+
+import sys
+from importlib import import_module
+
+NAMES = ("tracker",)
+
+missed = 0
+for name in sys.argv[1:] or NAMES:
+    if name not in NAMES:
+        sys.exit(f"There is no benchmark {name!r}. Choose from: {', '.join(NAMES)}.")
+    for result in import_module(f"benchmarks.{name}").run():
+        print(result, flush=True)
+        missed += not result.is_met
+sys.exit(bool(missed))

@@ -1,0 +1,74 @@
+"""The first weekly report, from an empty warehouse, on a real tracker and on large generated ones."""
+
+import json
+import random
+import sys
+import tempfile
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import COMMAND, SHARED, Cost, Result, first_run
+
+END = datetime(2026, 1, 8, tzinfo=UTC)
+SHAPES = ("typical", "chain", "cycle", "nested")
+
+
+def run() -> Iterator[Result]:
+    start_up = first_run([sys.executable, "-c", "import duckdb"], repeats=5)
+    yield Result("baseline: import duckdb", start_up.seconds, "s")
+    if (gastown := SHARED / "data/beads/steveyegge__gastown").is_dir():
+        cost = _weekly(gastown, repeats=5)
+        yield Result("gastown, 2,669 issues", cost.seconds, "s", 2, f"{cost.seconds / start_up.seconds:.1f}x baseline")
+    for shape in SHAPES:
+        small, large = (_generated(shape, count) for count in (25_000, 100_000))
+        yield Result(
+            f"100,000 issues, {shape}", large.seconds, "s", 10, f"{large.seconds / start_up.seconds:.0f}x baseline"
+        )
+        yield Result(f"100,000 issues, {shape}: memory", large.megabytes, "MB", 500)
+        yield Result(f"100,000 issues, {shape}: against 25,000", large.seconds / small.seconds, "x", 4.4)
+
+
+def _weekly(repo: Path, repeats: int = 3) -> Cost:
+    return first_run([COMMAND, "report", "weekly", "--repo", str(repo), "--now", END.isoformat()], repeats)
+
+
+def _generated(shape: str, count: int) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, ".beads/issues.jsonl")
+        path.parent.mkdir()
+        dice = random.Random(1)
+        with path.open("w") as file:
+            file.writelines(json.dumps(_issue(dice, shape, number, count)) + "\n" for number in range(count))
+        return _weekly(Path(folder))
+
+
+def _issue(dice: random.Random, shape: str, number: int, count: int) -> dict[str, Any]:
+    """`typical` is mostly closed. The others are all open: one chain of blockers, one ring, one line of parents."""
+    created_at = END - timedelta(days=90 * (1 - number / count), hours=30)
+    status = dice.choices(["closed", "open", "in_progress"], [80, 18, 2])[0] if shape == "typical" else "open"
+    changed_at = (created_at + timedelta(hours=dice.uniform(0, 24))).isoformat()
+    edges = {
+        "typical": [
+            (dice.randrange(number), kind) for kind in ("blocks", "parent-child") if number and dice.random() < 0.3
+        ],
+        "chain": [(number - 1, "blocks")],
+        "cycle": [((number + 1) % count, "blocks")],
+        "nested": [(number - 1, "parent-child" if number > 1 else "blocks")],
+    }[shape]
+    return {
+        "id": f"big-{number}",
+        "title": f"Change number {number} of the generated project",
+        "description": "Words that the report never reads. " * 20,
+        "status": status,
+        "priority": dice.randrange(5),
+        "issue_type": "epic" if number % 50 == 0 else "task",
+        "assignee": f"agent-{dice.randrange(100)}",
+        "created_at": created_at.isoformat(),
+        "updated_at": changed_at,
+        "labels": [f"area:{number % 40}"],
+        "dependencies": [
+            {"issue_id": f"big-{number}", "depends_on_id": f"big-{target}", "type": kind} for target, kind in edges
+        ],
+    } | ({"closed_at": changed_at, "close_reason": "Done"} if status == "closed" else {})

@@ -1,0 +1,61 @@
+"""What every collector hands back, and how it says that it cannot."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct, field
+
+MAX_LISTED_PROBLEMS = 20
+
+
+class SourceError(Exception):
+    """The source should be readable and is not. The message gives the cause and the fix."""
+
+
+class SourceOff(Exception):
+    """The source does not exist here, which is no fault. A message, if any, is shown to the user."""
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """Base of every section of the configuration."""
+
+
+class Problems(Struct):
+    """Input that was skipped or merged: exact counts, and the first few places of each kind."""
+
+    skipped: int = 0
+    merged: int = 0
+    skipped_at: list[str] = field(default_factory=list)
+    merged_at: list[str] = field(default_factory=list)
+
+    def skip(self, file: str, line: int, why: str) -> None:
+        self.skipped += 1
+        if len(self.skipped_at) < MAX_LISTED_PROBLEMS:
+            self.skipped_at.append(f"{file}:{line}: {why}")
+
+    def merge(self, file: str, line: int, record_id: str) -> None:
+        self.merged += 1
+        if len(self.merged_at) < MAX_LISTED_PROBLEMS:
+            self.merged_at.append(f"{file}:{line}: repeats id {record_id}")
+
+
+class Batch(Struct):
+    """Rows for one warehouse table. Field names are the column names."""
+
+    table: str
+    rows: Sequence[Struct]
+
+
+class Reading(Struct, kw_only=True):
+    """One read of a source."""
+
+    batches: list[Batch]
+    origin: str
+    newest_at: datetime | None
+    # False for a copy that may have stopped following its source, such as an exported file.
+    live: bool = True
+    note: str | None = None
+    problems: Problems = field(default_factory=Problems)
+    # Handed back at the next read.
+    cursor: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The BEADS issue tracker."""

@@ -1,0 +1,36 @@
+"""What a close reason says, so that its text need not be kept."""
+
+import re
+from collections.abc import Iterable
+
+# Only the opening words count: "error" or "failed" further on nearly always describes what was fixed.
+_OPENING = r"\W*(?:clos(?:ed|ing)(?: as\b|\s*[:-])\s*(?:an? )?)?"
+_FAILED = re.compile(_OPENING + r"(?:failed|abandoned|aborted)\b", re.IGNORECASE)
+_DROPPED = re.compile(
+    _OPENING
+    + r"""(?:
+        duplicates?\b(?!\ (?:detection|check|handling)) | duplicated\ by | dupe?\b | super[sc]eded\b | obsoleted?\b
+        | stale\b(?!-\w) | won['’]?t[ _-]?(?:fix|do|implement)\b | will\ not\ (?:fix|do|implement)\b | cancell?ed\b
+        | (?:invalid|dropped|rejected|declined|outdated|orphaned|deferred)\s*(?:$|[:;,.(–—-]|premise|wisp|by\b|in\ favou?r)
+        | not[ _-](?:needed|planned|applicable|reproducible|relevant|a\ bug)\b | out\ of\ scope\b
+        | no\ longer\ (?:needed|relevant|applicable|applies|required|valid)\b | (?:cannot|can['’]t)\ reproduce\b
+        | wrong\ (?:repo|repository|rig|project)\b | (?:mis|re)fil(?:ed|ing)\b | created\ (?:by\ mistake|in\ error)\b
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PULL_REQUEST = re.compile(r"(?:\bPRs?\s*#|\bpull request\s*#?|/pull/)(\d{1,9})\b", re.IGNORECASE)
+
+
+def outcome(reason: str | None, also_dropped: Iterable[str] = ()) -> str:
+    """`completed`, `dropped` or `failed`."""
+    if not reason:
+        return "completed"
+    if _FAILED.match(reason):
+        return "failed"
+    if _DROPPED.match(reason) or any(re.search(pattern, reason) for pattern in also_dropped):
+        return "dropped"
+    return "completed"
+
+
+def pull_requests(reason: str | None) -> tuple[int, ...]:
+    return tuple(sorted({int(number) for number in _PULL_REQUEST.findall(reason)})) if reason else ()

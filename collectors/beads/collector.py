@@ -1,0 +1,118 @@
+"""Reads every issue: from one live `bd export` where that works, else from the exported files.
+
+`bd list`, `ready`, `blocked` and `stats` are never used. Each caps its rows or counts a different set.
+"""
+
+import tempfile
+from collections.abc import Mapping
+from typing import IO, Any
+
+from collectors import jsonl, values
+from collectors.base import Batch, Problems, Reading, SourceError, SourceOff
+from collectors.beads import side_files
+from collectors.beads.records import Issue, parse_issues
+from collectors.beads.settings import BeadsSettings
+from collectors.beads.workspace import ISSUE_FILES, Workspace
+from collectors.commands import CommandFailed
+
+LIVE_ORIGIN = "bd export"
+REFRESH_HINT = "run `bd export -o .beads/issues.jsonl`, or run metrics-agent where `bd` works"
+# Without --all, bd leaves out gates, and the tasks behind them would look ready. Older versions lack these flags.
+_EXPORT_COMMANDS = (["--readonly", "--sandbox", "export", "--all"], ["--readonly", "--sandbox", "export"], ["export"])
+
+
+def read(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any]) -> Reading:
+    if not workspace.has_tracker():
+        if cursor:
+            raise SourceError(f"The issue tracker in {workspace.folder} is gone. Restore it, or check the checkout.")
+        raise SourceOff("No issues in .beads, so task figures are left out." if workspace.folder.is_dir() else "")
+    if not settings.use_bd or not workspace.has_bd():
+        return _read_files(workspace, settings, cursor, "bd is not on the PATH" if settings.use_bd else "use_bd is off")
+    try:
+        live = _read_live(workspace, settings)
+    except SourceError as error:
+        return _read_files(workspace, settings, cursor, str(error))
+    if live.cursor["issues"] or cursor.get("live"):
+        return live
+    # In a fresh clone bd can answer from an empty database while the committed file holds the issues.
+    try:
+        from_file = _read_files(workspace, settings, cursor, "bd's database is empty")
+    except SourceError:
+        if any(_has_content(workspace, name) for name in ISSUE_FILES):
+            raise
+        return live
+    return from_file if from_file.cursor["issues"] else live
+
+
+def _read_live(workspace: Workspace, settings: BeadsSettings) -> Reading:
+    problems = Problems()
+    with tempfile.TemporaryFile() as output:
+        _export(workspace, output)
+        issues = parse_issues(jsonl.read_stream(output, LIVE_ORIGIN, problems), LIVE_ORIGIN, settings, problems)
+    return _reading(workspace, issues, LIVE_ORIGIN, problems, note=None)
+
+
+def _export(workspace: Workspace, output: IO[bytes]) -> None:
+    for arguments in _EXPORT_COMMANDS:
+        output.seek(0)
+        output.truncate()
+        try:
+            workspace.bd(arguments, stdout=output)
+        except CommandFailed as error:
+            if "unknown" not in str(error).lower() or arguments is _EXPORT_COMMANDS[-1]:
+                raise
+        else:
+            output.seek(0)
+            return
+
+
+def _read_files(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any], why_not_live: str) -> Reading:
+    present = [name for name in ISSUE_FILES if (workspace.folder / name).exists()]
+    if not present:
+        raise SourceError(f"No issue file in {workspace.folder}, and {why_not_live}. To fix it, {REFRESH_HINT}.")
+    name = next((name for name in present if _has_content(workspace, name)), present[0])
+    label, problems = f".beads/{name}", Problems()
+    records = jsonl.read_file(workspace.folder / name, label, problems)
+    if name.startswith("backup/"):
+        records = side_files.with_backup_tables(records, workspace.folder / "backup", problems)
+    try:
+        issues = parse_issues(records, label, settings, problems)
+    except SourceError as error:
+        raise SourceError(f"{str(error).rstrip('.')}. Restore it from git, or {REFRESH_HINT}.") from error
+    if not issues and (cursor.get("issues") or workspace.uses_dolt()):
+        raise SourceError(f"{label} is empty, and {why_not_live}. Restore it from git, or {REFRESH_HINT}.")
+    reading = _reading(workspace, issues, label, problems, note=why_not_live)
+    stored_newest = values.timestamp(cursor.get("newest_at"))
+    # Storing a leftover file over a live export would record every later task as deleted or reopened.
+    if cursor.get("live") and stored_newest and reading.newest_at and reading.newest_at < stored_newest:
+        raise SourceError(f"{why_not_live}, and {label} is older than the last live export. To fix it, {REFRESH_HINT}.")
+    return reading
+
+
+def _has_content(workspace: Workspace, name: str) -> bool:
+    path = workspace.folder / name
+    return path.exists() and path.stat().st_size > 0
+
+
+def _reading(
+    workspace: Workspace, issues: dict[str, Issue], origin: str, problems: Problems, note: str | None
+) -> Reading:
+    side_files.add_logged_starts(issues, workspace.folder)
+    changes = (issue.changed_at() for issue in issues.values() if not issue.is_report)
+    newest_at = max(filter(None, changes), default=None)
+    rows = [issue for issue in issues.values() if issue.status != "tombstone"]
+    live = origin == LIVE_ORIGIN
+    return Reading(
+        batches=[Batch("issue_versions", rows)],
+        origin=origin,
+        newest_at=newest_at,
+        live=live,
+        note=note,
+        problems=problems,
+        cursor={
+            "live": live,
+            "issues": len(rows),
+            "newest_at": newest_at.isoformat() if newest_at else None,
+            "bd_version": workspace.bd_version() if live else None,
+        },
+    )

@@ -1,0 +1,138 @@
+"""Turns the records of any generation of bd into one row shape."""
+
+import sys
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct
+
+from collectors import jsonl, values
+from collectors.base import Problems, SourceError
+from collectors.beads import close_reasons
+from collectors.beads.settings import BeadsSettings
+
+# Labels with this prefix mark the reports that this product files.
+REPORT_LABEL_PREFIX = "metrics:"
+
+
+class Edge(Struct, frozen=True, order=True, gc=False):
+    """Sits on the waiting or child issue."""
+
+    target: str
+    type: str
+
+
+class Issue(Struct, gc=False):
+    id: str
+    title: str
+    status: str
+    issue_type: str
+    priority: int | None
+    assignee: str | None
+    created_at: datetime | None
+    updated_at: datetime | None
+    started_at: datetime | None
+    closed_at: datetime | None
+    defer_until: datetime | None
+    close_outcome: str | None
+    close_prs: tuple[int, ...]
+    external_ref: str | None
+    await_type: str | None
+    ephemeral: bool
+    pinned: bool
+    is_template: bool
+    is_report: bool
+    comment_count: int
+    labels: tuple[str, ...]
+    edges: tuple[Edge, ...]
+
+    def changed_at(self) -> datetime | None:
+        return max(filter(None, (self.created_at, self.updated_at, self.closed_at)), default=None)
+
+
+def parse_issues(
+    records: Iterable[tuple[int, jsonl.Record]], label: str, settings: BeadsSettings, problems: Problems
+) -> dict[str, Issue]:
+    """One issue per id. Raises where there is content but no issue, which must not read as an empty tracker."""
+    issues: dict[str, Issue] = {}
+    for line, record in records:
+        if record.get("_type") not in (None, "issue"):
+            continue
+        issue = _issue(record, settings)
+        if isinstance(issue, str):
+            problems.skip(label, line, issue)
+            continue
+        earlier = issues.get(issue.id)
+        if earlier and not issue.ephemeral:  # bd itself exports every wisp twice
+            problems.merge(label, line, issue.id)
+        # Neither side of a merge is always the newer one.
+        if not earlier or _updated(issue) >= _updated(earlier):
+            issues[issue.id] = issue
+    if problems.skipped and not issues:
+        raise SourceError(f"{label} has content but no valid issue ({problems.skipped_at[0]})")
+    return issues
+
+
+def _updated(issue: Issue) -> float:
+    return issue.updated_at.timestamp() if issue.updated_at else 0
+
+
+def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
+    """The issue, or why the record is none."""
+    get = record.get
+    issue_id, status = values.text(get("id")), _word(get("status"))
+    if issue_id is None or status is None:
+        return "has no id" if issue_id is None else "has no status"
+    reason = values.text(get("close_reason"))
+    labels = _labels(get("labels"))
+    comments = get("comments")
+    return Issue(
+        id=issue_id,
+        title=values.text(get("title")) or "",
+        status=status,
+        issue_type=_word(get("issue_type")) or "task",
+        priority=values.whole_number(get("priority")),
+        assignee=values.text(get("assignee")),
+        created_at=values.timestamp(get("created_at")),
+        updated_at=values.timestamp(get("updated_at")),
+        started_at=values.timestamp(get("started_at")),
+        closed_at=values.timestamp(get("closed_at")),
+        defer_until=values.timestamp(get("defer_until")),
+        close_outcome=close_reasons.outcome(reason, settings.dropped_reasons) if status == "closed" else None,
+        close_prs=close_reasons.pull_requests(reason),
+        external_ref=values.text(get("external_ref")),
+        await_type=_word(get("await_type")),
+        ephemeral=values.flag(get("ephemeral")) or values.flag(get("wisp")),
+        pinned=values.flag(get("pinned")),
+        is_template=values.flag(get("is_template")),
+        is_report=any(label.startswith(REPORT_LABEL_PREFIX) for label in labels),
+        comment_count=len(comments) if isinstance(comments, list) else values.whole_number(get("comment_count")) or 0,
+        labels=labels,
+        edges=_edges(get("dependencies")),
+    )
+
+
+def _word(value: object) -> str | None:
+    word = values.text(value)
+    return sys.intern(word.lower()) if word else None
+
+
+def _labels(value: object) -> tuple[str, ...]:
+    if not value:
+        return ()
+    names = value if isinstance(value, list) else str(value).split(",")
+    return tuple(sorted({word for name in names if (word := _word(name))}))
+
+
+def _edges(value: object) -> tuple[Edge, ...]:
+    if not isinstance(value, list):
+        return ()
+    return tuple(sorted({edge for item in value if isinstance(item, dict) and (edge := _edge(item))}))
+
+
+def _edge(record: jsonl.Record) -> Edge | None:
+    target = values.text(record.get("depends_on_id"))
+    kind = (_word(record.get("type")) or "blocks").replace("_", "-")
+    if kind == "waits-for" and "any-children" in str(record.get("metadata")):
+        kind = "waits-for-any"
+    return Edge(target, sys.intern(kind)) if target else None

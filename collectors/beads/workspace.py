@@ -1,0 +1,65 @@
+"""A `.beads` folder: where it really is, which of its files hold issues, and the `bd` that serves it."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from collectors import commands
+
+# By name and in this order: the folder also holds merge leftovers and logs that look like issue files.
+ISSUE_FILES = ("issues.jsonl", "beads.jsonl", "backup/issues.jsonl")
+_NOT_TRACKER_DATA = {"knowledge", "metrics", "README.md", ".gitignore", ".DS_Store"}
+
+
+def find_beads_dir(root: Path) -> Path:
+    """The repository's `.beads`, or the one that its `redirect` file names."""
+    folder = root / ".beads"
+    redirect = folder / "redirect"
+    if not redirect.is_file():
+        return folder
+    lines = (line.strip() for line in redirect.read_text("utf-8-sig", errors="replace").splitlines())
+    target = next((line for line in lines if line and not line.startswith("#")), None)
+    return (root / target).resolve() if target and (root / target).is_dir() else folder
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    timeout_seconds: float
+
+    def has_tracker(self) -> bool:
+        """False where there is no folder, or it only holds knowledge and our own reports."""
+        if not self.folder.is_dir():
+            return False
+        names = {path.name for path in self.folder.iterdir()}
+        return bool(names - _NOT_TRACKER_DATA) or not names & {"knowledge", "metrics"}
+
+    def has_bd(self) -> bool:
+        return shutil.which("bd") is not None
+
+    def uses_dolt(self) -> bool:
+        metadata = self.folder / "metadata.json"
+        return metadata.is_file() and b'"dolt"' in metadata.read_bytes()
+
+    def bd_version(self) -> str | None:
+        """The version of bd that last wrote here."""
+        path = self.folder / ".local_version"
+        found = re.search(r"\d+\.\d+\.\d+", path.read_text(errors="replace")) if path.is_file() else None
+        return found[0] if found else None
+
+    def bd(self, arguments: Sequence[str], stdin: str = "", stdout: IO[bytes] | None = None) -> str:
+        environment = {key: value for key, value in os.environ.items() if key not in ("BEADS_DB", "BD_JSON_ENVELOPE")}
+        # BEADS_DIR keeps bd from walking up to another project's workspace.
+        environment |= {"BEADS_DIR": str(self.folder), "BD_DISABLE_METRICS": "1", "NO_COLOR": "1"}
+        return commands.run(
+            ["bd", *arguments],
+            self.folder.parent,
+            timeout_seconds=self.timeout_seconds,
+            environment=environment,
+            stdin=stdin.encode(),
+            stdout=stdout,
+        )

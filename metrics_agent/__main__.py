@@ -1,0 +1,3 @@
+from metrics_agent.cli.main import main
+
+main()

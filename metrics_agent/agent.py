@@ -1,0 +1,123 @@
+"""The product's functions for one configuration. Every surface calls these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from typing import TYPE_CHECKING
+
+from metrics_agent.config.loading import Config
+from metrics_agent.errors import ConfigError
+from metrics_agent.periods import (
+    DAY,
+    WEEK,
+    Clock,
+    Period,
+    PeriodKind,
+    parse_time,
+    parse_week,
+    period_ending,
+    requested_window,
+    system_clock,
+)
+from metrics_agent.warehouse.database import Warehouse
+
+# Each command loads only what it uses, to start fast.
+if TYPE_CHECKING:
+    import pandas
+
+    from metrics_agent.collection.log import Attempt
+    from metrics_agent.reporting.builder import ReportBuilder
+    from metrics_agent.reporting.health import Health
+    from metrics_agent.slots import Slots
+    from reports.model import Report
+
+
+class Agent:
+    """Holds no connection, so it may be kept for as long as you like. Get one from `metrics_agent.open`."""
+
+    def __init__(self, config: Config, *, now: datetime | str | None = None, clock: Clock = system_clock) -> None:
+        self.config = config
+        self.clock = clock
+        self.warehouse = Warehouse(config.state_dir)
+        self._fixed_now = None if now is None else parse_time(now, config.zone, "--now")
+
+    def now(self) -> datetime:
+        return self._fixed_now or self.clock()
+
+    def collect(self, *sources: str) -> list[Attempt]:
+        """Update the warehouse from the named sources, or from all. A source that fails does not raise."""
+        from metrics_agent.collection import runner
+        from metrics_agent.collection.sources import select
+
+        return runner.collect(self.config, self.warehouse, select(sources), self.clock)
+
+    def report(
+        self,
+        period: PeriodKind = "daily",
+        *,
+        week: str | None = None,
+        days: float | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        collect: bool = True,
+    ) -> Report:
+        """The last 24 hours or 7 days, an ISO `week` such as 2026-W02, or another window. Stores and sends nothing."""
+        from metrics_agent.reporting.builder import require_data
+
+        self._period(period, week, days, since, until)  # a mistake in the arguments should not wait for a collection
+        if collect:
+            self.collect()
+        # The clock is read after collecting, so that the report holds what that collection saw.
+        with self.builder() as builder:
+            report = builder.report(self._period(period, week, days, since, until))
+        require_data(report, self.config)
+        return report
+
+    def health(self, *, collect: bool = True) -> Health:
+        """The verdict for a swarm coordinator."""
+        from metrics_agent.reporting.health import health
+
+        if collect:
+            self.collect()
+        with self.builder() as builder:
+            return health(builder, self.now())
+
+    def query(self, sql: str, *, collect: bool = True) -> pandas.DataFrame:
+        """The result of one read-only SELECT on the warehouse."""
+        from metrics_agent.warehouse.user_sql import run_select
+
+        if collect:
+            self.collect()
+        with run_select(self.warehouse, sql) as result:
+            return result.df()
+
+    @contextmanager
+    def builder(self) -> Iterator[ReportBuilder]:
+        from metrics_agent.reporting.builder import ReportBuilder
+
+        with self.warehouse.read() as session:
+            yield ReportBuilder(session, self.config, self.clock())
+
+    def slots(self, kind: PeriodKind) -> Slots:
+        from metrics_agent.slots import Slots
+
+        return Slots(getattr(self.config.schedule.jobs, kind).cron, self.config.zone)
+
+    def _period(
+        self, kind: PeriodKind, week: str | None, days: float | None, since: str | date | None, until: str | date | None
+    ) -> Period:
+        now, zone = self.now(), self.config.zone
+        if kind not in ("daily", "weekly"):
+            raise ConfigError(f"The period is daily or weekly, not {kind!r}.")
+        if week is None:
+            return period_ending(
+                kind, requested_window(now, zone, DAY if kind == "daily" else WEEK, days, since, until), zone
+            )
+        if (days, since, until) != (None, None, None):
+            raise ConfigError("--week sets the whole window. Leave out --days, --since and --until.")
+        period = self.slots("weekly").week(parse_week(week), now)
+        if period.window.start >= now:
+            raise ConfigError(f"--week: {period.key} has not begun. Give an earlier week.")
+        return period

@@ -1,0 +1,64 @@
+"""Prints reports and what went wrong on the way to them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from metrics_agent.cli.output import print_json, warn
+from metrics_agent.config.loading import Config
+from metrics_agent.errors import ConfigError
+from reports.model import Report, SourceStatus
+
+if TYPE_CHECKING:
+    from reports.rendering import Renderer
+
+FORMATS = ("text", "markdown", "slack", "html", "json")
+_LISTED_PROBLEMS = 5
+
+
+@contextmanager
+def rendering(config: Config) -> Iterator["Renderer"]:
+    from reports.rendering import Renderer, TemplateError
+
+    try:
+        yield Renderer(config.zone, config.templates_dir)
+    except TemplateError as error:
+        raise ConfigError(str(error)) from error
+
+
+def print_markdown(markdown: str) -> None:
+    from reports.terminal import draw
+
+    click.echo(draw(markdown), color=True)  # whether to colour was settled while drawing
+
+
+def print_report(report: Report, config: Config, output_format: str) -> None:
+    if output_format == "json":
+        print_json(report)
+        return
+    with rendering(config) as renderer:
+        if output_format == "text":
+            print_markdown(renderer.markdown(report))
+        elif output_format == "slack":
+            from reports.slack_blocks import messages
+
+            print_json(messages(report, renderer, can_thread=False, link=None)[0])
+        else:
+            click.echo(renderer.html(report) if output_format == "html" else renderer.markdown(report), nl=False)
+
+
+def warn_about(sources: Iterable[SourceStatus]) -> None:
+    for source in sources:
+        if source.state in ("stale", "failed"):
+            warn(f"Warning: {source.name} {'is stale' if source.state == 'stale' else 'failed'}. {source.detail}")
+        if source.state != "failed":
+            warn_about_lines(source.problems, source.skipped + source.merged)
+
+
+def warn_about_lines(problems: list[str], total: int) -> None:
+    for problem in problems[:_LISTED_PROBLEMS]:
+        warn(f"Warning: {problem}")
+    if total > _LISTED_PROBLEMS:
+        warn(f"Warning: and {total - _LISTED_PROBLEMS} more lines. `metrics-agent doctor` lists more of them.")

@@ -1,0 +1,132 @@
+"""`collect`, `run` and `backfill`."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+from msgspec import structs
+
+from metrics_agent.agent import Agent
+from metrics_agent.cli import display
+from metrics_agent.cli.options import collect_option, json_option, window_options, with_agent
+from metrics_agent.cli.output import Exit, print_json, say, warn
+from metrics_agent.errors import ConfigError, MetricsError
+from metrics_agent.periods import DAY, Period, PeriodKind, requested_window
+from reports import words
+
+if TYPE_CHECKING:
+    from metrics_agent.jobs.delivery import Delivery
+
+_STATE_WORDS = {
+    "sent": "sent to",
+    "already_sent": "already sent to",
+    "would_send": "would send to",
+    "skipped": "skipped:",
+    "failed": "FAILED:",
+}
+_STORED_WORDS = {"sent": "stored as", "already_sent": "already stored as", "would_send": "would store as"}
+
+
+@click.command(epilog="Example: metrics-agent collect beads")
+@click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+@json_option
+@with_agent
+def collect(agent: Agent, sources: tuple[str, ...], as_json: bool) -> int:
+    """Update the warehouse from every source, or from those named."""
+    attempts = agent.collect(*sources)
+    for attempt in attempts:
+        display.warn_about_lines(attempt.problems, attempt.skipped + attempt.merged)
+        if attempt.outcome == "failed":
+            warn(f"Error: {attempt.source} failed. {attempt.message}")
+        elif not as_json and attempt.outcome == "ok":
+            counts = [words.count(attempt.changes, "change")]
+            counts += [
+                f"{count} {what}" for count, what in ((attempt.skipped, "skipped"), (attempt.merged, "merged")) if count
+            ]
+            say(f"{attempt.source}: {', '.join(counts)}, from {attempt.origin}")
+        elif not as_json:
+            say(f"{attempt.source}: not found here")
+    if as_json:
+        print_json(
+            {
+                "sources": [
+                    {key: value for key, value in structs.asdict(attempt).items() if key != "cursor"}
+                    for attempt in attempts
+                ]
+            }
+        )
+    outcomes = {attempt.outcome for attempt in attempts}
+    if outcomes == {"off"} and not sources:
+        raise MetricsError(
+            f"There is nothing to collect in {agent.config.repo.root}. Pass --repo DIR with a .beads folder."
+        )
+    return Exit.PARTIAL if "failed" in outcomes else Exit.DONE
+
+
+@click.command(epilog="Example: metrics-agent run daily --dry-run")
+@click.argument("period", type=click.Choice(["daily", "weekly"], case_sensitive=False))
+@click.option("--dry-run", is_flag=True, help="Print the report, and store and send nothing.")
+@click.option("--resend", is_flag=True, help="Deliver again, even if this slot was delivered.")
+@json_option
+@collect_option
+@with_agent
+def run(agent: Agent, period: PeriodKind, dry_run: bool, resend: bool, as_json: bool, collect: bool) -> int:
+    """Run the scheduled job for the latest slot: collect, store, deliver once."""
+    from metrics_agent.jobs.run import run_job
+
+    result = run_job(agent, period, collect=collect, dry_run=dry_run, resend=resend)
+    display.warn_about(result.report.sources)
+    if as_json:
+        print_json(result)
+    else:
+        if dry_run:
+            display.print_report(result.report, agent.config, "text")
+            say("")
+        say(f"{period} {result.report.period_key}: {result.report.status}")
+    for delivery in result.deliveries:
+        (warn if as_json or delivery.state == "failed" else say)(describe_delivery(delivery))
+    for source in result.failed_sources:
+        if result.report.source(source).state != "failed":
+            warn(f"Warning: {source} failed just now, so the stored report stands. `metrics-agent doctor` says why.")
+    return Exit.DONE if result.is_clean else Exit.PARTIAL
+
+
+def describe_delivery(delivery: "Delivery") -> str:
+    state_words = _STATE_WORDS if delivery.target == "slack" else _STATE_WORDS | _STORED_WORDS
+    return f"  {delivery.target} {state_words[delivery.state]} {delivery.detail}"
+
+
+@click.command(epilog="Example: metrics-agent backfill --since 2026-01-01")
+@window_options
+@json_option
+@collect_option
+@with_agent
+def backfill(
+    agent: Agent, days: float | None, since: str | None, until: str | None, as_json: bool, collect: bool
+) -> int:
+    """Rebuild past JSON history. Never posts, and keeps reports that were made live."""
+    from metrics_agent.jobs.backfill import backfill as rebuild
+
+    if since is None and days is None:
+        raise ConfigError("Say how far back to go, with --since DATE or --days N.")
+    window = requested_window(agent.now(), agent.config.zone, DAY, days, since, until)
+    if collect:
+        agent.collect()
+    result = rebuild(agent, window.start, window.end, _with_progress)
+    for source in result.failed_sources:
+        warn(f"Warning: {source} failed, so its stored data was used. `metrics-agent doctor` says why.")
+    if as_json:
+        print_json(result)
+    else:
+        kept = f", and kept {len(result.kept_live)} made live" if result.kept_live else ""
+        say(f"Wrote {words.count(len(result.written), 'report')} to {result.folder}{kept}.")
+    return Exit.PARTIAL if result.failed_sources else Exit.DONE
+
+
+def _with_progress(periods: list[Period]) -> Iterable[Period]:
+    from rich.progress import track
+
+    from reports.terminal import open_console
+
+    console = open_console(stderr=True)
+    return track(periods, "Rebuilding", console=console, transient=True, disable=not console.is_terminal)

@@ -1,0 +1,83 @@
+"""The entry point: finds the command, and turns whatever goes wrong into a message and an exit code."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from metrics_agent import __version__
+from metrics_agent.cli.output import DEBUG_VARIABLE, Exit, warn
+from metrics_agent.errors import ConfigError, MetricsError
+from metrics_agent.own_packages import import_own_packages
+
+# Each command, with the module that holds it, in the order of the help.
+COMMANDS = {
+    "demo": "demo",
+    "init": "setup",
+    "doctor": "setup",
+    "report": "report",
+    "health": "report",
+    "sql": "sql",
+    "collect": "jobs",
+    "run": "jobs",
+    "backfill": "jobs",
+    "serve": "serve",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"metrics_agent.cli.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="metrics-agent")
+def cli() -> None:
+    """What your swarm of coding agents got done, what is stuck and what needs a person.
+
+    Start with `metrics-agent demo`, or run `metrics-agent report` in a repository that uses BEADS.
+    """
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    # A monitor reads `health`'s 1 and 2 as verdicts, so its own failures must be "unknown".
+    is_health = list(arguments[:1]) == ["health"]
+    try:
+        import_own_packages()
+        return int(cli.main(arguments, "metrics-agent", standalone_mode=False) or Exit.DONE)
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except click.Abort:
+        return Exit.INTERRUPTED
+    except MetricsError as error:
+        warn(f"Error: {error}")
+        code = Exit.USAGE if isinstance(error, ConfigError) else Exit.FAILED
+    except OSError as error:
+        warn(
+            f"Error: {error.filename or 'input or output'}: {error.strerror or error}. Check its permissions and the disk."
+        )
+        code = Exit.FAILED
+    except Exception as error:
+        if os.environ.get(DEBUG_VARIABLE):
+            raise
+        warn(
+            f"Error: unexpected {type(error).__name__}: {error}\nThis is a bug. Set {DEBUG_VARIABLE}=1 for details to report."
+        )
+        code = Exit.FAILED
+    return Exit.PARTIAL if is_health else code
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="replace")  # cron often runs with an ASCII locale
+    sys.exit(run_command(sys.argv[1:]))

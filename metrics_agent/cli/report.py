@@ -1,0 +1,62 @@
+"""`report` and `health`."""
+
+import click
+
+from metrics_agent.agent import Agent
+from metrics_agent.cli import display
+from metrics_agent.cli.options import collect_option, json_option, window_options, with_agent
+from metrics_agent.cli.output import Exit, print_json
+from metrics_agent.errors import ConfigError
+from metrics_agent.periods import PeriodKind
+
+HEALTH_CODES = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
+
+
+@click.command(epilog="Example: metrics-agent report weekly --week 2026-W02 --format markdown")
+@click.argument("period", type=click.Choice(["daily", "weekly"], case_sensitive=False), required=False)
+@click.option("--week", metavar="2026-W02", help="One ISO week, as its scheduled report covers it.")
+@window_options
+@click.option("--format", "output_format", type=click.Choice(display.FORMATS), default="text", show_default=True)
+@json_option
+@collect_option
+@with_agent
+def report(
+    agent: Agent,
+    period: PeriodKind | None,
+    week: str | None,
+    days: float | None,
+    since: str | None,
+    until: str | None,
+    output_format: str,
+    as_json: bool,
+    collect: bool,
+) -> int:
+    """Print the last 24 hours or 7 days. Stores and sends nothing."""
+    if week and period == "daily":
+        raise ConfigError("--week belongs to the weekly report. Write `report weekly --week ...`.")
+    result = agent.report(period or "daily", week=week, days=days, since=since, until=until, collect=collect)
+    display.warn_about(result.sources)
+    display.print_report(result, agent.config, "json" if as_json else output_format)
+    states = {source.state for source in result.sources}
+    if "failed" not in states:
+        return Exit.DONE
+    return Exit.PARTIAL if states & {"ok", "stale"} else Exit.FAILED
+
+
+@click.command(epilog="Example: metrics-agent health --json")
+@json_option
+@collect_option
+@with_agent
+def health(agent: Agent, as_json: bool, collect: bool) -> int:
+    """Give a swarm coordinator the verdict, the load and the bottleneck.
+
+    Exits 0 for ok, 1 for warning, 2 for critical and 3 for unknown.
+    """
+    result = agent.health(collect=collect)
+    if as_json:
+        display.warn_about(result.sources)
+        print_json(result.to_dict())
+    else:
+        with display.rendering(agent.config) as renderer:
+            display.print_markdown(renderer.fill("health.md.j2", health=result))
+    return HEALTH_CODES[result.status]

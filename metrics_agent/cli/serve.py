@@ -1,0 +1,54 @@
+"""`serve`."""
+
+import logging
+import os
+
+import click
+
+from metrics_agent.agent import Agent
+from metrics_agent.cli.options import with_agent
+from metrics_agent.cli.output import DEBUG_VARIABLE, Exit, printable
+
+logger = logging.getLogger(__name__)
+
+
+class SafeFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+@click.command(epilog="Example: SLACK_BOT_TOKEN=xoxb-... metrics-agent serve")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")
+@click.option("--no-scheduler", is_flag=True, help="Serve the pages only.")
+@with_agent
+def serve(agent: Agent, host: str, port: int, no_scheduler: bool) -> int:
+    """Run schedules.yaml and serve the reports, until stopped."""
+    from metrics_agent.jobs.scheduler import build_scheduler
+    from metrics_agent.web.app import create_app
+    from metrics_agent.web.server import listen, serve_until_stopped
+
+    _log_to_stderr()
+    with listen(host, port) as listener:
+        app = create_app(agent)
+        scheduler = None if no_scheduler else build_scheduler(agent)
+        logger.info(
+            "serving %s on http://%s:%d",
+            agent.config.repo.name,
+            f"[{host}]" if ":" in host else host,
+            listener.getsockname()[1],
+        )
+        try:
+            serve_until_stopped(app, listener, on_start=scheduler.start if scheduler else None)
+        finally:
+            if scheduler and scheduler.running:
+                scheduler.shutdown()  # waits for a job that is running
+    logger.info("stopped")
+    return Exit.DONE
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(SafeFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("metrics_agent").setLevel(logging.DEBUG if os.environ.get(DEBUG_VARIABLE) else logging.INFO)

@@ -1,0 +1,1 @@
+"""Runs the collectors, stores what they read, and remembers how each attempt went."""

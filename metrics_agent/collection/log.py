@@ -1,0 +1,78 @@
+"""The record of every attempt to read a source."""
+
+import json
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from msgspec import Struct, field, structs
+
+from metrics_agent.warehouse.session import Row, Session
+
+# A scheduled job collects just after its slot, and that collection stands for the slot.
+SLOT_GRACE = timedelta(minutes=5)
+
+
+class Attempt(Struct, kw_only=True):
+    source: str
+    collected_at: datetime
+    outcome: Literal["ok", "failed", "off"]
+    origin: str | None = None
+    live: bool | None = None
+    newest_at: datetime | None = None
+    changes: int = 0
+    skipped: int = 0
+    merged: int = 0
+    problems: list[str] = field(default_factory=list)
+    message: str | None = None
+    cursor: dict[str, Any] = field(default_factory=dict)
+
+
+class CollectionLog:
+    def __init__(self, session: Session, repo: str, source: str) -> None:
+        self.session = session
+        self.repo = repo
+        self.source = source
+
+    def add(self, attempt: Attempt) -> None:
+        row = structs.asdict(attempt) | {"repo": self.repo, "cursor": json.dumps(attempt.cursor)}
+        placeholders = ", ".join(f"${name}" for name in row)
+        self.session.execute(f"INSERT INTO collections ({', '.join(row)}) VALUES ({placeholders})", **row)
+
+    def last_attempt(self) -> Attempt | None:
+        return self._find("true", "DESC")
+
+    def last_success(self) -> Attempt | None:
+        return self._find("outcome = 'ok'", "DESC")
+
+    def first_success(self) -> Attempt | None:
+        return self._find("outcome = 'ok'", "ASC")
+
+    def around(self, instant: datetime) -> tuple[Attempt | None, Attempt | None]:
+        """The last success up to the instant, and the first one after it."""
+        return (
+            self._find("outcome = 'ok' AND collected_at <= $instant", "DESC", instant),
+            self._find("outcome = 'ok' AND collected_at > $instant", "ASC", instant),
+        )
+
+    def describing(self, instant: datetime, *, is_slot: bool = False) -> Attempt | None:
+        """The collection that shows the source as it was at the instant, or None where that cannot be known."""
+        earlier, later = self.around(instant)
+        if later is None:
+            return earlier
+        if is_slot and later.collected_at - instant <= SLOT_GRACE:
+            return later
+        if later.newest_at and later.newest_at > instant:
+            return earlier
+        # Nothing changed after the instant. A change dated before it is one that the earlier collection missed.
+        missed_changes = earlier is None or (later.newest_at is not None and later.newest_at > earlier.collected_at)
+        return later if missed_changes else earlier
+
+    def _find(self, condition: str, order: str, instant: datetime | None = None) -> Attempt | None:
+        row: Row | None = self.session.row(
+            f"""SELECT * EXCLUDE (repo) FROM collections WHERE repo = $repo AND source = $source AND {condition}
+                ORDER BY collected_at {order} LIMIT 1""",
+            repo=self.repo,
+            source=self.source,
+            instant=instant,
+        )
+        return Attempt(**row | {"cursor": json.loads(row["cursor"])}) if row else None

@@ -1,0 +1,1 @@
+"""`metrics-agent.yaml`, `schedules.yaml` and the repository that they describe."""

@@ -1,0 +1,98 @@
+"""Finds the repository to report on, and the key under which its history is kept."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from collectors.base import SourceError
+from collectors.beads.workspace import find_beads_dir
+from collectors.git import checkout_of, common_dir, git, main_checkout
+
+_ID_FILE = "metrics-agent-id"
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    beads_dir: Path
+    name: str
+    # Best first. History kept under a later one is taken over, so adding a name or a remote loses nothing.
+    keys: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return self.keys[0]
+
+
+def find_root(start: Path) -> Path:
+    """The nearest folder with `.beads` or `.git`; from a linked worktree, its place in the main checkout."""
+    start = start.resolve()
+    home = Path.home().resolve()
+    for folder in (start, *start.parents):
+        # bd keeps its own settings in ~/.beads, which makes no repository of the folders below.
+        if (folder / ".git").exists() or ((folder / ".beads").is_dir() and (folder == start or folder != home)):
+            break
+    else:
+        return start
+    if checkout := checkout_of(folder):
+        in_main = main_checkout(checkout) / folder.relative_to(checkout)
+        if (in_main / ".beads").is_dir() or not (folder / ".beads").is_dir():
+            return in_main
+    return folder
+
+
+def open_repository(root: Path, name: str | None) -> Repository:
+    keys = [name] if name else []
+    shown = root.name
+    if checkout := checkout_of(root):
+        # Two trackers in one repository must not share a key.
+        inner = "" if root == checkout else f"//{root.relative_to(checkout).as_posix()}"
+        remote = _remote(checkout)
+        kept_id = _kept_id(checkout, create=not (name or remote))
+        keys += [key + inner for key in (remote, kept_id) if key]
+        shown = remote.rpartition("/")[2] if remote and not inner else shown
+    keys.append(f"folder:{root.name}")
+    return Repository(root, find_beads_dir(root), name or shown, tuple(keys))
+
+
+def normalise_remote(url: str) -> str | None:
+    """`host/owner/name`, the same for every protocol and free of credentials. None for a local path."""
+    found = re.fullmatch(r"(?!file:)[\w+.-]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)", url) or re.fullmatch(
+        r"(?:[^/@]+@)?([^/:]+):(?!//)(.+)", url
+    )
+    return f"{found[1]}/{found[2].strip('/').removesuffix('.git')}".lower() if found else None
+
+
+def folder_name(key: str, root: Path) -> str:
+    """A safe name for the default state folder."""
+    # A folder outside git has nothing but its place to tell it from another of the same name.
+    unique = os.fsencode(root) if key.startswith("folder:") else key.encode()
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", key).strip("-")[-40:]
+    return f"{readable}-{hashlib.sha256(unique).hexdigest()[:8]}"
+
+
+def _remote(checkout: Path) -> str | None:
+    try:
+        listing = git(checkout, "config", "--local", "--get-regexp", r"^remote\..*\.url$")
+    except SourceError:
+        return None
+    urls = {name: url for name, _, url in (line.partition(" ") for line in listing.splitlines())}
+    return normalise_remote(urls.get("remote.origin.url") or urls[min(urls)])
+
+
+def _kept_id(checkout: Path, *, create: bool) -> str | None:
+    path = common_dir(checkout) / _ID_FILE
+    if create and not path.exists():
+        draft = path.with_name(f"{_ID_FILE}.{os.urandom(4).hex()}")
+        with suppress(OSError):
+            draft.write_text(os.urandom(8).hex())
+            try:
+                path.hardlink_to(draft)  # of two first runs at once, one wins and both read its id
+            finally:
+                draft.unlink()
+    with suppress(OSError):
+        return f"git:{path.read_text().strip()}"
+    return None

@@ -1,0 +1,1 @@
+"""A generated sample swarm, written as real files and run through the real pipeline."""

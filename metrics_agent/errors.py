@@ -1,0 +1,9 @@
+"""Failures that a user can act on. Each message names the cause and the fix."""
+
+
+class MetricsError(Exception):
+    """The work could not be done."""
+
+
+class ConfigError(MetricsError):
+    """The configuration or an argument is wrong."""

@@ -1,0 +1,74 @@
+"""Rebuilds past JSON history from the warehouse. It never posts, and never replaces a report that was made live."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from itertools import islice
+
+from msgspec import Struct, field
+
+from metrics_agent.agent import Agent
+from metrics_agent.errors import MetricsError
+from metrics_agent.jobs.run import job_lock
+from metrics_agent.periods import Period
+from metrics_agent.reporting.archive import Archive
+from metrics_agent.reporting.builder import require_data
+from reports.delivery import DeliveryError
+from reports.delivery.files import History
+from reports.model import Report
+
+# The read lock is given up this often, so that a collection need not wait for a long backfill.
+_PERIODS_PER_SLICE = 25
+
+
+class BackfillResult(Struct):
+    folder: str
+    written: list[str] = field(default_factory=list)
+    kept_live: list[str] = field(default_factory=list)
+    failed_sources: list[str] = field(default_factory=list)
+
+
+def backfill(
+    agent: Agent, since: datetime, until: datetime, track: Callable[[list[Period]], Iterable[Period]] = iter
+) -> BackfillResult:
+    """Every slot from `since` up to and including `until`. `track` may show progress."""
+    periods = [
+        *agent.slots("daily").periods("daily", since, until),
+        *agent.slots("weekly").periods("weekly", since, until),
+    ]
+    result = BackfillResult(str(agent.config.history_dir))
+    remaining = iter(track(periods))
+    while batch := list(islice(remaining, _PERIODS_PER_SLICE)):
+        with job_lock(agent):
+            _store(agent, _rebuild(agent, batch, result))
+    return result
+
+
+def _rebuild(agent: Agent, periods: list[Period], result: BackfillResult) -> list[Report]:
+    history, reports = History(agent.config.history_dir), []
+    with agent.builder() as builder:
+        archive = Archive(builder.session, agent.config.repo.key)
+        for period in periods:
+            name = f"{period.kind}/{period.key}.json"
+            if history.holds_live(period.kind, period.key):
+                result.kept_live.append(name)
+            elif (stored := archive.get(period.kind, period.key)) and stored.origin == "live":
+                result.kept_live.append(name)
+                reports.append(stored)  # its file was deleted
+            else:
+                report = builder.report(period)
+                require_data(report, agent.config)
+                report.origin = "backfill"
+                result.written.append(name)
+                result.failed_sources = [source.name for source in report.sources if source.state == "failed"]
+                reports.append(report)
+    return reports
+
+
+def _store(agent: Agent, reports: list[Report]) -> None:
+    with agent.warehouse.write() as session:
+        for report in reports:
+            Archive(session, agent.config.repo.key).save(report)
+    try:
+        History(agent.config.history_dir).save(reports)
+    except DeliveryError as error:
+        raise MetricsError(str(error)) from error

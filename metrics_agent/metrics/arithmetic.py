@@ -1,0 +1,21 @@
+"""Ratios that are unknown, not zero or infinite, where they have no base."""
+
+from datetime import datetime
+
+from metrics_agent.periods import HOUR
+
+
+def rounded(value: float | None, digits: int = 2) -> float | None:
+    return None if value is None else round(float(value), digits)
+
+
+def percentage(part: float | None, whole: float | None) -> float | None:
+    return None if part is None or not whole else round(100 * part / whole, 2)
+
+
+def percent_change(now: float | None, before: float | None) -> float | None:
+    return None if now is None or before is None else percentage(now - before, before)
+
+
+def hours_between(start: datetime | None, end: datetime) -> float | None:
+    return None if start is None else max((end - start) / HOUR, 0)

@@ -1,0 +1,77 @@
+"""How far each source can be trusted."""
+
+from datetime import datetime
+
+from collectors.beads.collector import REFRESH_HINT
+from metrics_agent.collection.log import Attempt, CollectionLog
+from metrics_agent.collection.sources import SOURCES
+from metrics_agent.config.loading import Config
+from metrics_agent.periods import DAY, HOUR, Window
+from metrics_agent.warehouse.session import Session
+from reports import words
+from reports.model import SourceStatus
+
+# With --no-collect, a source that nobody has read for this long is stale, however live it was.
+UNCOLLECTED_LIMIT = DAY + 2 * HOUR
+
+
+def source_statuses(session: Session, config: Config, instant: datetime, real_now: datetime) -> list[SourceStatus]:
+    return [
+        _status(CollectionLog(session, config.repo.key, source.name), config, instant, real_now) for source in SOURCES
+    ]
+
+
+def covers(status: SourceStatus, window: Window) -> bool:
+    """Whether the source has anything to say about the window. If not, its figures are unknown, not zero."""
+    return (
+        status.state != "off"
+        and status.collected_at is not None
+        and (status.as_of is None or window.start <= status.as_of)
+    )
+
+
+def _status(log: CollectionLog, config: Config, instant: datetime, real_now: datetime) -> SourceStatus:
+    attempt, success = log.last_attempt(), log.last_success()
+    if attempt is None:
+        return SourceStatus(name=log.source, state="off")
+    if attempt.outcome == "off" or success is None:
+        return SourceStatus(
+            name=log.source, state="off" if attempt.outcome == "off" else "failed", detail=attempt.message
+        )
+    status = SourceStatus(
+        name=log.source,
+        state="ok",
+        origin=success.origin,
+        newest_at=success.newest_at,
+        collected_at=success.collected_at,
+        skipped=success.skipped,
+        merged=success.merged,
+        problems=success.problems,
+    )
+    sentences = [f"Read from {success.origin}" + (f" ({success.message})." if success.message else ".")]
+    stale_after = config.settings.beads.stale_after_days * DAY
+    if not success.live and success.newest_at and instant - success.newest_at > stale_after:
+        status.state, status.as_of = "stale", success.newest_at
+        age = words.hours((instant - success.newest_at) / HOUR)
+        sentences = [f"The newest record in {success.origin} is {age} old. To refresh it, {REFRESH_HINT}."]
+    elif min(instant, real_now) - success.collected_at > UNCOLLECTED_LIMIT:
+        status.state, status.as_of = "stale", success.collected_at
+        sentences = ["It has not been collected since. To refresh it, run `metrics-agent collect`."]
+    if attempt.outcome == "failed":
+        status.state, status.as_of = "failed", status.as_of or success.collected_at
+        sentences = [attempt.message or "The last collection failed."]
+    status.detail = " ".join([*sentences, *problem_sentences(success)])
+    return status
+
+
+def problem_sentences(attempt: Attempt) -> list[str]:
+    """What was skipped and merged, each with the first place."""
+    repeats = [problem for problem in attempt.problems if ": repeats id " in problem]
+    sentences = []
+    if attempt.skipped:
+        sentences.append(f"Skipped {words.count(attempt.skipped, 'bad line')} (first: {attempt.problems[0]}).")
+    if attempt.merged:
+        sentences.append(
+            f"Merged {words.count(attempt.merged, 'repeated id')}, keeping the newest (first: {repeats[0]})."
+        )
+    return sentences

@@ -1,0 +1,61 @@
+-- Every stored version of every issue, with what its fields and labels mean. Our own reports count nowhere.
+CREATE OR REPLACE TEMP TABLE versions AS
+WITH classified AS (
+    SELECT
+        stored.*,
+        status NOT IN ('closed', 'pinned') AS is_live,
+        status IN ('in_progress', 'hooked') AS is_active,
+        NOT (ephemeral OR pinned OR is_template OR status = 'pinned' OR excluded.title IS NOT NULL) AS is_counted,
+        is_counted AND issue_type NOT IN (
+            'epic', 'agent', 'role', 'rig', 'message', 'gate', 'molecule', 'merge-request', 'event', 'convoy'
+        ) AS is_work_item,
+        is_counted AND issue_type = 'epic' AS is_epic,
+        issue_type = 'gate' AND await_type IS NOT DISTINCT FROM 'human' AS is_human_gate,
+        is_live AND (is_human_gate OR is_work_item AND (
+            status IN ('ready_for_human', 'ready-for-human')
+            OR list_has_any(labels, ['waiting:human', 'human', 'ready-for-human', 'ready_for_human'])
+        )) AS needs_human,
+        list_contains(labels, 'agent:failed') AS is_marked_failed,
+        list_has_any(labels, ['security', 'security:critical', 'security:high']) AS is_security,
+        list_has_any(labels, ['needs:fixes', 'review:escalated', 'review:adversarial-fail']) AS was_sent_back,
+        -- Some agents swap the label and others only add one, so the highest counts.
+        coalesce(
+            list_max([try_cast(label[18:] AS INTEGER) FOR label IN labels IF starts_with(label, 'review:iteration-')]),
+            CASE WHEN list_contains(labels, 'review:approved') THEN 1 END
+        ) AS review_iterations,
+        [label FOR label IN labels IF list_contains($aliased_labels, label)][1] AS aliased_label,
+        [label[7:] FOR label IN labels IF label LIKE 'agent:_%' AND label <> 'agent:failed'][1] AS labelled_agent,
+        -- A change of status moves updated_at, so the status has held since then at the latest.
+        least(seen_from, updated_at) AS status_held_from
+    FROM issue_versions AS stored
+    LEFT JOIN excluded_titles AS excluded USING (title)
+    WHERE repo = $repo AND NOT is_report
+),
+
+named AS (
+    SELECT
+        classified.*,
+        coalesce(by_assignee.alias, by_label.alias, by_assignee.role, labelled_agent) AS named_agent
+    FROM classified
+    LEFT JOIN agent_names AS by_assignee ON by_assignee.name = assignee
+    LEFT JOIN agent_names AS by_label ON by_label.name = aliased_label
+)
+
+SELECT
+    * EXCLUDE (repo, aliased_label, labelled_agent, named_agent),
+    -- Closing or failing a task often clears its assignee; the work was still that agent's.
+    coalesce(
+        named_agent,
+        CASE WHEN NOT is_live OR is_marked_failed THEN last_value(named_agent IGNORE NULLS) OVER history END,
+        'unassigned'
+    ) AS agent,
+    lag(seen_from) OVER history AS previous_seen_from,
+    lag(needs_human, 1, false) OVER history AS previous_needs_human,
+    lag(is_marked_failed, 1, false) OVER history AS previous_marked_failed,
+    coalesce(last_value(CASE WHEN is_live THEN is_marked_failed END IGNORE NULLS) OVER history, false) AS failed_while_live,
+    min(CASE WHEN is_active THEN seen_from END) OVER history AS first_seen_active,
+    lead(CASE WHEN status = 'closed' THEN least(closed_at, status_held_from) ELSE status_held_from END) OVER history
+        AS next_status_from,
+    lead(seen_from) OVER history IS NULL AS is_last_known
+FROM named
+WINDOW history AS (PARTITION BY id ORDER BY seen_from)

@@ -1,0 +1,179 @@
+"""The swarm's state at an instant: what is active, ready, blocked and waiting."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
+
+from msgspec import Struct
+
+from collectors.beads.settings import BeadsSettings
+from metrics_agent.collection.log import SLOT_GRACE, Attempt
+from metrics_agent.metrics.agent_names import UNASSIGNED
+from metrics_agent.metrics.arithmetic import hours_between, rounded
+from metrics_agent.metrics.dependencies import DependencyGraph
+from metrics_agent.metrics.queries import sql
+from metrics_agent.warehouse.session import Session, aware
+from reports.model import Blocker, Task
+
+# Counts are always exact; only the lists of named tasks are cut.
+MAX_NAMED_TASKS = 200
+
+
+class LiveIssue(Struct, gc=False):
+    """Its times are naive UTC, as stored: few are ever looked at."""
+
+    id: str
+    title: str
+    status: str
+    priority: int | None
+    assignee: str | None
+    agent: str
+    created_at: datetime | None
+    unchanged_since: datetime | None
+    waiting_since: datetime | None
+    is_active: bool
+    is_work_item: bool
+    is_epic: bool
+    is_security: bool
+    is_postponed: bool
+    can_be_ready: bool
+
+
+class SwarmState:
+    """Every list is most urgent first, then oldest first, unless it says otherwise."""
+
+    def __init__(
+        self,
+        session: Session,
+        settings: BeadsSettings,
+        collection: Attempt,
+        instant: datetime,
+        as_of: datetime | None = None,
+    ) -> None:
+        self.settings = settings
+        self.collection = collection
+        self.instant = instant
+        # Nothing is known to have aged after a source went stale or failed.
+        self.known_until = min(instant, as_of or instant)
+        at = {"collected_at": collection.collected_at, "instant": instant}
+        self.issues = {row[0]: LiveIssue(*row) for row in session.execute(sql("live_issues"), **at).fetchall()}
+        edges = session.execute(sql("edges"), **at).fetchall()
+        self.graph = DependencyGraph(self.issues, edges, all_levels=_blocks_reach_all_levels(settings, collection))
+
+    @cached_property
+    def ready(self) -> list[LiveIssue]:
+        """What `bd ready -n 0` lists."""
+        postponed = {issue.id for issue in self.issues.values() if issue.is_postponed}
+        return [
+            issue
+            for issue in self.issues.values()
+            if issue.can_be_ready
+            and issue.id not in self.graph.blocked
+            and postponed.isdisjoint([issue.id, *self.graph.parents.get(issue.id, ())])
+        ]
+
+    @cached_property
+    def blocked_by_dependency(self) -> list[LiveIssue]:
+        """What `bd blocked` lists, less deferred issues."""
+        return [issue for issue in self.issues.values() if self._waits_on_others(issue)]
+
+    @cached_property
+    def blocked_by_status(self) -> list[LiveIssue]:
+        return [issue for issue in self.issues.values() if issue.status == "blocked"]
+
+    @cached_property
+    def blocked(self) -> list[LiveIssue]:
+        return [issue for issue in self.issues.values() if issue.status == "blocked" or self._waits_on_others(issue)]
+
+    @cached_property
+    def active(self) -> list[LiveIssue]:
+        return [issue for issue in self.issues.values() if issue.is_active and issue.is_work_item]
+
+    @cached_property
+    def active_epics(self) -> list[LiveIssue]:
+        above_active = self.graph.ancestors(issue.id for issue in self.issues.values() if issue.is_active)
+        return [
+            issue for issue in self.issues.values() if issue.is_epic and (issue.is_active or issue.id in above_active)
+        ]
+
+    @cached_property
+    def finished_epics(self) -> list[LiveIssue]:
+        """Still open, though all their children are closed."""
+        return [
+            issue
+            for issue in self.issues.values()
+            if issue.is_epic
+            and issue.status != "deferred"
+            and (children := self.graph.children.get(issue.id))
+            and not any(child in self.issues for child in children)
+        ]
+
+    @cached_property
+    def waiting(self) -> list[LiveIssue]:
+        """Waiting for a human, longest first."""
+        waiting = [issue for issue in self.issues.values() if issue.waiting_since]
+        return sorted(waiting, key=lambda issue: -(self.waited_hours(issue) or 0))
+
+    @cached_property
+    def stalled(self) -> list[LiveIssue]:
+        """Active, but unchanged for too long, with no wait to explain it. Longest first."""
+        stalled = [
+            issue
+            for issue in self.active
+            if self.unchanged_hours(issue) > self.settings.stalled_after_hours and not issue.waiting_since
+        ]
+        return sorted(stalled, key=lambda issue: -self.unchanged_hours(issue))
+
+    @cached_property
+    def root_blockers(self) -> list[Blocker]:
+        roots = self.graph.root_blockers(lambda issue_id: self.issues[issue_id].status != "deferred")
+        return [
+            Blocker(
+                id=task.id,
+                title=task.title,
+                age_hours=task.age_hours,
+                agent=task.agent,
+                priority=task.priority,
+                frees=root.frees,
+                holds_up=root.holds_up,
+            )
+            for root, task in zip(roots, self.named(self.issues[root.id] for root in roots), strict=True)
+        ]
+
+    def age_hours(self, issue: LiveIssue) -> float | None:
+        return hours_between(aware(issue.created_at), self.known_until)
+
+    def unchanged_hours(self, issue: LiveIssue) -> float:
+        return hours_between(aware(issue.unchanged_since), self.known_until) or 0
+
+    def waited_hours(self, issue: LiveIssue) -> float | None:
+        """A lower bound. Unknown where the wait was first seen only after the instant."""
+        since = aware(issue.waiting_since)
+        if since is None or since > self.instant + SLOT_GRACE:
+            return None
+        return hours_between(since, self.known_until)
+
+    def named(self, issues: Iterable[LiveIssue], age: str = "created") -> list[Task]:
+        """Tasks for the report, aged since they were `created`, have been `waiting` or are `unchanged`."""
+        hours = {"created": self.age_hours, "waiting": self.waited_hours, "unchanged": self.unchanged_hours}[age]
+        return [
+            Task(
+                id=issue.id,
+                title=issue.title,
+                age_hours=rounded(hours(issue)),
+                agent=None if issue.agent == UNASSIGNED else issue.agent,
+                priority=issue.priority,
+            )
+            for issue in islice(issues, MAX_NAMED_TASKS)
+        ]
+
+    def _waits_on_others(self, issue: LiveIssue) -> bool:
+        return issue.id in self.graph.blocked and issue.status != "deferred"
+
+
+def _blocks_reach_all_levels(settings: BeadsSettings, collection: Attempt) -> bool:
+    if settings.block_inheritance != "auto":
+        return settings.block_inheritance == "descendants"
+    # bd 0.62 passes a parent's block to its children only; current versions pass it all the way down.
+    return not (collection.cursor.get("bd_version") or "").startswith("0.6")

@@ -1,0 +1,56 @@
+"""Prepares one repository's BEADS history for the queries that follow, as temporary tables of a session."""
+
+import re
+
+from metrics_agent.collection.log import CollectionLog
+from metrics_agent.config.loading import Config
+from metrics_agent.metrics.agent_names import configured_name, role
+from metrics_agent.metrics.queries import sql
+from metrics_agent.warehouse.session import Session
+
+
+def prepare_tracker(session: Session, config: Config) -> None:
+    """Creates `versions`, `closures`, `failures` and the macros over them."""
+    repo = config.repo.key
+    first = CollectionLog(session, repo, "beads").first_success()
+    _exclude_titles(session, config)
+    aliased_labels = _name_agents(session, config)
+    session.execute(sql("versions"), repo=repo, aliased_labels=aliased_labels)
+    session.execute(sql("closures"), first_collected_at=first.collected_at if first else None)
+    session.execute(sql("failures"))
+    session.execute(sql("in_window"))
+
+
+def _distinct(session: Session, config: Config, expression: str) -> list[str]:
+    query = f"SELECT DISTINCT value FROM (SELECT {expression} AS value FROM issue_versions WHERE repo = $repo) WHERE value NOTNULL"
+    return [value for (value,) in session.execute(query, repo=config.repo.key).fetchall()]
+
+
+def _exclude_titles(session: Session, config: Config) -> None:
+    # Matched here and not in SQL, so that patterns have one dialect everywhere.
+    patterns = [re.compile(pattern) for pattern in config.settings.beads.exclude_titles]
+    titles = [
+        title for title in _distinct(session, config, "title") if any(pattern.search(title) for pattern in patterns)
+    ]
+    session.execute(
+        "CREATE OR REPLACE TEMP TABLE excluded_titles AS SELECT unnest($titles::VARCHAR[]) AS title", titles=titles
+    )
+
+
+def _name_agents(session: Session, config: Config) -> list[str]:
+    """Returns the labels that name a configured agent."""
+    agents = config.settings.agents
+    labels = [
+        label
+        for label in (_distinct(session, config, "unnest(labels)") if agents else [])
+        if label != "agent:failed" and configured_name(label, agents)
+    ]
+    names = sorted({*labels, *_distinct(session, config, "assignee")})
+    session.execute(
+        """CREATE OR REPLACE TEMP TABLE agent_names AS
+           SELECT unnest($names::VARCHAR[]) AS name, unnest($aliases::VARCHAR[]) AS alias, unnest($roles::VARCHAR[]) AS role""",
+        names=names,
+        aliases=[configured_name(name, agents) for name in names],
+        roles=[role(name) for name in names],
+    )
+    return labels

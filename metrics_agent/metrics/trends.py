@@ -1,0 +1,33 @@
+"""Each figure against the period before."""
+
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from metrics_agent.metrics.arithmetic import percent_change, percentage
+from metrics_agent.metrics.figures import Figures
+from metrics_agent.periods import week_key
+from reports.model import Trends
+
+BLOCKER_GROWTH_FACTOR = 1.5
+
+
+def trends(figures: Figures, zone: ZoneInfo) -> Trends:
+    now, before = figures.outcomes.throughput, figures.previous.throughput
+    return Trends(
+        throughput_change=percent_change(now.prs_merged, before.prs_merged),
+        tasks_completed_change=percent_change(now.tasks_completed, before.tasks_completed),
+        blocker_trend=_blocker_trend(figures),
+        blocked_week_before=figures.blocked_week_before,
+        knowledge_growth=percentage(figures.knowledge.facts_added_this_week, figures.knowledge.total_facts),
+        previous=before,
+        completed_history=figures.completed_history,
+        last_active_week=week_key(figures.last_activity.astimezone(zone).date()) if figures.last_activity else None,
+    )
+
+
+def _blocker_trend(figures: Figures) -> Literal["increasing", "stable"] | None:
+    if figures.state is None or figures.blocked_week_before is None:
+        return None
+    return (
+        "increasing" if len(figures.state.blocked) > BLOCKER_GROWTH_FACTOR * figures.blocked_week_before else "stable"
+    )

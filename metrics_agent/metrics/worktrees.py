@@ -1,0 +1,46 @@
+"""How many worktrees are busy. Git does not know, so the report prints the definition."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from metrics_agent.collection.log import CollectionLog
+from metrics_agent.config.loading import Config
+from metrics_agent.metrics.task_ids import ids_in
+from metrics_agent.periods import HOUR, Period
+from metrics_agent.warehouse.session import Row, Session
+
+
+@dataclass(frozen=True)
+class WorktreeCounts:
+    busy: int | None = None
+    total: int | None = None
+    definition: str | None = None
+
+
+def worktree_counts(session: Session, config: Config, period: Period, active_ids: Iterable[str]) -> WorktreeCounts:
+    collection = CollectionLog(session, config.repo.key, "git").describing(period.instant, is_slot=period.is_slot)
+    if collection is None:
+        return WorktreeCounts()
+    worktrees = session.rows(
+        """FROM worktree_versions
+           WHERE repo = $repo AND seen_from <= $collected AND (seen_until IS NULL OR seen_until > $collected)""",
+        repo=config.repo.key,
+        collected=collection.collected_at,
+    )
+    recent_hours = config.settings.worktrees.recent_commit_hours
+    active = {issue_id.lower() for issue_id in active_ids}
+
+    def is_busy(worktree: Row) -> bool:
+        if worktree["declared_busy"] is not None:
+            return bool(worktree["declared_busy"])
+        committed_at = worktree["last_commit_at"]
+        return bool(
+            worktree["has_changes"]
+            or (committed_at and period.instant - committed_at < recent_hours * HOUR)
+            or ids_in((worktree["branch"] or "").lower(), active)
+        )
+
+    definition = f"uncommitted changes, a commit in the last {recent_hours:g} h, or an active task's id in its branch"
+    if any(worktree["declared_busy"] is not None for worktree in worktrees):
+        definition = f"the status busy in worktree-status.jsonl or, if not listed there, {definition}"
+    return WorktreeCounts(sum(map(is_busy, worktrees)), len(worktrees), definition)

@@ -1,0 +1,1 @@
+"""Getting started: writing a first configuration, and checking that everything works."""

@@ -1,0 +1,134 @@
+"""Checks each source and each target, and says how to fix what is wrong. It sends nothing."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from collectors.beads.collector import LIVE_ORIGIN
+from metrics_agent.agent import Agent
+from metrics_agent.errors import MetricsError
+from metrics_agent.jobs.targets import slack_client
+from metrics_agent.periods import DAY, WEEK, Window, period_ending
+from metrics_agent.reporting.builder import require_data
+from metrics_agent.secrets import redact
+from metrics_agent.slots import Slots
+from reports import words
+from reports.delivery import DeliveryError
+from reports.model import Report
+from reports.rendering import Renderer, TemplateError
+
+State = Literal["ok", "warning", "failed", "off"]
+_SOURCE_STATES: dict[str, State] = {"ok": "ok", "stale": "warning", "failed": "failed", "off": "off"}
+
+
+class Check(Struct):
+    name: str
+    state: State
+    detail: str
+    problems: tuple[str, ...] = ()
+
+
+def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
+    config = agent.config
+    checks = [
+        Check(
+            "config", "ok", f"{config.file or 'No file, so the defaults apply'}; {config.repo.root}; {config.zone.key}"
+        )
+    ]
+    try:
+        if collect:
+            agent.collect()
+        with agent.builder() as builder:
+            daily = builder.report(period_ending("daily", Window.before(agent.now(), DAY), config.zone))
+            weekly = builder.report(period_ending("weekly", Window.before(agent.now(), WEEK), config.zone))
+    except MetricsError as error:
+        return [*checks, Check("warehouse", "failed", str(error))]
+    checks.append(Check("warehouse", "ok", str(agent.warehouse.path)))
+    checks += _sources(agent, daily)
+    return [
+        *checks,
+        _history(agent),
+        _report_issue(agent, daily),
+        _slack(agent),
+        *_templates(agent, daily, weekly),
+        _schedule(agent),
+    ]
+
+
+def _sources(agent: Agent, report: Report) -> Iterator[Check]:
+    for source in report.sources:
+        state = "warning" if source.state == "ok" and source.problems else _SOURCE_STATES[source.state]
+        detail = source.detail or "Not found here."
+        if source.state == "ok" and source.newest_at:
+            detail += f" Newest record: {source.newest_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M}."
+        yield Check(source.name, state, detail, tuple(source.problems))
+    if all(source.state != "failed" for source in report.sources):
+        try:
+            require_data(report, agent.config)
+        except MetricsError as error:
+            yield Check("data", "failed", str(error))
+
+
+def _history(agent: Agent) -> Check:
+    folder = agent.config.history_dir
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if nearest.is_dir() and os.access(nearest, os.W_OK):
+        return Check("history", "ok", str(folder))
+    return Check(
+        "history", "failed", f"Cannot write to {nearest}, so `run` cannot store its JSON. Check its permissions."
+    )
+
+
+def _report_issue(agent: Agent, report: Report) -> Check:
+    if not agent.config.settings.beads.report_issue:
+        return Check("report issue", "off", "beads.report_issue is false.")
+    if report.source("beads").origin == LIVE_ORIGIN:
+        return Check("report issue", "ok", "bd works here, so the weekly report is stored as a closed task.")
+    return Check("report issue", "off", "It needs a working bd.")
+
+
+def _slack(agent: Agent) -> Check:
+    from reports.delivery.slack import SlackBot
+
+    client = slack_client(agent.config)
+    if client is None:
+        return Check("slack", "off", "Set SLACK_BOT_TOKEN or SLACK_WEBHOOK_URL to post reports.")
+    try:
+        if isinstance(client, SlackBot):
+            return Check(
+                "slack", "ok", f"Signed in as {client.identity()}. Invite it to {agent.config.settings.slack.channel}."
+            )
+        client.check_address()
+    except DeliveryError as error:
+        return Check("slack", "failed", redact(str(error)))
+    return Check("slack", "ok", "A webhook is set. It cannot be tested without posting: `run daily` does that.")
+
+
+def _templates(agent: Agent, *reports: Report) -> Iterator[Check]:
+    if (folder := agent.config.templates_dir) is None:
+        return
+    renderer = Renderer(agent.config.zone, folder)
+    try:
+        for report in reports:
+            for render in (renderer.html, renderer.slack_digest, renderer.slack_details):
+                render(report)
+    except TemplateError as error:
+        yield Check("templates", "failed", str(error))
+    else:
+        yield Check("templates", "ok", f"{words.count(len(list(folder.glob('*.j2'))), 'template')} in {folder}")
+
+
+def _schedule(agent: Agent) -> Check:
+    zone, jobs = agent.config.zone, agent.config.schedule.jobs
+    due = [
+        f"{name} {Slots(job.cron, zone).after(agent.now()).astimezone(zone):%a %Y-%m-%d %H:%M}"
+        for name, job in (("collect", jobs.collect), ("daily", jobs.daily), ("weekly", jobs.weekly))
+        if job.enabled
+    ]
+    return (
+        Check("schedule", "ok", f"Next under `serve`: {', '.join(due)}.")
+        if due
+        else Check("schedule", "off", "Every job is disabled.")
+    )

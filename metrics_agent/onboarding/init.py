@@ -1,0 +1,102 @@
+"""Writes a first configuration that fits the repository."""
+
+import json
+import math
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from metrics_agent.agent import Agent
+from metrics_agent.config import loading
+from metrics_agent.config.loading import SCHEDULE_NAME
+from metrics_agent.config.model import AlertSettings, Rule
+from metrics_agent.errors import MetricsError
+from reports.delivery.files import write_atomically
+from reports.model import Alert
+
+# Room to grow before a fitted threshold fires.
+_HEADROOM = 1.25
+
+
+class FittedThreshold(Struct):
+    rule: str
+    value: float
+    warning: float
+    critical: float
+
+
+class InitResult(Struct):
+    written: list[str]
+    kept: list[str]
+    fitted: list[FittedThreshold]
+    notes: list[str]
+
+
+def initialise(agent: Agent, config_file: Path, *, force: bool) -> InitResult:
+    """Files that exist are kept, unless `force` is set."""
+    result = InitResult([], [], [], [])
+    schedule_file = config_file.with_name(SCHEDULE_NAME)
+    for path in (config_file, schedule_file):
+        if (existing := loading.either_spelling(path)) and not force:
+            result.kept.append(str(existing))
+            continue
+        text = _config_text(agent, path, result) if path == config_file else default_schedule()
+        try:
+            write_atomically(path, text)
+        except OSError as error:
+            raise MetricsError(f"Cannot write {path}: {error.strerror}. Choose another place with --config.") from error
+        result.written.append(str(path))
+    return result
+
+
+def default_schedule() -> str:
+    packaged = Path(loading.__file__).with_name(SCHEDULE_NAME)
+    in_checkout = packaged.parents[2] / SCHEDULE_NAME
+    return (packaged if packaged.exists() else in_checkout).read_text()
+
+
+def fit(alert: Alert, rule: Rule) -> FittedThreshold:
+    step = 5 if alert.value >= 10 else 1
+    warning = math.ceil(alert.value * _HEADROOM / step) * step
+    critical = max(2 * warning, rule.critical)
+    ceiling = 100 if alert.rule == "task_failure_rate" else math.inf
+    return FittedThreshold(alert.rule, alert.value, min(warning, ceiling), min(critical, ceiling))
+
+
+def _firing(agent: Agent, notes: list[str]) -> dict[str, Alert]:
+    try:
+        reports = [agent.report("daily"), agent.report("weekly", collect=False)]
+    except MetricsError as error:
+        notes.append(str(error))
+        return {}
+    notes += [f"{source.name}: {source.detail}" for source in reports[0].sources if source.state in ("stale", "failed")]
+    alerts = sorted((alert for report in reports for alert in report.alerts), key=lambda alert: alert.value)
+    return {alert.rule: alert for alert in alerts}
+
+
+def _config_text(agent: Agent, path: Path, result: InitResult) -> str:
+    config, firing = agent.config, _firing(agent, result.notes)
+    lines = [
+        "# Every setting is optional. docs/configuration.md in the metrics-agent repository lists them all.",
+        f"timezone: {config.zone.key}",
+    ]
+    if config.repo.root != path.parent.resolve():
+        lines += ["repos:", f"  - path: {json.dumps(str(config.repo.root), ensure_ascii=False)}"]
+    lines += ["", "# Set SLACK_BOT_TOKEN or SLACK_WEBHOOK_URL in the environment to post reports.", "slack:"]
+    lines += [
+        f'  channel: "{config.settings.slack.channel}"',
+        "",
+        "# A rule fires when its figure is above a threshold.",
+        "alerts:",
+    ]
+    for name, rule in structs.asdict(AlertSettings()).items():
+        values = {key: value for key, value in structs.asdict(rule).items() if key != "enabled"}
+        if alert := firing.get(name):
+            fitted = fit(alert, rule)
+            result.fitted.append(fitted)
+            values |= {"warning": fitted.warning, "critical": fitted.critical}
+            lines.append(
+                f"  # Fitted to this repository, which stood at {alert.value:g}. The defaults are {rule.warning:g} and {rule.critical:g}."
+            )
+        lines.append(f"  {name}: {{{', '.join(f'{key}: {value}' for key, value in values.items())}}}")
+    return "\n".join(lines) + "\n"

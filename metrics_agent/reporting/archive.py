@@ -1,0 +1,43 @@
+"""Finished reports in the warehouse, where `git clean` cannot reach them."""
+
+from datetime import datetime
+
+import msgspec
+
+from metrics_agent.warehouse.session import Session
+from reports.model import Report
+
+
+class Archive:
+    def __init__(self, session: Session, repo: str) -> None:
+        self.session = session
+        self.repo = repo
+
+    def save(self, report: Report) -> None:
+        key = {"repo": self.repo, "period": report.period, "key": report.period_key}
+        self.session.execute("DELETE FROM reports WHERE repo = $repo AND period = $period AND period_key = $key", **key)
+        self.session.execute(
+            "INSERT INTO reports VALUES ($repo, $period, $key, $instant, $origin, $body)",
+            **key,
+            instant=report.timestamp,
+            origin=report.origin,
+            body=msgspec.json.encode(report).decode(),
+        )
+
+    def get(self, period: str, key: str) -> Report | None:
+        return self._latest(period, "period_key = $value", key)
+
+    def latest_before(self, period: str, instant: datetime) -> Report | None:
+        return self._latest(period, "instant < $value", instant)
+
+    def latest_live(self, period: str) -> Report | None:
+        return self._latest(period, "origin = $value", "live")
+
+    def _latest(self, period: str, condition: str, value: object) -> Report | None:
+        body = self.session.value(
+            f"SELECT body FROM reports WHERE repo = $repo AND period = $period AND {condition} ORDER BY instant DESC LIMIT 1",
+            repo=self.repo,
+            period=period,
+            value=value,
+        )
+        return Report.from_json(body) if body else None

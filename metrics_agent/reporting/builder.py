@@ -1,0 +1,104 @@
+"""Assembles a `Report` from a period's figures."""
+
+from datetime import datetime
+
+from metrics_agent.alerts import rules
+from metrics_agent.config.loading import Config
+from metrics_agent.errors import MetricsError
+from metrics_agent.metrics.figures import Figures, gather
+from metrics_agent.metrics.tracker import prepare_tracker
+from metrics_agent.metrics.trends import trends
+from metrics_agent.periods import Period
+from metrics_agent.reporting.archive import Archive
+from metrics_agent.reporting.recommendations import recommend
+from metrics_agent.reporting.summary import summarise
+from metrics_agent.warehouse.session import Session
+from reports.model import NamedTasks, Report, ReportWindow, Swarm
+
+
+class ReportBuilder:
+    """Builds any number of reports from one read of the warehouse."""
+
+    def __init__(self, session: Session, config: Config, real_now: datetime) -> None:
+        self.session = session
+        self.config = config
+        self.real_now = real_now
+        prepare_tracker(session, config)
+
+    def figures(self, period: Period) -> Figures:
+        return gather(self.session, self.config, period, self.real_now)
+
+    def report(self, period: Period) -> Report:
+        return self.assemble(self.figures(period))
+
+    def assemble(self, figures: Figures) -> Report:
+        config, period = self.config, figures.period
+        earlier = Archive(self.session, config.repo.key).latest_before(period.kind, period.instant)
+        severities = {alert.id: alert.severity for alert in earlier.alerts} if earlier else {}
+        alerts = rules.evaluate(figures, config.settings.alerts, severities)
+        changes = trends(figures, config.zone)
+        return Report(
+            timestamp=period.instant,
+            period=period.kind,
+            period_key=period.key,
+            date=(period.window.start if period.kind == "weekly" else period.instant).astimezone(config.zone).date(),
+            repository=config.repo.name,
+            window=ReportWindow(start=period.window.start, end=period.window.end, timezone=config.zone.key),
+            status=rules.verdict(alerts, figures.sources, knows_state=figures.state is not None),
+            summary=summarise(figures, changes, config.zone),
+            sources=list(figures.sources.values()),
+            swarm=_swarm(figures),
+            tasks=_named_tasks(figures),
+            agents=figures.outcomes.agents,
+            knowledge=figures.knowledge,
+            throughput=figures.outcomes.throughput,
+            quality=figures.outcomes.quality,
+            trends=changes,
+            recommendations=recommend(figures, alerts),
+            alerts=alerts,
+        )
+
+
+def require_data(report: Report, config: Config) -> None:
+    """Raises where no source has ever given anything to report on. Worktrees alone make no report."""
+    if any(source.collected_at for source in report.sources if source.name != "git"):
+        return
+    if failures := [source.detail or source.name for source in report.sources if source.state == "failed"]:
+        raise MetricsError(" ".join(failures))
+    if config.repo.beads_dir.is_dir() and not any(source.detail for source in report.sources):
+        raise MetricsError("Nothing has been collected yet. Run `metrics-agent collect`, or leave out --no-collect.")
+    raise MetricsError(
+        f"There is no BEADS data in {config.repo.root}. Run this in a repository with a .beads folder, "
+        "pass --repo DIR, or try `metrics-agent demo`."
+    )
+
+
+def _swarm(figures: Figures) -> Swarm:
+    swarm = Swarm(
+        worktrees_busy=figures.worktrees.busy,
+        worktrees_total=figures.worktrees.total,
+        worktrees_busy_definition=figures.worktrees.definition,
+        tasks_completed_last_24h=figures.completed_last_24h,
+    )
+    if state := figures.state:
+        swarm.as_of = min(state.known_until, state.collection.collected_at)
+        swarm.active_epics = len(state.active_epics)
+        swarm.active_tasks = len(state.active)
+        swarm.active_agents = len({issue.assignee for issue in state.active if issue.assignee})
+        swarm.pending_tasks = len(state.ready)
+        swarm.blocked_tasks = len(state.blocked)
+        swarm.blocked_by_status = len(state.blocked_by_status)
+        swarm.blocked_by_dependency = len(state.blocked_by_dependency)
+        swarm.waiting_for_human = len(state.waiting)
+        swarm.stalled_tasks = len(state.stalled)
+    return swarm
+
+
+def _named_tasks(figures: Figures) -> NamedTasks:
+    tasks = NamedTasks(completed=figures.named.completed, failed=figures.named.failed)
+    if state := figures.state:
+        tasks.waiting_for_human = state.named(state.waiting, "waiting")
+        tasks.stalled = state.named(state.stalled, "unchanged")
+        tasks.active_epics = state.named(state.active_epics)
+        tasks.blockers = state.root_blockers
+    return tasks

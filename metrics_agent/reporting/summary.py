@@ -1,0 +1,79 @@
+"""The report in one or two sentences, written from its figures."""
+
+from zoneinfo import ZoneInfo
+
+from metrics_agent.metrics.figures import Figures
+from metrics_agent.periods import DAY, HOUR, WEEK
+from reports import words
+from reports.model import Trends
+
+
+def summarise(figures: Figures, trends: Trends, zone: ZoneInfo) -> str:
+    if figures.sources["beads"].state == "off":
+        return _knowledge_only(figures)
+    return " ".join(sentence for sentence in (_done(figures, trends, zone), _stuck(figures)) if sentence)
+
+
+def _knowledge_only(figures: Figures) -> str:
+    total, added = figures.knowledge.total_facts, figures.knowledge.facts_added_this_week
+    if not total:
+        return "There is no task data to report on."
+    return (
+        f"There is no task data; the knowledge base holds {words.count(total, 'fact')}, {added or 'none'} of them new."
+    )
+
+
+def _done(figures: Figures, trends: Trends, zone: ZoneInfo) -> str:
+    throughput, beads = figures.outcomes.throughput, figures.sources["beads"]
+    completed, before = throughput.tasks_completed, trends.previous.tasks_completed
+    data_end = f"{beads.as_of.astimezone(zone):%Y-%m-%d}" if beads.as_of else None
+    if completed is None:
+        return "What got done is unknown: " + (
+            f"the task data ends on {data_end}." if data_end else "BEADS could not be read."
+        )
+    sentence = f"The swarm completed {words.count(completed, 'task')}" if completed else "The swarm completed no tasks"
+    if throughput.tasks_bulk_closed:
+        sentence += f" (bulk closes account for {throughput.tasks_bulk_closed} of {throughput.tasks_closed} closed)"
+    if throughput.closed_without_date:
+        return f"{sentence}, and closed up to {words.number(throughput.closed_without_date)} more without a date."
+    if beads.as_of and beads.as_of < figures.period.window.end:
+        return f"{sentence} before its data ends on {data_end}."
+    if before is not None and (before or completed):
+        sentence += f", {_comparison(completed, before, trends.tasks_completed_change)} {_period_before(figures)}"
+    if throughput.tasks_failed:
+        sentence += f"; {words.number(throughput.tasks_failed)} failed"
+    return sentence + "."
+
+
+def _comparison(completed: int, before: int, change: float | None) -> str:
+    if completed == before:
+        return "the same as"
+    # A percentage of a handful says less than the count itself.
+    if change is None or min(completed, before) < 5:
+        return f"against {words.number(before) if before else 'none'}"
+    return f"{'up' if change > 0 else 'down'} {words.percent(abs(change))} from {words.number(before)}"
+
+
+def _period_before(figures: Figures) -> str:
+    length = figures.period.window.length
+    names = (name for name, usual in (("day", DAY), ("week", WEEK)) if abs(length - usual) <= HOUR)
+    return f"the {next(names, 'period')} before"
+
+
+def _stuck(figures: Figures) -> str:
+    state = figures.state
+    if state is None:
+        return ""
+    counts = (
+        (len(state.waiting), "waiting for a human"),
+        (len(state.blocked), "blocked"),
+        (len(state.stalled), "stalled"),
+    )
+    found = [(count, what) for count, what in counts if count]
+    is_past = state.known_until < state.instant
+    if not found:
+        return f"Nothing {'was' if is_past else 'is'} blocked or waiting for a human{' then' if is_past else ''}."
+    (count, what), *others = found
+    subject = words.count(count, *(("task was", "tasks were") if is_past else ("task is", "tasks are")))
+    parts = [f"{subject} {what}", *(f"{words.number(count)} {what}" for count, what in others)]
+    return f"{'By then ' if is_past else ''}{words.listing(parts)}."

@@ -1,0 +1,64 @@
+"""The schedule's slots, and the period that each one reports on."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+
+from metrics_agent.config.syntax import cron_fields
+from metrics_agent.periods import DAY, WEEK, Period, PeriodKind, Window, midnight, monday_of, week_key, week_window
+
+_SECOND = timedelta(seconds=1)
+
+
+class Slots:
+    """The times at which a cron expression fires in a zone, as Debian's cron would fire it across clock changes."""
+
+    def __init__(self, cron: str, zone: ZoneInfo) -> None:
+        self.cron = cron_fields(cron)
+        self.zone = zone
+
+    def after(self, moment: datetime) -> datetime:
+        return next(slot for slot in self._from(moment, reverse=False) if slot > moment)
+
+    def at_or_before(self, moment: datetime) -> datetime:
+        # A slot in the hour that the clocks skip or repeat may lie on the other side of `moment` by the wall clock.
+        slot = next(slot for slot in self._from(moment + _SECOND, reverse=True) if slot <= moment)
+        while (following := self.after(slot)) <= moment:
+            slot = following
+        return slot
+
+    def period(self, kind: PeriodKind, slot: datetime) -> Period:
+        if kind == "weekly":
+            monday = monday_of(slot, self.zone) - WEEK
+            return Period(kind, week_key(monday), week_window(monday, self.zone), slot, is_slot=True)
+        day = slot.astimezone(self.zone).date()
+        return Period(kind, day.isoformat(), Window(self._slot_of_day_before(slot), slot), slot, is_slot=True)
+
+    def periods(self, kind: PeriodKind, since: datetime, until: datetime) -> Iterator[Period]:
+        """One period for each day or week that has a slot in the range."""
+        slot = self.after(since - _SECOND)
+        while slot <= until:
+            yield self.period(kind, slot)
+            next_day = slot.astimezone(self.zone).date() + DAY if kind == "daily" else monday_of(slot, self.zone) + WEEK
+            slot = self.after(midnight(next_day, self.zone) - _SECOND)
+
+    def week(self, monday: date, now: datetime) -> Period:
+        """A given ISO week as its slot reports it, or as far as it has got."""
+        window = week_window(monday, self.zone)
+        slot = self.after(window.end - _SECOND)
+        return Period(
+            "weekly", week_key(monday), Window(window.start, min(window.end, now)), min(slot, now), slot <= now
+        )
+
+    def _slot_of_day_before(self, slot: datetime) -> datetime:
+        """After a day without a slot, such as a weekend, the last slot there was: no hour goes unreported."""
+        local = slot.astimezone(self.zone)
+        last_before_today = self.at_or_before(midnight(local.date(), self.zone) - _SECOND)
+        same_time_yesterday = (local - DAY).astimezone(UTC)
+        fires_then = self.at_or_before(same_time_yesterday) == same_time_yesterday
+        return same_time_yesterday if fires_then else last_before_today
+
+    def _from(self, moment: datetime, *, reverse: bool) -> Iterator[datetime]:
+        return (slot.astimezone(UTC) for slot in CronSim(self.cron, moment.astimezone(self.zone), reverse=reverse))

@@ -1,0 +1,1 @@
+"""The DuckDB file that keeps what the sources forget."""

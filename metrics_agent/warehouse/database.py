@@ -1,0 +1,91 @@
+"""Opens the warehouse for one operation at a time. Nobody keeps it open, so many processes can share it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from metrics_agent.errors import MetricsError
+from metrics_agent.warehouse import schema
+from metrics_agent.warehouse.locks import gated_lock
+from metrics_agent.warehouse.session import Session
+
+FILE_NAME = "warehouse.duckdb"
+LOCK_TIMEOUT_SECONDS = 120
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+class Warehouse:
+    def __init__(self, folder: Path, lock_timeout_seconds: float = LOCK_TIMEOUT_SECONDS) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        self.lock_timeout_seconds = lock_timeout_seconds
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A read-only session. Temporary tables are allowed."""
+        if self.path.exists():
+            with self._session(read_only=True) as session:
+                if self._version(session) == schema.latest_version():
+                    yield session
+                    return
+        with self.write():
+            pass  # creates or migrates
+        with self._session(read_only=True) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction: it commits when the block ends, and leaves nothing behind if the block fails."""
+        with self._session(read_only=False) as session:
+            schema.migrate(session, self._version(session))
+            session.execute("BEGIN")
+            yield session
+            session.execute("COMMIT")
+
+    @contextmanager
+    def _session(self, *, read_only: bool) -> Iterator[Session]:
+        with gated_lock(self.folder, timeout_seconds=self.lock_timeout_seconds, shared=read_only):
+            # Attached to a memory database, because connect(path) shares one instance within a process.
+            connection = duckdb.connect(config=_SETTINGS | {"temp_directory": str(self.folder / "spill")})
+            try:
+                path = str(self.path).replace("'", "''")
+                connection.execute(
+                    f"ATTACH '{path}' AS warehouse (TYPE duckdb, READ_ONLY {read_only}); USE warehouse; "
+                    "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
+                )
+                yield Session(connection)
+            except (
+                duckdb.IOException,
+                duckdb.FatalException,
+                duckdb.SerializationException,
+                duckdb.TransactionException,
+            ) as error:
+                raise MetricsError(self._explain(error)) from error
+            finally:
+                connection.close()
+
+    def _version(self, session: Session) -> int:
+        version = schema.stored_version(session)
+        if version > schema.latest_version():
+            raise MetricsError(
+                f"{self.path} has schema version {version}, from a newer metrics-agent; this one knows up to "
+                f"{schema.latest_version()}. Upgrade metrics-agent. The file was not changed."
+            )
+        return version
+
+    def _explain(self, error: Exception) -> str:
+        cause = str(error).splitlines()[0]
+        if "lock" in cause.lower().replace("block", ""):
+            return f"Another program has {self.path} open. Close it, and query with `metrics-agent sql` instead."
+        if "space" in cause.lower():
+            return f"The disk that holds {self.path} is full. Free some space; what was stored is safe."
+        return (
+            f"Cannot use the warehouse {self.path} ({cause}). Check its permissions. "
+            "If it is damaged, restore a copy, or move it away to start a new history."
+        )

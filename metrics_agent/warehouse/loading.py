@@ -1,0 +1,74 @@
+"""Writes collectors' batches into their tables."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import msgspec
+
+from collectors.base import Batch
+from metrics_agent.warehouse.session import Session
+
+# Tables whose batch is a whole snapshot of the source, with the column that identifies a record.
+VERSIONED_TABLES = {"issue_versions": "id", "fact_versions": "id", "worktree_versions": "path"}
+_BOOKKEEPING = ("repo", "seen_from", "seen_until")
+_ROWS_PER_WRITE = 10_000
+
+
+def store(session: Session, repo: str, batch: Batch, seen_at: datetime) -> int:
+    """Returns how many records appeared, changed or vanished."""
+    table, key = batch.table, VERSIONED_TABLES[batch.table]
+    columns = _column_types(session, table, leave_out=_BOOKKEEPING)
+    stage(session, "staged", columns, batch.rows)
+    names = ", ".join(f'"{name}"' for name in columns)
+    current = f"SELECT {names} FROM {table} WHERE repo = $repo AND seen_until IS NULL"
+    session.execute(
+        f"""CREATE OR REPLACE TEMP TABLE changed AS
+            SELECT {key} FROM (FROM staged EXCEPT {current})
+            UNION SELECT {key} FROM ({current}) ANTI JOIN staged USING ({key})""",
+        repo=repo,
+    )
+    session.execute(
+        f"UPDATE {table} SET seen_until = $at WHERE repo = $repo AND seen_until IS NULL AND {key} IN (FROM changed)",
+        repo=repo,
+        at=seen_at,
+    )
+    session.execute(
+        f"INSERT INTO {table} BY NAME SELECT $repo AS repo, $at AS seen_from, * FROM staged SEMI JOIN changed USING ({key})",
+        repo=repo,
+        at=seen_at,
+    )
+    return int(session.value("SELECT count(*) FROM changed"))
+
+
+def stage(session: Session, name: str, columns: dict[str, str], rows: Sequence[msgspec.Struct]) -> None:
+    """Put rows into a temporary table, by way of a JSON file: binding them one by one is a hundred times slower."""
+    encoder = msgspec.json.Encoder()
+    with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
+        for start in range(0, len(rows), _ROWS_PER_WRITE):
+            file.write(encoder.encode_lines(rows[start : start + _ROWS_PER_WRITE]))
+        file.flush()
+        session.execute(
+            f"CREATE OR REPLACE TEMP TABLE {name} AS FROM read_json($file, format = 'newline_delimited', columns = $columns)",
+            file=file.name,
+            columns=columns,
+        )
+
+
+def adopt_history(session: Session, keys: Sequence[str]) -> None:
+    """Move a repository's rows to its best key, after it has gained a name or a remote."""
+    known = {row["repo"] for row in session.rows("SELECT DISTINCT repo FROM collections")}
+    former = next((key for key in keys if key in known), keys[0])
+    if former == keys[0]:
+        return
+    tables = session.rows(
+        """SELECT table_name FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
+           WHERE database_name = 'warehouse' AND column_name = 'repo'"""
+    )
+    for table in tables:
+        session.execute(f"UPDATE {table['table_name']} SET repo = $new WHERE repo = $old", new=keys[0], old=former)
+
+
+def _column_types(session: Session, table: str, leave_out: Iterable[str]) -> dict[str, str]:
+    described = session.rows(f"DESCRIBE {table}")
+    return {row["column_name"]: row["column_type"] for row in described if row["column_name"] not in leave_out}

@@ -1,0 +1,47 @@
+"""One open connection. Times cross it as aware datetimes and are stored as UTC `TIMESTAMP`s."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import duckdb
+
+Row = dict[str, Any]
+
+
+class Session:
+    """Queries take named parameters, written `$name`. Parameters that a query does not use are ignored."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+
+    def execute(self, sql: str, /, **parameters: Any) -> duckdb.DuckDBPyConnection:
+        used = set(re.findall(r"\$(\w+)", sql))
+        return self.connection.execute(
+            sql, {name: _stored(value) for name, value in parameters.items() if name in used}
+        )
+
+    def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
+        result = self.execute(sql, **parameters)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, map(aware, row), strict=True)) for row in result.fetchall()]
+
+    def row(self, sql: str, /, **parameters: Any) -> Row | None:
+        return next(iter(self.rows(sql, **parameters)), None)
+
+    def totals(self, sql: str, /, **parameters: Any) -> Row:
+        """The single row of an aggregate."""
+        (row,) = self.rows(sql, **parameters)
+        return row
+
+    def value(self, sql: str, /, **parameters: Any) -> Any:
+        row = self.execute(sql, **parameters).fetchone()
+        return aware(row[0]) if row else None
+
+
+def aware(value: Any) -> Any:
+    return value.replace(tzinfo=UTC) if type(value) is datetime and value.tzinfo is None else value
+
+
+def _stored(value: Any) -> Any:
+    return value.astimezone(UTC).replace(tzinfo=None) if isinstance(value, datetime) else value

@@ -1,0 +1,41 @@
+"""Runs the web application until it is told to stop."""
+
+import ipaddress
+import signal
+import socket
+from collections.abc import Callable
+
+import uvicorn
+from fastapi import FastAPI
+
+from metrics_agent.errors import ConfigError, MetricsError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound before any job starts, so that a taken port is told at once."""
+    if not _is_loopback(host):
+        raise ConfigError(
+            f"--host {host}: the pages have no sign-in, so they are served on loopback only. "
+            "Put a proxy that signs people in before them, and set `public_url`."
+        )
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise MetricsError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from error
+
+
+def serve_until_stopped(app: FastAPI, listener: socket.socket, on_start: Callable[[], None] | None = None) -> None:
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+    # uvicorn raises the signal again once it has stopped, which would kill a job in mid-delivery.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
+    if on_start:
+        on_start()
+    server.run([listener])
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,137 @@
+"""Posts one message to Slack, by bot token or by webhook."""
+
+import http.client
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from slack_sdk import WebClient, WebhookClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from reports.delivery import DeliveryError
+
+TIMEOUT_SECONDS = 20
+_RATE_LIMIT_ATTEMPTS = 3
+_LONGEST_WAIT_SECONDS = 30
+_NEW_TOKEN = "Set SLACK_BOT_TOKEN to the app's current bot token (xoxb-...)."
+_NEW_WEBHOOK = "Create a new webhook and set SLACK_WEBHOOK_URL to it."
+_FIXES = {
+    "not_in_channel": "Invite the bot to the channel with /invite.",
+    "channel_not_found": "Check `slack.channel`, and invite the bot if the channel is private.",
+    "is_archived": "Set `slack.channel` to a channel that is not archived.",
+    "missing_scope": "Give the app the chat:write scope and reinstall it.",
+    **dict.fromkeys(("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"), _NEW_TOKEN),
+    **dict.fromkeys(
+        ("no_service", "no_team", "invalid_token", "channel_is_archived", "action_prohibited"), _NEW_WEBHOOK
+    ),
+}
+# The SDK logs whole URLs when a call fails, and a webhook's URL is a secret.
+_SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
+
+
+class SlackRefused(DeliveryError):
+    """Slack answered, and did not take the message."""
+
+    def __init__(self, status: int, code: str, headers: Mapping[str, Any]) -> None:
+        super().__init__(
+            f"Slack refused it ({code or f'HTTP {status}'}). {_FIXES.get(code, 'Run the job again to retry.')}"
+        )
+        self.status = status
+        waits = [
+            str(value[0] if isinstance(value, list) else value)
+            for name, value in headers.items()
+            if name.lower() == "retry-after"
+        ]
+        self.retry_after_seconds = int(waits[0]) if waits and waits[0].isdecimal() else 1
+
+
+@dataclass(frozen=True)
+class Posted:
+    """A webhook tells neither, and so cannot start a thread."""
+
+    channel: str | None = None
+    ts: str | None = None
+
+
+class SlackBot:
+    can_thread = True
+
+    def __init__(self, token: str, base_url: str) -> None:
+        # The SDK's own retry posts again after a dropped connection, which can repeat a report.
+        self.client = WebClient(token, base_url.rstrip("/") + "/", TIMEOUT_SECONDS, retry_handlers=[], logger=_SILENT)
+
+    def post(self, message: Mapping[str, Any], channel: str, thread_ts: str | None = None) -> Posted:
+        def send() -> Posted:
+            with _explained():
+                reply = self.client.chat_postMessage(
+                    channel=channel, thread_ts=thread_ts, unfurl_links=False, **message
+                )
+            return Posted(reply.get("channel"), reply.get("ts"))
+
+        return _waiting_out_rate_limits(send)
+
+    def identity(self) -> str:
+        with _explained():
+            reply = self.client.auth_test()
+        return f"{reply.get('user')} in {reply.get('team')}"
+
+
+class SlackWebhook:
+    can_thread = False
+
+    def __init__(self, url: str) -> None:
+        self.client = WebhookClient(url, TIMEOUT_SECONDS, retry_handlers=[], logger=_SILENT)
+
+    def post(self, message: Mapping[str, Any], channel: str, thread_ts: str | None = None) -> Posted:
+        """A webhook is tied to its own channel."""
+
+        def send() -> Posted:
+            self.check_address()
+            with _explained():
+                reply = self.client.send(unfurl_links=False, **message)
+            if reply.status_code != 200:  # the SDK does not raise
+                raise SlackRefused(reply.status_code, _code(reply.body), reply.headers)
+            return Posted()
+
+        return _waiting_out_rate_limits(send)
+
+    def check_address(self) -> None:
+        if not self.client.url.startswith(("https://", "http://")):
+            raise DeliveryError(f"SLACK_WEBHOOK_URL is not a web address. {_NEW_WEBHOOK}")
+
+
+def _waiting_out_rate_limits(send: Callable[[], Posted]) -> Posted:
+    """Only a 429 is retried on the spot: it is the one failure after which the message surely was not posted."""
+    for _ in range(_RATE_LIMIT_ATTEMPTS - 1):
+        try:
+            return send()
+        except SlackRefused as refusal:
+            if refusal.status != 429 or refusal.retry_after_seconds > _LONGEST_WAIT_SECONDS:
+                raise
+            time.sleep(refusal.retry_after_seconds)
+    return send()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except SlackApiError as error:
+        reply = error.response
+        if isinstance(reply, dict):  # the body was not JSON
+            raise SlackRefused(reply.get("status", 0), "", reply.get("headers", {})) from None
+        code = reply.data.get("error") if isinstance(reply.data, dict) else ""
+        raise SlackRefused(reply.status_code, _code(code), reply.headers) from None
+    except (SlackClientError, OSError, http.client.HTTPException, ValueError) as error:
+        cause = getattr(error, "reason", None) or type(error).__name__
+        raise DeliveryError(
+            f"No answer from Slack ({cause}). Check the network, and run the job again to retry."
+        ) from None
+
+
+def _code(body: object) -> str:
+    """Slack's error code, and nothing of a proxy's error page."""
+    return body if isinstance(body, str) and body.isidentifier() and len(body) < 60 else ""

@@ -1,0 +1,260 @@
+"""The report, as it is stored and as every surface shows it. Unknown values are None; rates are percentages."""
+
+from datetime import date, datetime
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+SCHEMA_VERSION = 1
+
+Status = Literal["ok", "warning", "critical", "unknown"]
+Severity = Literal["warning", "critical"]
+PeriodName = Literal["daily", "weekly", "milestone"]
+
+
+class Part(Struct, rename="camel", kw_only=True):
+    """Swarm coordinators read camelCase keys."""
+
+
+class ReportWindow(Part, kw_only=True):
+    """Includes its start and excludes its end."""
+
+    start: datetime
+    end: datetime
+    timezone: str
+
+
+class SourceStatus(Part, kw_only=True):
+    """Where the data came from and how far it can be trusted."""
+
+    name: str
+    state: Literal["ok", "stale", "failed", "off"]
+    origin: str | None = None
+    newest_at: datetime | None = None
+    collected_at: datetime | None = None
+    as_of: datetime | None = None
+    skipped: int = 0
+    merged: int = 0
+    problems: list[str] = field(default_factory=list)
+    detail: str | None = None
+
+
+class Task(Part, kw_only=True):
+    """A task that the report names."""
+
+    id: str
+    title: str
+    age_hours: float | None = None
+    agent: str | None = None
+    priority: int | None = None
+
+
+class Blocker(Task, kw_only=True):
+    """A task at the head of a dependency chain."""
+
+    frees: int
+    holds_up: int
+
+
+class Swarm(Part, kw_only=True):
+    """The state at the report's timestamp."""
+
+    as_of: datetime | None = None
+    active_epics: int | None = None
+    active_tasks: int | None = None
+    active_agents: int | None = None
+    pending_tasks: int | None = None
+    blocked_tasks: int | None = None
+    blocked_by_status: int | None = None
+    blocked_by_dependency: int | None = None
+    waiting_for_human: int | None = None
+    stalled_tasks: int | None = None
+    worktrees_busy: int | None = None
+    worktrees_total: int | None = None
+    worktrees_busy_definition: str | None = None
+    tasks_completed_last_24h: int | None = field(default=None, name="tasksCompletedLast24h")
+    prs_created_last_24h: int | None = field(default=None, name="prsCreatedLast24h")
+    prs_merged_last_24h: int | None = field(default=None, name="prsMergedLast24h")
+
+
+class NamedTasks(Part, kw_only=True):
+    """The first tasks behind each count, those that matter most first."""
+
+    completed: list[Task] = field(default_factory=list)
+    failed: list[Task] = field(default_factory=list)
+    waiting_for_human: list[Task] = field(default_factory=list)
+    stalled: list[Task] = field(default_factory=list)
+    active_epics: list[Task] = field(default_factory=list)
+    blockers: list[Blocker] = field(default_factory=list)
+
+
+class Duration(Part, kw_only=True):
+    """Over `n` completed tasks."""
+
+    mean_minutes: float | None = None
+    median_minutes: float | None = None
+    n: int = 0
+
+
+class AgentMetrics(Part, kw_only=True):
+    agent_type: str
+    period: PeriodName
+    tasks_assigned: int
+    tasks_completed: int
+    tasks_failed: int
+    tasks_dropped: int
+    success_rate: float | None
+    effectiveness_score: float | None
+    average_task_duration_minutes: float | None
+    review_pass_rate: float | None
+    tasks_reviewed: int
+    work_time: Duration
+    lead_time: Duration
+
+
+class FactRef(Part, kw_only=True):
+    id: str
+    type: str
+    file: str
+    line: int
+    outdated_reports: int
+
+
+class Knowledge(Part, kw_only=True):
+    total_facts: int | None = None
+    facts_by_type: dict[str, int] | None = None
+    facts_added_this_week: int | None = None
+    facts_added_by_type: dict[str, int] | None = None
+    facts_used_this_week: int | None = None
+    average_confidence: float | None = None
+    outdated_reports: int | None = None
+    outdated_fact_count: int | None = None
+    outdated_facts: list[FactRef] = field(default_factory=list)
+    unused_fact_count: int | None = None
+    unused_facts: list[FactRef] = field(default_factory=list)
+
+
+class Throughput(Part, kw_only=True):
+    tasks_created: int | None = None
+    tasks_closed: int | None = None
+    tasks_completed: int | None = None
+    tasks_dropped: int | None = None
+    tasks_failed: int | None = None
+    tasks_bulk_closed: int | None = None
+    closed_before_created: int | None = None
+    closed_without_date: int | None = None
+    success_rate: float | None = None
+    work_time: Duration = field(default_factory=Duration)
+    lead_time: Duration = field(default_factory=Duration)
+    issues_closed: int | None = None
+    prs_created: int | None = None
+    prs_merged: int | None = None
+    avg_cycle_time_days: float | None = None
+
+
+class Quality(Part, kw_only=True):
+    first_pass_review_rate: float | None = None
+    avg_review_iterations: float | None = None
+    reviewed: int | None = None
+    passed_first_review: int | None = None
+    security_issues_found: int | None = None
+
+
+class Business(Part, kw_only=True):
+    active_users: int | None = None
+    error_rate: float | None = None
+    active_subscriptions: int | None = None
+    recent_cancellations: int | None = None
+    mrr: dict[str, float] | None = None
+
+
+class Infrastructure(Part, kw_only=True):
+    api_latency_p99_ms: float | None = None
+    api_error_rate: float | None = None
+    storage_bytes: int | None = None
+    object_count: int | None = None
+
+
+class Trends(Part, kw_only=True):
+    """Changes are percentages against the period before, and None from a base of zero."""
+
+    throughput_change: float | None = None
+    tasks_completed_change: float | None = None
+    blocker_trend: Literal["increasing", "stable"] | None = None
+    blocked_week_before: int | None = None
+    knowledge_growth: float | None = None
+    knowledge_rate: float | None = None
+    anomalies: list[dict[str, Any]] = field(default_factory=list)
+    previous: Throughput = field(default_factory=Throughput)
+    completed_history: list[int | None] = field(default_factory=list)
+    last_active_week: str | None = None
+
+
+class Alert(Part, kw_only=True):
+    id: str
+    rule: str
+    severity: Severity
+    state: str
+    value: float
+    threshold: float
+    message: str
+    items: list[Task]
+    blockers: list[Blocker] = field(default_factory=list)
+
+
+class Recommendation(Part, kw_only=True):
+    """A next step, the figure that it follows from, and the tasks concerned."""
+
+    id: str
+    action: str
+    reason: str
+    items: list[Task] = field(default_factory=list)
+
+
+class Report(Part, kw_only=True):
+    """A daily digest or a weekly report."""
+
+    schema_version: int = SCHEMA_VERSION
+    timestamp: datetime
+    period: PeriodName
+    period_key: str
+    date: date
+    origin: Literal["request", "live", "backfill"] = "request"
+    repository: str
+    window: ReportWindow
+    status: Status
+    summary: str
+    sources: list[SourceStatus]
+    swarm: Swarm
+    tasks: NamedTasks
+    agents: list[AgentMetrics]
+    knowledge: Knowledge
+    throughput: Throughput
+    quality: Quality
+    business: Business = field(default_factory=Business)
+    infrastructure: Infrastructure = field(default_factory=Infrastructure)
+    trends: Trends
+    telemetry: dict[str, Any] | None = None
+    ledger: dict[str, Any] | None = None
+    recommendations: list[Recommendation]
+    alerts: list[Alert]
+
+    def source(self, name: str) -> SourceStatus:
+        return next((source for source in self.sources if source.name == name), SourceStatus(name=name, state="off"))
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self)).decode()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `to_json` holds."""
+        return dict(msgspec.to_builtins(self))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Report":
+        return msgspec.json.decode(text, type=cls)
+
+
+def json_schema() -> dict[str, Any]:
+    """The published schema, `docs/report.schema.json`."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}

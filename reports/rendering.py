@@ -1,0 +1,106 @@
+"""Fills the templates. A user's template of the same name takes the place of ours."""
+
+import re
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import jinja2
+
+import templates
+from reports import document, markdown, words
+from reports.model import Report, ReportWindow
+
+# How many tasks a list names before it says "and N more".
+LIST_LIMIT = 5
+_SOURCE_TITLES = {"beads": "BEADS", "git": "Git", "knowledge": "The knowledge base"}
+
+
+class TemplateError(Exception):
+    """A template cannot be filled. The message names it."""
+
+
+class Renderer:
+    def __init__(self, zone: ZoneInfo, overrides: Path | None = None) -> None:
+        self.zone = zone
+        loader = jinja2.FileSystemLoader(
+            [folder for folder in (overrides, templates.FOLDER) if folder], encoding="utf-8-sig"
+        )
+        self._markdown = self._environment(loader, finalize=markdown.escape)
+        self._html = self._environment(loader, finalize=None)
+
+    def markdown(self, report: Report) -> str:
+        return self.fill(f"{_layout(report)}.md.j2", report=report)
+
+    def slack_digest(self, report: Report) -> str:
+        return self.fill(f"{_layout(report)}.slack.md.j2", report=report)
+
+    def slack_details(self, report: Report, limit: int = LIST_LIMIT) -> str:
+        return self.fill(f"{_layout(report)}_details.md.j2", report=report, limit=limit, follows_digest=True)
+
+    def html(self, report: Report) -> str:
+        blocks = document.parse(self.markdown(report))
+        title = next((document.text_of(block.spans) for block in blocks if isinstance(block, document.Text)), "")
+        return _render(self._html, "page.html.j2", {"title": title, "blocks": blocks, "report": report})
+
+    def fill(self, name: str, **values: Any) -> str:
+        """Any Markdown template. Every value that it prints is escaped."""
+        text = _render(self._markdown, name, {"limit": LIST_LIMIT, "follows_digest": False} | values)
+        return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
+
+    def _environment(self, loader: jinja2.BaseLoader, finalize: Any) -> jinja2.Environment:
+        environment = jinja2.Environment(
+            loader=loader,
+            autoescape=True,
+            finalize=finalize,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.filters |= {
+            "change": words.change,
+            "code": markdown.code,
+            "counted": words.count,
+            "hours": words.hours,
+            "minutes": words.minutes,
+            "moment": self._moment,
+            "number": words.number,
+            "percent": words.percent,
+            "shorten": words.shorten,
+            "source_title": lambda name: _SOURCE_TITLES.get(name, name),
+            "sparkline": words.sparkline,
+            "window_title": _window_title,
+        }
+        return environment
+
+    def _moment(self, value: datetime) -> str:
+        return f"{value.astimezone(self.zone):%Y-%m-%d %H:%M}"
+
+
+def _layout(report: Report) -> str:
+    return "daily" if report.period == "daily" else "weekly"
+
+
+def _window_title(window: ReportWindow) -> str:
+    hours = (window.end - window.start) / timedelta(hours=1)
+    return f"Last {words.count(hours, 'hour') if hours < 48 else words.count(hours / 24, 'day')}"
+
+
+def _render(environment: jinja2.Environment, name: str, values: dict[str, Any]) -> str:
+    try:
+        return environment.get_template(name).render(values)
+    except jinja2.TemplateSyntaxError as error:
+        raise TemplateError(
+            f"{error.filename}:{error.lineno}: {error.message} Fix the template, or delete it to use ours."
+        ) from error
+    except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
+        raise TemplateError(f"{_place(error) or name}: {error}. Fix the template, or delete it to use ours.") from error
+
+
+def _place(error: Exception) -> str | None:
+    import traceback
+
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".j2")]
+    return f"{frames[-1].filename}:{frames[-1].lineno}" if frames else None

@@ -1,0 +1,153 @@
+"""Turns a report into Block Kit messages that stay inside Slack's limits."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from reports import document
+from reports.document import Block, Bullets, Line, Span, Table
+from reports.model import Report
+from reports.rendering import Renderer
+
+Message = dict[str, Any]
+SlackBlock = dict[str, Any]
+
+HEADER_CHARACTERS = 150
+SECTION_CHARACTERS = 3000
+FIELD_CHARACTERS = 2000
+FIELDS_PER_SECTION = 10
+BLOCKS_PER_MESSAGE = 50
+# Undocumented: about 13,000 characters over all blocks draws msg_blocks_too_long.
+MESSAGE_CHARACTERS = 11_000
+_INLINE_LIST_LIMIT = 3
+# mrkdwn has no way to escape these two, so look-alikes stand in for them.
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "ˋ", "*": "∗"})
+
+
+def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str | None) -> list[Message]:
+    """The digest, and then the replies in its thread. Details go inline only with neither a thread nor a link."""
+    parsed = document.parse(renderer.slack_digest(report))
+    title = next((document.text_of(block.spans) for block in parsed if isinstance(block, document.Text)), "")
+    digest = _blocks(parsed)
+    replies: list[list[SlackBlock]] = []
+    if can_thread:
+        replies = list(_pages(_blocks(document.parse(renderer.slack_details(report)))))
+    elif not link:
+        digest += [{"type": "divider"}, *_blocks(document.parse(renderer.slack_details(report, _INLINE_LIST_LIMIT)))]
+    pointers = [_span(Span("Full report", href=link))] if link else []
+    pointers += ["Details in the thread"] if replies else []
+    first, *cut = _pages(digest) or [[]]
+    if cut:
+        pointers.append(f"Cut to fit. `metrics-agent report {report.period}` shows all of it.")
+    if pointers:
+        first.append(_context(" · ".join(pointers)))
+    return [
+        {"text": _clip(escape(f"{title}: {report.summary}"), SECTION_CHARACTERS), "blocks": first},
+        *({"text": _clip(escape(f"{title}: details"), SECTION_CHARACTERS), "blocks": page} for page in replies),
+    ]
+
+
+def escape(text: str) -> str:
+    return text.translate(_ESCAPES)
+
+
+def _blocks(parsed: list[Block]) -> list[SlackBlock]:
+    """Neighbouring text is joined into few sections: Slack puts wide gaps between blocks."""
+    pieces = [piece for block in parsed for piece in _pieces(block)]
+    blocks: list[SlackBlock] = []
+    for is_text, group in groupby(pieces, key=lambda piece: isinstance(piece, str)):
+        run = list(group)
+        blocks += (
+            _sections([str(line) for line in run])
+            if is_text
+            else [piece for piece in run if isinstance(piece, dict) and piece]
+        )
+    return blocks
+
+
+def _pieces(block: Block) -> Iterator[str | SlackBlock]:
+    """Lines of mrkdwn and whole blocks. An empty block ends a section."""
+    if isinstance(block, Bullets):
+        yield from (f"{'    ' * depth}{marker} {_line(line)}" for depth, marker, line in block.lines())
+    elif isinstance(block, Table):
+        yield from _fields(block) if block.is_pairs else _table_lines(block)
+    elif block.kind == "heading" and block.level == 1:
+        text = _clip(escape(document.text_of(block.spans)), HEADER_CHARACTERS)
+        yield {"type": "header", "text": {"type": "plain_text", "text": text, "emoji": False}}
+    elif block.kind == "heading":
+        yield {}
+        yield f"*{escape(document.text_of(block.spans))}*"
+    elif block.kind == "note":
+        yield _context(_line(block.spans))
+    else:
+        yield from (("⚠️ " if block.kind == "quote" else "") + _line(block.spans)).split("\n")
+
+
+def _fields(table: Table) -> Iterator[SlackBlock]:
+    fields = [_mrkdwn(f"*{_line(label)}*\n{_line(value)}", FIELD_CHARACTERS) for label, value in table.rows]
+    for start in range(0, len(fields), FIELDS_PER_SECTION):
+        yield {"type": "section", "fields": fields[start : start + FIELDS_PER_SECTION]}
+
+
+def _table_lines(table: Table) -> Iterator[str]:
+    # Slack has no pipe tables, and a code block wraps into nonsense on a phone.
+    for name, *cells in table.rows:
+        pairs = zip(table.header[1:], cells, strict=True)
+        shown = [f"{_line(heading).lower()} {_line(cell)}" for heading, cell in pairs if _line(cell) != "–"]
+        yield f"• {_line(name)}: {' · '.join(shown)}"
+
+
+def _sections(lines: list[str]) -> list[SlackBlock]:
+    texts: list[str] = []
+    for line in lines:
+        if texts and len(texts[-1]) + 1 + len(line) <= SECTION_CHARACTERS:
+            texts[-1] += "\n" + line
+        else:
+            texts.append(line)
+    return [{"type": "section", "text": _mrkdwn(text, SECTION_CHARACTERS)} for text in texts if text.strip()]
+
+
+def _pages(blocks: list[SlackBlock]) -> list[list[SlackBlock]]:
+    """Each page leaves room for one closing line."""
+    pages: list[list[SlackBlock]] = []
+    used = 0
+    for block in blocks:
+        size = len(json.dumps(block, ensure_ascii=False))
+        if not pages or used + size > MESSAGE_CHARACTERS or len(pages[-1]) == BLOCKS_PER_MESSAGE - 1:
+            pages.append([])
+            used = 0
+        pages[-1].append(block)
+        used += size
+    return pages
+
+
+def _context(text: str) -> SlackBlock:
+    return {"type": "context", "elements": [_mrkdwn(text, FIELD_CHARACTERS)]}
+
+
+def _mrkdwn(text: str, limit: int) -> SlackBlock:
+    # Without `verbatim`, Slack turns a bare @channel or #name into a mention.
+    return {"type": "mrkdwn", "text": _clip(text, limit), "verbatim": True}
+
+
+def _line(line: Line) -> str:
+    return "".join(map(_span, line))
+
+
+def _span(span: Span) -> str:
+    text = escape(span.text)
+    if span.href:
+        return f"<{escape(span.href).replace('|', '%7C')}|{text}>"
+    if span.code:
+        return f"`{text}`"
+    return f"*{text}*" if span.bold and text == text.strip() else text
+
+
+def _clip(escaped: str, limit: int) -> str:
+    if len(escaped) <= limit:
+        return escaped
+    kept = escaped[: limit - 1]
+    if "&" in kept[-4:] and not kept.endswith(";"):
+        kept = kept[: kept.rindex("&")]
+    return kept + "…"

@@ -1,0 +1,6 @@
+# When `metrics-agent serve` works, and which slot `metrics-agent run` reports on.
+# Times are in the configured time zone. Each job also takes `channel` and `enabled`.
+jobs:
+  collect: {cron: "0 * * * *"}  # hourly, so that waits for a human can be timed
+  daily: {cron: "0 9 * * *"}
+  weekly: {cron: "0 9 * * mon"}

@@ -20,6 +20,11 @@ class SourceOff(Exception):
 class Settings(Struct, frozen=True, kw_only=True):
     """Base of every section of the configuration."""
 
+    @classmethod
+    def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Checks and fills what depends on several keys. A `ValueError` is worded to follow the section's name."""
+        return given
+
 
 class Problems(Struct):
     """Input that was skipped or merged: exact counts, and the first few places of each kind."""

@@ -16,7 +16,7 @@ STATUS_FILE = "agents/worktree-status.jsonl"
 _PARALLEL_GIT_CALLS = 8
 
 
-class WorktreeSettings(Settings):
+class WorktreeSettings(Settings, frozen=True):
     recent_commit_hours: Annotated[float, Meta(ge=0, le=10_000)] = 2
 
 

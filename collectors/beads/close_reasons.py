@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 # Only the opening words count: "error" or "failed" further on nearly always describes what was fixed.
-_OPENING = r"\W*(?:clos(?:ed|ing)(?: as\b|\s*[:-])\s*(?:an? )?)?"
+_OPENING = r"\W*(?:clos(?:ed|ing)(?:\sas\b|\s*[:-])\s*(?:an?\s)?)?"
 _FAILED = re.compile(_OPENING + r"(?:failed|abandoned|aborted)\b", re.IGNORECASE)
 _DROPPED = re.compile(
     _OPENING

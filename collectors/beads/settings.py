@@ -9,7 +9,7 @@ from collectors.base import Settings
 Pattern = Annotated[str, Meta(min_length=1, extra={"syntax": "regex"})]
 
 
-class BeadsSettings(Settings):
+class BeadsSettings(Settings, frozen=True):
     stale_after_days: Annotated[float, Meta(gt=0, le=100_000)] = 7
     exclude_titles: tuple[Pattern, ...] = ("^Digest: ",)
     dropped_reasons: tuple[Pattern, ...] = ()

@@ -103,8 +103,8 @@ class _Converter:
             if field.required and name not in given:
                 self.fail(node, _join(key, name), "is missing. Add it.")
         try:
-            return model(**given)
-        except ValueError as error:  # a model's own check across its fields
+            return model(**model.complete(given))
+        except ValueError as error:
             self.fail(node, key, str(error))
 
     def scalar(self, node: Node, kind: Any, key: str) -> Any:

@@ -2,8 +2,7 @@
 WITH active_spells AS (
     SELECT
         id, agent,
-        CASE WHEN started_at >= coalesce(previous_seen_from, started_at) THEN least(started_at, status_held_from)
-             ELSE status_held_from END AS active_from,
+        CASE WHEN started_at >= coalesce(previous_seen_from, started_at) THEN started_at ELSE status_held_from END AS active_from,
         coalesce(next_status_from, seen_until, 'infinity') AS active_until
     FROM versions
     WHERE is_work_item AND is_active

@@ -1,0 +1,97 @@
+"""Every test runs in a scratch home, without credentials, and cannot connect beyond loopback."""
+
+import os
+import shutil
+import socket
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from metrics_agent.secrets import SECRET_VARIABLES
+from tests.support.needs import need
+from tests.support.project import Project
+from tests.support.slack_server import SlackServer
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+AGENT_FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME", "HERMES_TELEMETRY_HOME", "BEADS_DIR")
+_BD = shutil.which("bd")
+_TOOLS = {name: shutil.which(name) for name in ("git", "sh", "sleep", "cat")}
+
+
+def refuse_outside(host):
+    if host not in ("127.0.0.1", "::1", "localhost"):
+        raise RuntimeError(f"Tests may connect to loopback only, not to {host}")
+
+
+@pytest.fixture(autouse=True)
+def isolation(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        is_setting = name.startswith(("XDG_", "AWS_", "GIT_")) or name.lower().endswith("_proxy")
+        if is_setting or name in (*SECRET_VARIABLES, *AGENT_FOLDER_VARIABLES, "FORCE_COLOR"):
+            monkeypatch.delenv(name)
+    (tmp_path / "home").mkdir()
+    # Only the programs that tests name are on the PATH, so an installed bd is not found by accident.
+    (tmp_path / "bin").mkdir()
+    for name, path in _TOOLS.items():
+        (tmp_path / "bin" / name).symlink_to(path)
+    identity = {f"GIT_{role}_{part}": "tester" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    scratch = {"HOME": str(tmp_path / "home"), "PATH": str(tmp_path / "bin"), "TZ": "UTC", "GIT_CONFIG_NOSYSTEM": "1"}
+    for name, value in (identity | scratch | {"AWS_EC2_METADATA_DISABLED": "true", "METRICS_AGENT_DEBUG": "1"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path / "home")
+
+    real_connect, real_lookup = socket.socket.connect, socket.getaddrinfo
+
+    def connect(self, address):
+        if self.family != socket.AF_UNIX:
+            refuse_outside(address[0])
+        return real_connect(self, address)
+
+    def lookup(host, *arguments, **options):
+        refuse_outside(host)
+        return real_lookup(host, *arguments, **options)
+
+    monkeypatch.setattr(socket.socket, "connect", connect)
+    monkeypatch.setattr(socket, "getaddrinfo", lookup)
+
+
+@pytest.fixture
+def project(tmp_path, capsys):
+    return Project(tmp_path / "shop", capsys)
+
+
+@pytest.fixture
+def slack():
+    with SlackServer() as server:
+        yield server
+
+
+@pytest.fixture
+def slack_bot(project, slack, monkeypatch):
+    monkeypatch.setenv("SLACK_BOT_TOKEN", slack.token)
+    project.configure(slack={"base_url": slack.api_url, "channel": "#dev-agents"})
+    return slack
+
+
+@pytest.fixture
+def slack_webhook(slack, monkeypatch):
+    monkeypatch.setenv("SLACK_WEBHOOK_URL", slack.webhook_url)
+    return slack
+
+
+@pytest.fixture
+def real_bd(project, tmp_path):
+    """Runs the real bd in a fresh workspace of the project."""
+    port = os.environ.get("BEADS_DOLT_SERVER_PORT")
+    need(_BD and port and os.environ.get("METRICS_AGENT_TEST_ALL"), "needs bd and its test server; see .ci/run")
+    (tmp_path / "bin/bd").symlink_to(_BD)
+    project.git("init", "-q")
+    project.beads.rmdir()
+    # Each prefix is a database of its own on the shared server.
+    project.prefix = "t" + os.urandom(4).hex()
+    project.shell("bd", "init", "-q", "-p", project.prefix, "--skip-hooks", "--skip-agents", "--server-port", port)
+    return lambda *arguments: project.shell("bd", *arguments)

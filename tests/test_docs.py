@@ -1,0 +1,62 @@
+"""The manual names every command, option, setting, table and report key."""
+
+import json
+import re
+
+import click
+import msgspec
+import pytest
+
+from metrics_agent.cli.main import COMMANDS, cli
+from metrics_agent.config.model import FileSettings, ScheduleSettings
+from reports.model import Report, json_schema
+from tests.support.needs import ROOT
+
+
+def undocumented(names, *pages):
+    text = "".join((ROOT / "docs" / page).read_text() for page in pages)
+    in_code = " ".join(re.findall(r"`+([^`]+)`+", text))
+    return sorted(set(names) - set(re.findall(r"[\w-]+", in_code)))
+
+
+def keys(model):
+    _, definitions = msgspec.json.schema_components([model])
+    return {key for definition in definitions.values() for key in definition.get("properties", {})}
+
+
+def commands(group=cli):
+    for name in group.list_commands(None):
+        yield (command := group.get_command(None, name))
+        if isinstance(command, click.Group):
+            yield from commands(command)
+
+
+def test_commands_and_options():
+    options = [
+        flag for command in commands() for option in command.params for flag in option.opts if flag.startswith("--")
+    ]
+    assert undocumented([*(command.name for command in commands()), *options], "commands.md") == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_help_an_example_and_the_shared_options(name):
+    command = cli.get_command(None, name)
+    assert command.help
+    assert f"metrics-agent {name}" in command.epilog
+    assert {"config", "repo", "now"} <= {option.name for option in command.params}
+
+
+def test_settings():
+    assert undocumented(keys(FileSettings) | keys(ScheduleSettings), "configuration.md") == []
+
+
+def test_report_keys():
+    assert undocumented(keys(Report), "metrics.md") == []
+
+
+def test_tables(project):
+    assert undocumented([name for (name,) in project.rows("SHOW TABLES")], "warehouse.md") == []
+
+
+def test_the_published_schema_is_current():
+    assert json.loads((ROOT / "docs/report.schema.json").read_text()) == json_schema(), "run `make schema`"

@@ -33,6 +33,9 @@ class Problems(Struct):
     merged: int = 0
     skipped_at: list[str] = field(default_factory=list)
     merged_at: list[str] = field(default_factory=list)
+    # Records that are unreadable, not deleted: those whose id could be made out, or any after a cut.
+    damaged_ids: list[str] = field(default_factory=list)
+    is_cut_short: bool = False
 
     def skip(self, file: str, line: int, why: str) -> None:
         self.skipped += 1

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -11,6 +12,7 @@ import msgspec
 from collectors.base import Problems, SourceError
 
 _CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+_ID = re.compile(rb'"id": ?"([^"]{1,200})"')
 
 Record = dict[str, Any]
 
@@ -34,6 +36,8 @@ def read_stream(stream: IO[bytes], label: str, problems: Problems) -> Iterator[t
             problems.skip(label, number, "merge conflict marker")
         elif (record := parse_object(line)) is None:
             problems.skip(label, number, "not a JSON object")
+            problems.damaged_ids += [found.decode(errors="replace") for found in _ID.findall(line)]
+            problems.is_cut_short |= line.startswith(b"{") and not raw.endswith(b"\n")
         else:
             yield number, record
 
@@ -61,10 +65,10 @@ def _utf8_lines(stream: IO[bytes]) -> Iterator[bytes]:
     head = stream.read(2)
     stream.seek(0)
     if head in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # what `>` writes in Windows PowerShell
-        yield from stream.read().decode("utf-16", errors="replace").encode().splitlines()
+        yield from stream.read().decode("utf-16", errors="replace").encode().splitlines(keepends=True)
         return
     for line in stream:
         if b"\r" in line:
-            yield from line.rstrip(b"\r\n").splitlines() or [b""]
+            yield from line.replace(b"\r\n", b"\n").replace(b"\r", b"\n").splitlines(keepends=True)
         else:
             yield line

@@ -15,6 +15,7 @@ from metrics_agent.periods import (
     Clock,
     Period,
     PeriodKind,
+    Times,
     parse_time,
     parse_week,
     period_ending,
@@ -45,6 +46,10 @@ class Agent:
 
     def now(self) -> datetime:
         return self._fixed_now or self.clock()
+
+    def times(self) -> Times:
+        real = self.clock()
+        return Times(self._fixed_now or real, real)
 
     def collect(self, *sources: str) -> list[Attempt]:
         """Update the warehouse from the named sources, or from all. A source that fails does not raise."""
@@ -98,7 +103,7 @@ class Agent:
         from metrics_agent.reporting.builder import ReportBuilder
 
         with self.warehouse.read() as session:
-            yield ReportBuilder(session, self.config, self.clock())
+            yield ReportBuilder(session, self.config, self.times())
 
     def slots(self, kind: PeriodKind) -> Slots:
         from metrics_agent.slots import Slots

@@ -23,6 +23,14 @@ def system_clock() -> datetime:
 
 
 @dataclass(frozen=True)
+class Times:
+    """`now` is what `--now` says. Collections are stamped with the `real` time."""
+
+    now: datetime
+    real: datetime
+
+
+@dataclass(frozen=True)
 class Window:
     """Includes its start and excludes its end."""
 

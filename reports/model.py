@@ -69,6 +69,7 @@ class Swarm(Part, kw_only=True):
     blocked_by_status: int | None = None
     blocked_by_dependency: int | None = None
     waiting_for_human: int | None = None
+    epics_waiting_for_human: int | None = None
     stalled_tasks: int | None = None
     worktrees_busy: int | None = None
     worktrees_total: int | None = None
@@ -212,6 +213,18 @@ class Recommendation(Part, kw_only=True):
     items: list[Task] = field(default_factory=list)
 
 
+class StateWhenRun(Part, kw_only=True):
+    """The swarm when a late job ran, kept where its state at the slot is unknown or known only from long before."""
+
+    timestamp: datetime
+    status: Status
+    summary: str
+    swarm: Swarm
+    tasks: NamedTasks
+    recommendations: list[Recommendation]
+    alerts: list[Alert]
+
+
 class Report(Part, kw_only=True):
     """A daily digest or a weekly report."""
 
@@ -239,6 +252,12 @@ class Report(Part, kw_only=True):
     ledger: dict[str, Any] | None = None
     recommendations: list[Recommendation]
     alerts: list[Alert]
+    state_when_run: StateWhenRun | None = None
+
+    def as_shown(self) -> "Report":
+        """People are better served by the state of a little later than by none."""
+        later = self.state_when_run
+        return msgspec.structs.replace(self, **msgspec.structs.asdict(later)) if later else self
 
     def source(self, name: str) -> SourceStatus:
         return next((source for source in self.sources if source.name == name), SourceStatus(name=name, state="off"))

@@ -31,13 +31,13 @@ class Renderer:
         self._html = self._environment(loader, finalize=None)
 
     def markdown(self, report: Report) -> str:
-        return self.fill(f"{_layout(report)}.md.j2", report=report)
+        return self.fill(f"{_layout(report)}.md.j2", report=report.as_shown())
 
     def slack_digest(self, report: Report) -> str:
-        return self.fill(f"{_layout(report)}.slack.md.j2", report=report)
+        return self.fill(f"{_layout(report)}.slack.md.j2", report=report.as_shown())
 
     def slack_details(self, report: Report, limit: int = LIST_LIMIT) -> str:
-        return self.fill(f"{_layout(report)}_details.md.j2", report=report, limit=limit, follows_digest=True)
+        return self.fill(f"{_layout(report)}_details.md.j2", report=report.as_shown(), limit=limit, follows_digest=True)
 
     def html(self, report: Report) -> str:
         blocks = document.parse(self.markdown(report))

@@ -1,6 +1,7 @@
 """Turns a report into Block Kit messages that stay inside Slack's limits."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -21,8 +22,9 @@ BLOCKS_PER_MESSAGE = 50
 # Undocumented: about 13,000 characters over all blocks draws msg_blocks_too_long.
 MESSAGE_CHARACTERS = 11_000
 _INLINE_LIST_LIMIT = 3
-# mrkdwn has no way to escape these two, so look-alikes stand in for them.
+# mrkdwn has no way to escape its own marks, so look-alikes stand in for them.
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "ˋ", "*": "∗"})
+_OPENING_MARK = re.compile(r"(?<![^\W_])([_~])(?=\S(?:.*\S)?\1(?![^\W_]))")
 
 
 def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str | None) -> list[Message]:
@@ -43,7 +45,7 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
     if pointers:
         first.append(_context(" · ".join(pointers)))
     return [
-        {"text": _clip(escape(f"{title}: {report.summary}"), SECTION_CHARACTERS), "blocks": first},
+        {"text": _clip(escape(f"{title}: {report.as_shown().summary}"), SECTION_CHARACTERS), "blocks": first},
         *({"text": _clip(escape(f"{title}: details"), SECTION_CHARACTERS), "blocks": page} for page in replies),
     ]
 
@@ -141,6 +143,7 @@ def _span(span: Span) -> str:
         return f"<{escape(span.href).replace('|', '%7C')}|{text}>"
     if span.code:
         return f"`{text}`"
+    text = _OPENING_MARK.sub(lambda mark: "ˍ" if mark[1] == "_" else "∼", text)
     return f"*{text}*" if span.bold and text == text.strip() else text
 
 

@@ -89,9 +89,29 @@ def test_an_absent_file_is_no_quiet_week(project):
     assert "No issue file" in result.err
 
 
-def test_a_new_tracker_may_be_empty(project):
+def test_an_empty_file_counts_nothing_and_vouches_for_nothing(project):
     project.track()
-    assert project.report().swarm.pending_tasks == 0
+    report = project.report()
+    assert (report.swarm.pending_tasks, report.status) == (0, "unknown")
+
+
+def test_an_issue_whose_line_is_damaged_or_cut_off_keeps_its_last_state(project):
+    project.collect(issue("a"), issue("b", "blocked"), issue("c", "blocked"), issue("deleted", "blocked"))
+    assert project.report(issue("a"), '{"id":"b","ti', issue("c", "blocked")).swarm.blocked_tasks == 2
+    project.write(".beads/issues.jsonl", lines([issue("a")]) + '{"i')
+    assert project.report().swarm.blocked_tasks == 2
+
+
+def test_a_time_decades_ahead_does_not_keep_a_file_fresh(project):
+    old = {"created_at": ago(days=30)}
+    assert (
+        project.report(issue("a", **old), issue("b", updated_at="2099-01-01", **old)).source("beads").state == "stale"
+    )
+
+
+def test_custom_statuses_are_told(project):
+    report = project.report(issue("a", "In-Progress"), issue("b", "review"))
+    assert (report.swarm.active_tasks, "review: 1" in report.source("beads").detail) == (1, True)
 
 
 def test_fields_that_the_report_does_not_use_never_drop_a_record(project):
@@ -184,6 +204,9 @@ def test_no_content_is_stored(project):
             "Invalid: no",
             "Wrong repo",
             "Cancelled by user",
+            "Duplicate of x, fixed there",
+            "Obsolete since it was removed",
+            "No longer needed now that x",
         ],
         "completed": [
             None,
@@ -191,6 +214,9 @@ def test_no_content_is_stored(project):
             "Fixed the failed test",
             "Timeout error handled",
             "Failover added",
+            "Failed tests fixed",
+            "Stale cache bug fixed in abc",
+            "Cancelled orders are now refunded",
             "stale-open: landed",
             "Invalid input is now rejected",
             "Duplicate detection added",

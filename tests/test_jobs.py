@@ -8,6 +8,7 @@ import jsonschema
 from metrics_agent.jobs.run import run_job
 from tests.support.needs import ROOT
 from tests.support.project import ago, closed, issue, many
+from tests.support.slack_server import shown
 
 
 def stored(project, name):
@@ -120,3 +121,20 @@ def test_backfill_keeps_a_live_file_that_the_warehouse_does_not_know(project):
     project.cli("run", "daily")
     shutil.rmtree(project.agent().config.state_dir)
     assert project.cli("backfill", "--days", "1", "--json").json["kept_live"] == ["daily/2026-01-07.json"]
+
+
+def test_a_late_job_shows_the_state_when_it_ran_and_stores_the_slots_as_unknown(project, slack_bot):
+    project.track(*many(12, status="blocked"), issue("touched", updated_at=ago(1)))
+    run_job(project.agent(), "daily")
+    report = stored(project, "daily/2026-01-07.json")
+    assert (report["swarm"]["blockedTasks"], report["stateWhenRun"]["status"]) == (None, "critical")
+    assert "12 tasks are blocked" in shown(slack_bot.posts[0])
+    assert "2026-01-07 12:00, when this job ran" in shown(slack_bot.posts[0])
+
+
+def test_a_month_old_collection_never_reads_as_healthy(project):
+    project.collect(issue("a"))
+    project.advance(days=30)
+    project.track(*many(12, status="blocked", updated_at=ago(days=-9)), issue("a", updated_at=ago(1, days=-30)))
+    report = run_job(project.agent(), "daily").report
+    assert (report.status, report.as_shown().status) == ("unknown", "critical")

@@ -73,3 +73,13 @@ def test_a_garbled_knowledge_file_fails_that_source_alone(project):
     result = project.cli("report", "--json", now=NOW)
     assert (result.code, result.json["swarm"]["pendingTasks"], result.json["knowledge"]["totalFacts"]) == (3, 1, None)
     assert "facts.jsonl has content but no valid fact" in result.err
+
+
+def test_an_old_fact_seen_for_the_first_time_adds_no_uses(project):
+    knowledge(project, fact("a"))
+    assert (
+        knowledge(
+            project, fact("a"), fact("old", usageCount=50), fact("new", usageCount=2, createdAt=ago(1))
+        ).facts_used_this_week
+        == 2
+    )

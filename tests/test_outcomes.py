@@ -215,3 +215,19 @@ def test_an_agent_has_got_worse_only_with_enough_cases(project):
         ("coder", "success_rate", 100, 71.43),
         ("coder", "work_time_minutes", 20, 45),
     ]
+
+
+def test_a_start_seen_after_a_long_gap_is_not_trusted(project):
+    project.collect(issue("a"))
+    project.collect(issue("a", "in_progress"), hours_later=24)
+    project.advance(hours=1)
+    assert project.report(closed("a", -24.2)).throughput.work_time.n == 0
+
+
+def test_work_on_a_reopened_task_starts_anew(project):
+    first_start = {"started_at": ago(3)}
+    project.collect(closed("a", 2, **first_start))
+    project.collect(issue("a", updated_at=ago(-96), **first_start), hours_later=96)
+    project.collect(issue("a", "in_progress", updated_at=ago(-97), **first_start), hours_later=1)
+    project.advance(hours=2)
+    assert project.report(closed("a", -98, **first_start)).throughput.work_time.mean_minutes == 60

@@ -74,7 +74,7 @@ def test_processes_that_run_together_post_once(project, slack_bot):
     [
         ((200, {"ok": False, "error": "not_in_channel"}, {}), "Invite the bot"),
         ((500, "<html>oops</html>", {}), "HTTP 500"),
-        ((200, "", {}), "Slack refused"),
+        ((200, "", {}), "not Slack's"),
         ((429, {"ok": False, "error": "ratelimited"}, {"Retry-After": 3600}), "ratelimited"),
     ],
 )
@@ -117,10 +117,10 @@ def test_a_bad_webhook_fails_without_showing_its_address(project, slack, monkeyp
 def test_outside_text_stays_text(project, slack_bot):
     project.track(
         issue("<!here>"),
-        *many(6, blocked_by=["<!here>"], title="<!channel> & <https://x.example|y> *b* `c`", assignee="<@U1>"),
+        *many(6, blocked_by=["<!here>"], title="<!channel> & <https://x.example|y> *b* `c` _d_ e_f", assignee="<@U1>"),
     )
     project.cli("run", "daily")
-    assert "&lt;!channel&gt; &amp; &lt;https://x.example|y&gt; ∗b∗ ˋcˋ" in shown(slack_bot.replies[0])
+    assert "&lt;!channel&gt; &amp; &lt;https://x.example|y&gt; ∗b∗ ˋcˋ ˍd_ e_f" in shown(slack_bot.replies[0])
     assert "<" not in json.dumps(slack_bot.messages)
     assert all(
         text["verbatim"] for message in slack_bot.messages for text in texts(message) if text["type"] == "mrkdwn"
@@ -151,3 +151,8 @@ def test_the_stand_in_refuses_what_slack_would():
         "msg_blocks_too_long",
         "invalid_blocks",
     ]
+
+
+def test_a_webhook_answer_that_is_not_slacks_is_a_failure(project, slack_webhook):
+    slack_webhook.faults = [(200, "<html>Sign in</html>", {})]
+    assert [project.cli("run", "daily").code for _ in range(2)] == [3, 0]

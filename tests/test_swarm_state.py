@@ -150,3 +150,9 @@ def test_closing_a_blocker_frees_as_many_as_promised(edges):
         freed = len(before.blocked - after.blocked)
         assert root.frees <= freed <= root.holds_up
         assert root.frees == freed or before.cycle()
+
+
+def test_an_epic_that_waits_is_named_but_is_no_task(project):
+    report = project.report(issue("e", issue_type="epic", labels=["waiting:human"]))
+    assert (report.swarm.waiting_for_human, ids(report.tasks.waiting_for_human)) == (0, ["e"])
+    assert report.summary.endswith("1 epic is waiting for a human.")

@@ -121,3 +121,9 @@ def test_daily_windows_tile_across_clock_changes(cron, day, minutes):
     assert all(
         slots.at_or_before(period.instant + timedelta(minutes=minutes % 600)) == period.instant for period in periods
     )
+
+
+def test_a_week_in_which_the_file_ends_is_not_called_a_collapse(project):
+    project.track(*(closed(f"t{day}", 24 * day, created_at=ago(days=40)) for day in (22, 25, 26, 27)))
+    report = project.report(period="weekly", week="2025-W51")
+    assert report.summary.startswith("The swarm completed 1 task before its data ends on 2025-12-16.")

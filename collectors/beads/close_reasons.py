@@ -9,7 +9,7 @@ _FAILED = re.compile(_OPENING + r"(?:failed|abandoned|aborted)\b", re.IGNORECASE
 _DROPPED = re.compile(
     _OPENING
     + r"""(?:
-        duplicates?\b(?!\ (?:detection|check|handling)) | duplicated\ by | dupe?\b | super[sc]eded\b | obsoleted?\b
+        duplicates?\b | duplicated\ by | dupe?\b | super[sc]eded\b | obsoleted?\b
         | stale\b(?!-\w) | won['’]?t[ _-]?(?:fix|do|implement)\b | will\ not\ (?:fix|do|implement)\b | cancell?ed\b
         | (?:invalid|dropped|rejected|declined|outdated|orphaned|deferred)\s*(?:$|[:;,.(–—-]|premise|wisp|by\b|in\ favou?r)
         | not[ _-](?:needed|planned|applicable|reproducible|relevant|a\ bug)\b | out\ of\ scope\b
@@ -18,18 +18,22 @@ _DROPPED = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
+# "Failed tests fixed", "Stale cache entries now expire": the opening word describes what was mended.
+_MENDED = re.compile(
+    r"""\W*\w+\ (?!(?:to|of|by|as|after|because|due|since|in|on|at|with|and|but|issue|task|fix|needed|longer|repo)\b)
+        (?:[\w/]+\ ){1,4}?(?<!not\ )(?<!already\ )(?:now\ \w+|fixed|removed|implemented|added|handled)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _PULL_REQUEST = re.compile(r"(?:\bPRs?\s*#|\bpull request\s*#?|/pull/)(\d{1,9})\b", re.IGNORECASE)
 
 
 def outcome(reason: str | None, also_dropped: Iterable[str] = ()) -> str:
     """`completed`, `dropped` or `failed`."""
-    if not reason:
-        return "completed"
-    if _FAILED.match(reason):
-        return "failed"
-    if _DROPPED.match(reason) or any(re.search(pattern, reason) for pattern in also_dropped):
+    if reason and any(re.search(pattern, reason) for pattern in also_dropped):
         return "dropped"
-    return "completed"
+    if not reason or _MENDED.match(reason):
+        return "completed"
+    return "failed" if _FAILED.match(reason) else "dropped" if _DROPPED.match(reason) else "completed"
 
 
 def pull_requests(reason: str | None) -> tuple[int, ...]:

@@ -4,7 +4,10 @@
 """
 
 import tempfile
+from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import IO, Any
 
 from collectors import jsonl, values
@@ -19,6 +22,9 @@ LIVE_ORIGIN = "bd export"
 REFRESH_HINT = "run `bd export -o .beads/issues.jsonl`, or run metrics-agent where `bd` works"
 # Without --all, bd leaves out gates, and the tasks behind them would look ready. Older versions lack these flags.
 _EXPORT_COMMANDS = (["--readonly", "--sandbox", "export", "--all"], ["--readonly", "--sandbox", "export"], ["export"])
+_KNOWN_STATUSES = {"open", "in_progress", "hooked", "blocked", "deferred", "closed", "pinned", "ready_for_human"}
+_FIRST_YEAR_OF_BEADS = 2025
+_IMPLAUSIBLE_GAP = timedelta(days=5 * 365)
 
 
 def read(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any]) -> Reading:
@@ -99,9 +105,12 @@ def _reading(
 ) -> Reading:
     side_files.add_logged_starts(issues, workspace.folder)
     changes = (issue.changed_at() for issue in issues.values() if not issue.is_report)
-    newest_at = max(filter(None, changes), default=None)
+    newest_at = _newest(sorted(filter(None, changes)))
     rows = [issue for issue in issues.values() if issue.status != "tombstone"]
     live = origin == LIVE_ORIGIN
+    if custom := Counter(issue.status for issue in rows if issue.status not in _KNOWN_STATUSES):
+        names = ", ".join(f"{status[:30]}: {count}" for status, count in custom.most_common(3))
+        note = "; ".join(filter(None, [note, f"custom statuses count as neither ready, active nor closed: {names}"]))
     return Reading(
         batches=[Batch("issue_versions", rows)],
         origin=origin,
@@ -116,3 +125,11 @@ def _reading(
             "bd_version": workspace.bd_version() if live else None,
         },
     )
+
+
+def _newest(times: list[datetime]) -> datetime | None:
+    """A stray time decades ahead of all others is a mistake, and would keep a dead file looking fresh."""
+    for earlier, later in pairwise(times):
+        if later - earlier > _IMPLAUSIBLE_GAP and earlier.year >= _FIRST_YEAR_OF_BEADS:
+            return earlier
+    return times[-1] if times else None

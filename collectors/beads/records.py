@@ -89,7 +89,7 @@ def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
     return Issue(
         id=issue_id,
         title=values.text(get("title")) or "",
-        status=status,
+        status="in_progress" if status in ("in-progress", "in progress") else status,
         issue_type=_word(get("issue_type")) or "task",
         priority=values.whole_number(get("priority")),
         assignee=values.text(get("assignee")),

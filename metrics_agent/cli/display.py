@@ -49,9 +49,9 @@ def print_report(report: Report, config: Config, output_format: str) -> None:
             click.echo(renderer.html(report) if output_format == "html" else renderer.markdown(report), nl=False)
 
 
-def warn_about(sources: Iterable[SourceStatus]) -> None:
+def warn_about(sources: Iterable[SourceStatus], *, already_shown: bool = False) -> None:
     for source in sources:
-        if source.state in ("stale", "failed"):
+        if source.state in ("stale", "failed") and not already_shown:
             warn(f"Warning: {source.name} {'is stale' if source.state == 'stale' else 'failed'}. {source.detail}")
         if source.state != "failed":
             warn_about_lines(source.problems, source.skipped + source.merged)

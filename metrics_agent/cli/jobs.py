@@ -82,7 +82,7 @@ def run(agent: Agent, period: PeriodKind, dry_run: bool, resend: bool, as_json: 
         if dry_run:
             display.print_report(result.report, agent.config, "text")
             say("")
-        say(f"{period} {result.report.period_key}: {result.report.status}")
+        say(f"{period} {result.report.period_key}: {result.report.as_shown().status}")
     for delivery in result.deliveries:
         (warn if as_json or delivery.state == "failed" else say)(describe_delivery(delivery))
     for source in result.failed_sources:

@@ -1,5 +1,7 @@
 """`report` and `health`."""
 
+import sys
+
 import click
 
 from metrics_agent.agent import Agent
@@ -35,7 +37,7 @@ def report(
     if week and period == "daily":
         raise ConfigError("--week belongs to the weekly report. Write `report weekly --week ...`.")
     result = agent.report(period or "daily", week=week, days=days, since=since, until=until, collect=collect)
-    display.warn_about(result.sources)
+    display.warn_about(result.sources, already_shown=output_format == "text" and not as_json and sys.stdout.isatty())
     display.print_report(result, agent.config, "json" if as_json else output_format)
     states = {source.state for source in result.sources}
     if "failed" not in states:

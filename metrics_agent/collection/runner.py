@@ -37,7 +37,8 @@ def collect(config: Config, warehouse: Warehouse, sources: Sequence[Source], clo
                 attempt = _attempt(source, result, max(clock(), last.collected_at + _TICK) if last else clock())
                 if isinstance(result, Reading):
                     attempt.changes = sum(
-                        loading.store(session, repo, batch, attempt.collected_at) for batch in result.batches
+                        loading.store(session, repo, batch, attempt.collected_at, result.problems)
+                        for batch in result.batches
                     )
                 if not (last and last.outcome == attempt.outcome == "off" and last.message == attempt.message):
                     log.add(attempt)

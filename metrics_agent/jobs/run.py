@@ -61,7 +61,7 @@ def run_job(
 
 def _slot_report(agent: Agent, period: Period, *, afresh: bool) -> tuple[Report, list[str]]:
     with agent.builder() as builder:
-        report = builder.report(period)
+        report = builder.slot_report(period)
         stored = Archive(builder.session, agent.config.repo.key).get(period.kind, period.key)
     require_data(report, agent.config)
     report.origin = "live"

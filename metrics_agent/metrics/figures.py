@@ -6,12 +6,12 @@ from datetime import datetime
 from metrics_agent.collection.log import CollectionLog
 from metrics_agent.config.loading import Config
 from metrics_agent.metrics import outcomes
-from metrics_agent.metrics.freshness import covers, source_statuses
+from metrics_agent.metrics.freshness import UNCOLLECTED_LIMIT, covers, source_statuses
 from metrics_agent.metrics.knowledge import knowledge
 from metrics_agent.metrics.outcomes import NamedOutcomes, Outcomes
 from metrics_agent.metrics.swarm import SwarmState
 from metrics_agent.metrics.worktrees import WorktreeCounts, worktree_counts
-from metrics_agent.periods import DAY, HOUR, WEEK, Period, Window
+from metrics_agent.periods import DAY, HOUR, WEEK, Period, Times, Window
 from metrics_agent.warehouse.session import Session
 from reports.model import Knowledge, SourceStatus
 
@@ -33,11 +33,19 @@ class Figures:
     knowledge: Knowledge
     worktrees: WorktreeCounts
 
+    @property
+    def knows_state(self) -> bool:
+        """A collection from days before, with changes seen since, vouches for nothing."""
+        if self.state is None:
+            return False
+        collected_at, newest_at = self.state.collection.collected_at, self.sources["beads"].newest_at
+        return self.period.instant - collected_at <= UNCOLLECTED_LIMIT or newest_at is None or newest_at <= collected_at
 
-def gather(session: Session, config: Config, period: Period, real_now: datetime) -> Figures:
+
+def gather(session: Session, config: Config, period: Period, times: Times) -> Figures:
     """The session must have been through `prepare_tracker`."""
     window, instant = period.window, period.instant
-    sources = {status.name: status for status in source_statuses(session, config, instant, real_now)}
+    sources = {status.name: status for status in source_statuses(session, config, instant, times)}
     beads = sources["beads"]
 
     def outcomes_in(window: Window) -> Outcomes:

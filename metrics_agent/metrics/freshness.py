@@ -6,7 +6,7 @@ from collectors.beads.collector import REFRESH_HINT
 from metrics_agent.collection.log import Attempt, CollectionLog
 from metrics_agent.collection.sources import SOURCES
 from metrics_agent.config.loading import Config
-from metrics_agent.periods import DAY, HOUR, Window
+from metrics_agent.periods import DAY, HOUR, Times, Window
 from metrics_agent.warehouse.session import Session
 from reports import words
 from reports.model import SourceStatus
@@ -15,10 +15,8 @@ from reports.model import SourceStatus
 UNCOLLECTED_LIMIT = DAY + 2 * HOUR
 
 
-def source_statuses(session: Session, config: Config, instant: datetime, real_now: datetime) -> list[SourceStatus]:
-    return [
-        _status(CollectionLog(session, config.repo.key, source.name), config, instant, real_now) for source in SOURCES
-    ]
+def source_statuses(session: Session, config: Config, instant: datetime, times: Times) -> list[SourceStatus]:
+    return [_status(CollectionLog(session, config.repo.key, source.name), config, instant, times) for source in SOURCES]
 
 
 def covers(status: SourceStatus, window: Window) -> bool:
@@ -30,7 +28,7 @@ def covers(status: SourceStatus, window: Window) -> bool:
     )
 
 
-def _status(log: CollectionLog, config: Config, instant: datetime, real_now: datetime) -> SourceStatus:
+def _status(log: CollectionLog, config: Config, instant: datetime, times: Times) -> SourceStatus:
     attempt, success = log.last_attempt(), log.last_success()
     if attempt is None:
         return SourceStatus(name=log.source, state="off")
@@ -50,11 +48,15 @@ def _status(log: CollectionLog, config: Config, instant: datetime, real_now: dat
     )
     sentences = [f"Read from {success.origin}" + (f" ({success.message})." if success.message else ".")]
     stale_after = config.settings.beads.stale_after_days * DAY
-    if not success.live and success.newest_at and instant - success.newest_at > stale_after:
+    if not success.live and success.newest_at is None:
+        status.state = "stale"
+        sentences = [f"{success.origin} holds no dated issue. If there should be some, {REFRESH_HINT}."]
+    # A past period that the file covers to its end is not touched by what has happened to the file since.
+    elif not success.live and success.newest_at and success.newest_at < min(instant, times.now - stale_after):
         status.state, status.as_of = "stale", success.newest_at
-        age = words.hours((instant - success.newest_at) / HOUR)
+        age = words.hours((times.now - success.newest_at) / HOUR)
         sentences = [f"The newest record in {success.origin} is {age} old. To refresh it, {REFRESH_HINT}."]
-    elif min(instant, real_now) - success.collected_at > UNCOLLECTED_LIMIT:
+    elif min(instant, times.real) - success.collected_at > UNCOLLECTED_LIMIT:
         status.state, status.as_of = "stale", success.collected_at
         sentences = ["It has not been collected since. To refresh it, run `metrics-agent collect`."]
     if attempt.outcome == "failed":

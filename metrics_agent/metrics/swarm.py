@@ -112,8 +112,12 @@ class SwarmState:
     @cached_property
     def waiting(self) -> list[LiveIssue]:
         """Waiting for a human, longest first."""
-        waiting = [issue for issue in self.issues.values() if issue.waiting_since]
+        waiting = [issue for issue in self.issues.values() if issue.waiting_since and not issue.is_epic]
         return sorted(waiting, key=lambda issue: -(self.waited_hours(issue) or 0))
+
+    @cached_property
+    def waiting_epics(self) -> list[LiveIssue]:
+        return [issue for issue in self.issues.values() if issue.waiting_since and issue.is_epic]
 
     @cached_property
     def stalled(self) -> list[LiveIssue]:

@@ -2,7 +2,6 @@
 
 import re
 
-from metrics_agent.collection.log import CollectionLog
 from metrics_agent.config.loading import Config
 from metrics_agent.metrics.agent_names import configured_name, role
 from metrics_agent.metrics.queries import sql
@@ -12,11 +11,10 @@ from metrics_agent.warehouse.session import Session
 def prepare_tracker(session: Session, config: Config) -> None:
     """Creates `versions`, `closures`, `failures` and the macros over them."""
     repo = config.repo.key
-    first = CollectionLog(session, repo, "beads").first_success()
     _exclude_titles(session, config)
     aliased_labels = _name_agents(session, config)
     session.execute(sql("versions"), repo=repo, aliased_labels=aliased_labels)
-    session.execute(sql("closures"), first_collected_at=first.collected_at if first else None)
+    session.execute(sql("closures"), repo=repo)
     session.execute(sql("failures"))
     session.execute(sql("in_window"))
 

@@ -1,6 +1,6 @@
 """Assembles a `Report` from a period's figures."""
 
-from datetime import datetime
+from dataclasses import replace
 
 from metrics_agent.alerts import rules
 from metrics_agent.config.loading import Config
@@ -8,28 +8,44 @@ from metrics_agent.errors import MetricsError
 from metrics_agent.metrics.figures import Figures, gather
 from metrics_agent.metrics.tracker import prepare_tracker
 from metrics_agent.metrics.trends import trends
-from metrics_agent.periods import Period
+from metrics_agent.periods import HOUR, Period, Times
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.reporting.recommendations import recommend
 from metrics_agent.reporting.summary import summarise
 from metrics_agent.warehouse.session import Session
-from reports.model import NamedTasks, Report, ReportWindow, Swarm
+from reports.model import NamedTasks, Report, ReportWindow, StateWhenRun, Swarm
+
+# An hourly collection may have been missed once.
+_FRESH_ENOUGH = 2 * HOUR
 
 
 class ReportBuilder:
     """Builds any number of reports from one read of the warehouse."""
 
-    def __init__(self, session: Session, config: Config, real_now: datetime) -> None:
+    def __init__(self, session: Session, config: Config, times: Times) -> None:
         self.session = session
         self.config = config
-        self.real_now = real_now
+        self.times = times
         prepare_tracker(session, config)
 
     def figures(self, period: Period) -> Figures:
-        return gather(self.session, self.config, period, self.real_now)
+        return gather(self.session, self.config, period, self.times)
 
     def report(self, period: Period) -> Report:
         return self.assemble(self.figures(period))
+
+    def slot_report(self, period: Period) -> Report:
+        """For a job, which may run long after its slot."""
+        figures = self.figures(period)
+        report = self.assemble(figures)
+        if figures.state is None or period.instant - figures.state.collection.collected_at > _FRESH_ENOUGH:
+            later = self.figures(replace(period, instant=self.times.now, is_slot=False))
+            if later.state and not (figures.state and figures.state.collection == later.state.collection):
+                shown = self.assemble(later)
+                report.state_when_run = StateWhenRun(
+                    **{name: getattr(shown, name) for name in StateWhenRun.__struct_fields__}
+                )
+        return report
 
     def assemble(self, figures: Figures) -> Report:
         config, period = self.config, figures.period
@@ -44,7 +60,7 @@ class ReportBuilder:
             date=(period.window.start if period.kind == "weekly" else period.instant).astimezone(config.zone).date(),
             repository=config.repo.name,
             window=ReportWindow(start=period.window.start, end=period.window.end, timezone=config.zone.key),
-            status=rules.verdict(alerts, figures.sources, knows_state=figures.state is not None),
+            status=rules.verdict(alerts, figures.sources, knows_state=figures.knows_state),
             summary=summarise(figures, changes, config.zone),
             sources=list(figures.sources.values()),
             swarm=_swarm(figures),
@@ -90,6 +106,7 @@ def _swarm(figures: Figures) -> Swarm:
         swarm.blocked_by_status = len(state.blocked_by_status)
         swarm.blocked_by_dependency = len(state.blocked_by_dependency)
         swarm.waiting_for_human = len(state.waiting)
+        swarm.epics_waiting_for_human = len(state.waiting_epics)
         swarm.stalled_tasks = len(state.stalled)
     return swarm
 
@@ -97,7 +114,7 @@ def _swarm(figures: Figures) -> Swarm:
 def _named_tasks(figures: Figures) -> NamedTasks:
     tasks = NamedTasks(completed=figures.named.completed, failed=figures.named.failed)
     if state := figures.state:
-        tasks.waiting_for_human = state.named(state.waiting, "waiting")
+        tasks.waiting_for_human = state.named(state.waiting + state.waiting_epics, "waiting")
         tasks.stalled = state.named(state.stalled, "unchanged")
         tasks.active_epics = state.named(state.active_epics)
         tasks.blockers = state.root_blockers

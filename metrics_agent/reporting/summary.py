@@ -71,6 +71,8 @@ def _stuck(figures: Figures) -> str:
     )
     found = [(count, what) for count, what in counts if count]
     is_past = state.known_until < state.instant
+    if not found and state.waiting_epics:
+        return f"{words.count(len(state.waiting_epics), 'epic is', 'epics are')} waiting for a human."
     if not found:
         return f"Nothing {'was' if is_past else 'is'} blocked or waiting for a human{' then' if is_past else ''}."
     (count, what), *others = found

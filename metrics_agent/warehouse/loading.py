@@ -6,7 +6,7 @@ from datetime import datetime
 
 import msgspec
 
-from collectors.base import Batch
+from collectors.base import Batch, Problems
 from metrics_agent.warehouse.session import Session
 
 # Tables whose batch is a whole snapshot of the source, with the column that identifies a record.
@@ -15,7 +15,7 @@ _BOOKKEEPING = ("repo", "seen_from", "seen_until")
 _ROWS_PER_WRITE = 10_000
 
 
-def store(session: Session, repo: str, batch: Batch, seen_at: datetime) -> int:
+def store(session: Session, repo: str, batch: Batch, seen_at: datetime, problems: Problems) -> int:
     """Returns how many records appeared, changed or vanished."""
     table, key = batch.table, VERSIONED_TABLES[batch.table]
     columns = _column_types(session, table, leave_out=_BOOKKEEPING)
@@ -25,8 +25,11 @@ def store(session: Session, repo: str, batch: Batch, seen_at: datetime) -> int:
     session.execute(
         f"""CREATE OR REPLACE TEMP TABLE changed AS
             SELECT {key} FROM (FROM staged EXCEPT {current})
-            UNION SELECT {key} FROM ({current}) ANTI JOIN staged USING ({key})""",
+            UNION SELECT {key} FROM ({current}) ANTI JOIN staged USING ({key})
+                  WHERE NOT $is_cut_short AND {key} NOT IN (SELECT unnest($damaged::VARCHAR[]))""",
         repo=repo,
+        is_cut_short=problems.is_cut_short,
+        damaged=problems.damaged_ids,
     )
     session.execute(
         f"UPDATE {table} SET seen_until = $at WHERE repo = $repo AND seen_until IS NULL AND {key} IN (FROM changed)",

@@ -22,6 +22,7 @@ _FIXES = {
     "not_in_channel": "Invite the bot to the channel with /invite.",
     "channel_not_found": "Check `slack.channel`, and invite the bot if the channel is private.",
     "is_archived": "Set `slack.channel` to a channel that is not archived.",
+    "invalid_blocks": "Check your templates, and the output of `report --format slack`.",
     "missing_scope": "Give the app the chat:write scope and reinstall it.",
     **dict.fromkeys(("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"), _NEW_TOKEN),
     **dict.fromkeys(
@@ -36,9 +37,12 @@ class SlackRefused(DeliveryError):
     """Slack answered, and did not take the message."""
 
     def __init__(self, status: int, code: str, headers: Mapping[str, Any]) -> None:
-        super().__init__(
-            f"Slack refused it ({code or f'HTTP {status}'}). {_FIXES.get(code, 'Run the job again to retry.')}"
-        )
+        if status == 200 and not code:
+            super().__init__("The answer was not Slack's. Check the address, and any proxy in between.")
+        else:
+            fix = _FIXES.get(code, "Run the job again to retry.")
+            cause = code if status == 200 else f"HTTP {status} {code}".strip()
+            super().__init__(f"Slack refused it ({cause}). {fix}")
         self.status = status
         waits = [
             str(value[0] if isinstance(value, list) else value)
@@ -92,7 +96,7 @@ class SlackWebhook:
             self.check_address()
             with _explained():
                 reply = self.client.send(unfurl_links=False, **message)
-            if reply.status_code != 200:  # the SDK does not raise
+            if reply.status_code != 200 or reply.body.strip() != "ok":  # the SDK does not raise
                 raise SlackRefused(reply.status_code, _code(reply.body), reply.headers)
             return Posted()
 

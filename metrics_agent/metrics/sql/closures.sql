@@ -1,15 +1,45 @@
 -- One row each time a work item was closed. Deleting the task later does not take its row away.
 CREATE OR REPLACE TEMP TABLE closures AS
-WITH closes AS (
+WITH last_sightings AS (
     SELECT
-        id, title, priority, agent, created_at, closed_at, review_iterations, was_sent_back, failed_while_live,
+        id, title, priority, agent, created_at, started_at, closed_at, review_iterations, was_sent_back, failed_while_live,
+        seen_from,
         CASE WHEN is_marked_failed THEN 'failed' ELSE close_outcome END AS outcome,
-        -- A task that was already active at the first collection has no observed start.
-        coalesce(started_at, CASE WHEN first_seen_active > $first_collected_at THEN first_seen_active END) AS started_at,
         CASE WHEN NOT is_last_known THEN next_status_from END AS reopened_by
     FROM versions
     WHERE is_work_item AND status = 'closed' AND closed_at IS NOT NULL
     QUALIFY row_number() OVER (PARTITION BY id, closed_at ORDER BY seen_from DESC) = 1
+),
+
+-- After a reopening, work starts anew.
+rounds AS (
+    SELECT *, lag(closed_at, 1, '-infinity'::TIMESTAMP) OVER (PARTITION BY id ORDER BY closed_at) AS round_from
+    FROM last_sightings
+),
+
+-- A first sighting tells when work began only if the collection before it was recent.
+prompt_collections AS (
+    SELECT collected_at
+    FROM collections
+    WHERE repo = $repo AND source = 'beads' AND outcome = 'ok'
+    QUALIFY collected_at - lag(collected_at) OVER (ORDER BY collected_at) <= INTERVAL 150 MINUTE
+),
+
+observed_starts AS (
+    SELECT rounds.id, rounds.closed_at, min(active.seen_from) AS first_seen_active
+    FROM rounds
+    JOIN versions AS active
+        ON active.id = rounds.id AND active.is_active AND active.seen_from > round_from AND active.seen_from < rounds.seen_from
+    GROUP BY rounds.id, rounds.closed_at
+    HAVING first_seen_active IN (FROM prompt_collections)
+),
+
+closes AS (
+    SELECT
+        * EXCLUDE (seen_from, round_from, started_at, first_seen_active),
+        CASE WHEN started_at > round_from THEN started_at ELSE first_seen_active END AS started_at
+    FROM rounds
+    LEFT JOIN observed_starts USING (id, closed_at)
 ),
 
 bursts AS (

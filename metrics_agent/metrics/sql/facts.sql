@@ -11,7 +11,11 @@ first_sightings AS (
 rises AS (
     SELECT
         id, seen_from,
-        greatest(usage_count - lag(usage_count, 1, 0) OVER (PARTITION BY id ORDER BY seen_from), 0) AS uses
+        greatest(usage_count - coalesce(
+            lag(usage_count) OVER (PARTITION BY id ORDER BY seen_from),
+            -- An old fact that is seen for the first time brings its past uses with it.
+            CASE WHEN created_at < $start - INTERVAL 1 DAY THEN usage_count ELSE 0 END
+        ), 0) AS uses
     FROM own
 ),
 

@@ -11,7 +11,7 @@ WITH classified AS (
         ) AS is_work_item,
         is_counted AND issue_type = 'epic' AS is_epic,
         issue_type = 'gate' AND await_type IS NOT DISTINCT FROM 'human' AS is_human_gate,
-        is_live AND (is_human_gate OR is_work_item AND (
+        is_live AND (is_human_gate OR (is_work_item OR is_epic) AND (
             status IN ('ready_for_human', 'ready-for-human')
             OR list_has_any(labels, ['waiting:human', 'human', 'ready-for-human', 'ready_for_human'])
         )) AS needs_human,
@@ -53,7 +53,6 @@ SELECT
     lag(needs_human, 1, false) OVER history AS previous_needs_human,
     lag(is_marked_failed, 1, false) OVER history AS previous_marked_failed,
     coalesce(last_value(CASE WHEN is_live THEN is_marked_failed END IGNORE NULLS) OVER history, false) AS failed_while_live,
-    min(CASE WHEN is_active THEN seen_from END) OVER history AS first_seen_active,
     lead(CASE WHEN status = 'closed' THEN least(closed_at, status_held_from) ELSE status_held_from END) OVER history
         AS next_status_from,
     lead(seen_from) OVER history IS NULL AS is_last_known

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,8 @@ from statistics import median
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
+# Generated inputs take minutes to make, so they are kept between runs.
+CACHE = Path(tempfile.gettempdir(), "metrics-agent-benchmarks")
 COMMAND = str(Path(sys.executable).with_name("metrics-agent"))
 
 
@@ -30,23 +32,33 @@ class Result:
     unit: str
     limit: float | None = None
     note: str = ""
+    at_least: float | None = None
 
     @property
     def is_met(self) -> bool:
-        return self.limit is None or self.value <= self.limit
+        return (self.limit is None or self.value <= self.limit) and (
+            self.at_least is None or self.value >= self.at_least
+        )
 
     def __str__(self) -> str:
-        target = "" if self.limit is None else f"{'ok' if self.is_met else 'MISSED'}: at most {self.limit:g}"
+        bounds = [
+            f"{words} {bound:g}"
+            for words, bound in (("at least", self.at_least), ("at most", self.limit))
+            if bound is not None
+        ]
+        target = f"{'ok' if self.is_met else 'MISSED'}: {', '.join(bounds)}" if bounds else ""
         return f"{self.name:<62} {self.value:>8.2f} {self.unit:<3} {target:<20} {self.note}".rstrip()
 
 
-def run_once(arguments: Sequence[str], home: Path) -> Cost:
+def run_once(arguments: Sequence[str], home: Path, **variables: str) -> Cost:
     """Wall time and peak resident memory. The environment holds no credentials, and no PATH with `bd` on it."""
     _compile()
     environment = {"HOME": str(home), "PATH": os.defpath, "TZ": "UTC", "AWS_EC2_METADATA_DISABLED": "true"}
     with tempfile.TemporaryFile() as complaints:
         started = time.perf_counter()
-        process = subprocess.Popen(arguments, cwd=home, env=environment, stdout=subprocess.DEVNULL, stderr=complaints)
+        process = subprocess.Popen(
+            arguments, cwd=home, env=environment | variables, stdout=subprocess.DEVNULL, stderr=complaints
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -56,18 +68,31 @@ def run_once(arguments: Sequence[str], home: Path) -> Cost:
     return Cost(seconds, usage.ru_maxrss / (1024 * 1024 if sys.platform == "darwin" else 1024))
 
 
+def from_nothing(arguments: Sequence[str], **variables: str) -> Cost:
+    """With an empty home, and so an empty warehouse."""
+    with tempfile.TemporaryDirectory() as home:
+        return run_once(arguments, Path(home), **variables)
+
+
 def first_run(arguments: Sequence[str], repeats: int = 3) -> Cost:
-    """The median of runs that each start from an empty home."""
-
-    def fresh() -> Cost:
-        with tempfile.TemporaryDirectory() as home:
-            return run_once(arguments, Path(home))
-
-    return typical(fresh, repeats)
+    return _median([from_nothing(arguments) for _ in range(repeats)])
 
 
-def typical(measure: Callable[[], Cost], repeats: int) -> Cost:
-    costs = [measure() for _ in range(repeats)]
+def side_by_side(ours: Callable[[], Cost], baseline: Callable[[], Cost], repeats: int) -> tuple[Cost, Cost]:
+    """Taking turns, so that both meet the same noise."""
+    pairs = [(ours(), baseline()) for _ in range(repeats)]
+    return _median([pair[0] for pair in pairs]), _median([pair[1] for pair in pairs])
+
+
+def against(name: str, ours: Cost, baseline: Cost, limit: float, megabytes: float | None = None) -> Iterator[Result]:
+    yield Result(
+        name, ours.seconds / baseline.seconds, "x", limit, f"{ours.seconds:.2f} s against {baseline.seconds:.2f} s"
+    )
+    if megabytes:
+        yield Result(f"{name}: memory", ours.megabytes, "MB", megabytes)
+
+
+def _median(costs: list[Cost]) -> Cost:
     return Cost(median(cost.seconds for cost in costs), median(cost.megabytes for cost in costs))
 
 

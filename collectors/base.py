@@ -26,6 +26,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         return given
 
 
+class Switch(Settings, frozen=True):
+    enabled: bool = True
+
+
 class Problems(Struct):
     """Input that was skipped or merged: exact counts, and the first few places of each kind."""
 

@@ -1,5 +1,6 @@
 """Lenient readers for single values: whatever makes no sense becomes None."""
 
+import codecs
 from datetime import UTC, datetime
 
 # Go writes its zero time as year 1; nothing that we read is older than Unix time or centuries ahead.
@@ -39,3 +40,13 @@ def whole_number(value: object) -> int | None:
 def flag(value: object) -> bool:
     """SQL dumps write booleans as 0 and 1."""
     return value.lower() in ("true", "1") if isinstance(value, str) else value == 1
+
+
+def decode_file(data: bytes) -> str:
+    """A text file as editors and spreadsheets save it: UTF-8 or UTF-16 with or without a mark, else Windows' own."""
+    try:
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return data.decode("utf-16")
+        return data.decode("utf-16-le" if data[1:4:2] == b"\0\0" else "utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")

@@ -4,20 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from collectors import jsonl, values
-from collectors.base import Batch, Problems, Reading, Settings, SourceOff
+from collectors.base import Batch, Problems, Reading, SourceOff
 from collectors.git import checkout_of, git
 
 STATUS_FILE = "agents/worktree-status.jsonl"
 _PARALLEL_GIT_CALLS = 8
-
-
-class WorktreeSettings(Settings, frozen=True):
-    recent_commit_hours: Annotated[float, Meta(ge=0, le=10_000)] = 2
 
 
 class Worktree(Struct):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from typing import TYPE_CHECKING
@@ -29,9 +29,12 @@ if TYPE_CHECKING:
     import pandas
 
     from metrics_agent.collection.log import Attempt
+    from metrics_agent.collection.sources import TelemetrySource
+    from metrics_agent.collection.telemetry import Progress
     from metrics_agent.reporting.builder import ReportBuilder
     from metrics_agent.reporting.health import Health
     from metrics_agent.slots import Slots
+    from metrics_agent.telemetry.view import TelemetryView
     from reports.model import Report
 
 
@@ -41,6 +44,7 @@ class Agent:
     def __init__(self, config: Config, *, now: datetime | str | None = None, clock: Clock = system_clock) -> None:
         self.config = config
         self.clock = clock
+        self.progress: Progress | None = None
         self.warehouse = Warehouse(config.state_dir)
         self._fixed_now = None if now is None else parse_time(now, config.zone, "--now")
 
@@ -56,7 +60,7 @@ class Agent:
         from metrics_agent.collection import runner
         from metrics_agent.collection.sources import select
 
-        return runner.collect(self.config, self.warehouse, select(sources), self.clock)
+        return runner.collect(self.config, self.warehouse, select(sources, self.config), self.clock, self.progress)
 
     def report(
         self,
@@ -104,6 +108,37 @@ class Agent:
 
         with self.warehouse.read() as session:
             yield ReportBuilder(session, self.config, self.times())
+
+    @contextmanager
+    def telemetry(self, sources: Sequence[TelemetrySource], *, collect: bool = True) -> Iterator[TelemetryView]:
+        """The analyses of these sources, after collecting those that have anything new."""
+        from metrics_agent.collection.telemetry import survey
+        from metrics_agent.telemetry.view import TelemetryView
+        from metrics_agent.warehouse import derived
+
+        listed, prices = [source for source in sources if source.is_on(self.config)], self.config.settings.prices
+        if not listed:
+            names = ", ".join(source.name for source in sources)
+            raise ConfigError(
+                f"No source is on for this. List one under `sources:` ({names}); `metrics-agent init` finds them."
+            )
+        # Usually nothing is new, and one connection serves both for finding that out and for the answer.
+        with self.warehouse.read() as session:
+            due = [
+                source.name
+                for source in listed
+                if collect and not survey(session, self.config, source, self.clock()).is_up_to_date
+            ]
+            if not due and derived.is_current(session, prices):
+                yield TelemetryView(session, self.config, self.times(), listed).with_data()
+                return
+        if due:
+            self.collect(*due)
+        else:
+            with self.warehouse.write() as session:
+                derived.refresh(session, prices)
+        with self.warehouse.read() as session:
+            yield TelemetryView(session, self.config, self.times(), listed).with_data()
 
     def slots(self, kind: PeriodKind) -> Slots:
         from metrics_agent.slots import Slots

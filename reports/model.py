@@ -4,17 +4,16 @@ from datetime import date, datetime
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import field
+
+from reports.parts import Part
+from reports.telemetry_model import Telemetry
 
 SCHEMA_VERSION = 1
 
 Status = Literal["ok", "warning", "critical", "unknown"]
 Severity = Literal["warning", "critical"]
 PeriodName = Literal["daily", "weekly", "milestone"]
-
-
-class Part(Struct, rename="camel", kw_only=True):
-    """Swarm coordinators read camelCase keys."""
 
 
 class ReportWindow(Part, kw_only=True):
@@ -248,7 +247,7 @@ class Report(Part, kw_only=True):
     business: Business = field(default_factory=Business)
     infrastructure: Infrastructure = field(default_factory=Infrastructure)
     trends: Trends
-    telemetry: dict[str, Any] | None = None
+    telemetry: Telemetry | None = None
     ledger: dict[str, Any] | None = None
     recommendations: list[Recommendation]
     alerts: list[Alert]
@@ -258,6 +257,12 @@ class Report(Part, kw_only=True):
         """People are better served by the state of a little later than by none."""
         later = self.state_when_run
         return msgspec.structs.replace(self, **msgspec.structs.asdict(later)) if later else self
+
+    def without_money(self) -> "Report":
+        """For places that more people can read than the team's own channel."""
+        shown = self.as_shown()
+        alerts = [alert for alert in shown.alerts if alert.rule != "budget"]
+        return msgspec.structs.replace(shown, telemetry=None, alerts=alerts, state_when_run=None)
 
     def source(self, name: str) -> SourceStatus:
         return next((source for source in self.sources if source.name == name), SourceStatus(name=name, state="off"))

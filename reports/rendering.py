@@ -14,7 +14,17 @@ from reports.model import Report, ReportWindow
 
 # How many tasks a list names before it says "and N more".
 LIST_LIMIT = 5
-_SOURCE_TITLES = {"beads": "BEADS", "git": "Git", "knowledge": "The knowledge base"}
+_SOURCE_TITLES = {
+    "beads": "BEADS",
+    "git": "Git",
+    "knowledge": "The knowledge base",
+    "hermes_telemetry": "hermes-telemetry",
+    "hermes_state": "Hermes",
+    "claude_code": "Claude Code",
+    "codex": "Codex",
+    "otel": "OpenTelemetry",
+    "skill_log": "The skill log",
+}
 
 
 class TemplateError(Exception):
@@ -62,7 +72,10 @@ class Renderer:
         environment.filters |= {
             "change": words.change,
             "code": markdown.code,
+            "compact": words.compact,
             "counted": words.count,
+            "dollars": words.dollars,
+            "share": words.share,
             "hours": words.hours,
             "minutes": words.minutes,
             "moment": self._moment,

@@ -62,3 +62,23 @@ def listing(items: Sequence[str]) -> str:
 def sparkline(values: Sequence[float | None]) -> str:
     top = max(filter(None, values), default=1)
     return "".join("·" if value is None else _BARS[round(value / top * (len(_BARS) - 1))] for value in values)
+
+
+def dollars(value: float | None, missing: str = UNKNOWN) -> str:
+    if value is None:
+        return missing
+    if 0 < value < 0.005:
+        return "under $0.01"
+    return f"${value:,.0f}" if value >= 1000 else f"${value:,.2f}".removesuffix(".00")
+
+
+def compact(value: float | None, missing: str = UNKNOWN) -> str:
+    """Large counts, such as tokens."""
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if value is not None and value >= max(size * 0.9995, 10_000):
+            return number(value / size if value < 100 * size else round(value / size)) + suffix
+    return number(value, missing)
+
+
+def share(fraction: float | None, missing: str = UNKNOWN) -> str:
+    return percent(None if fraction is None else 100 * fraction, missing)

@@ -15,11 +15,10 @@ from collectors.base import Batch, Problems, Reading, SourceError, SourceOff
 from collectors.beads import side_files
 from collectors.beads.records import Issue, parse_issues
 from collectors.beads.settings import BeadsSettings
-from collectors.beads.workspace import ISSUE_FILES, Workspace
+from collectors.beads.workspace import ISSUE_FILES, REFRESH_HINT, Workspace
 from collectors.commands import CommandFailed
 
 LIVE_ORIGIN = "bd export"
-REFRESH_HINT = "run `bd export -o .beads/issues.jsonl`, or run metrics-agent where `bd` works"
 # Without --all, bd leaves out gates, and the tasks behind them would look ready. Older versions lack these flags.
 _EXPORT_COMMANDS = (["--readonly", "--sandbox", "export", "--all"], ["--readonly", "--sandbox", "export"], ["export"])
 _KNOWN_STATUSES = {"open", "in_progress", "hooked", "blocked", "deferred", "closed", "pinned", "ready_for_human"}

@@ -18,3 +18,4 @@ class BeadsSettings(Settings, frozen=True):
     use_bd: bool = True
     timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 60
     report_issue: bool = True
+    report_issue_money: bool = False

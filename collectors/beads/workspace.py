@@ -12,6 +12,7 @@ from collectors import commands
 
 # By name and in this order: the folder also holds merge leftovers and logs that look like issue files.
 ISSUE_FILES = ("issues.jsonl", "beads.jsonl", "backup/issues.jsonl")
+REFRESH_HINT = "run `bd export -o .beads/issues.jsonl`, or run metrics-agent where `bd` works"
 _NOT_TRACKER_DATA = {"knowledge", "metrics", "README.md", ".gitignore", ".DS_Store"}
 
 

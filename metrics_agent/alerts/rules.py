@@ -2,18 +2,25 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from metrics_agent.alerts.budgets import budget_alerts
+from metrics_agent.config.loading import Config
 from metrics_agent.config.model import AlertSettings, Rule, WaitingRule
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.swarm import SwarmState
 from reports import words
 from reports.model import Alert, Severity, SourceStatus, Status, Task
+from reports.telemetry_model import Telemetry
 
 NAMED_BLOCKERS = 3
 
 
-def evaluate(figures: Figures, settings: AlertSettings, earlier: Mapping[str, Severity]) -> list[Alert]:
+def evaluate(
+    figures: Figures, telemetry: Telemetry | None, config: Config, earlier: Mapping[str, Severity]
+) -> list[Alert]:
     """The alerts that fire, critical first. `earlier` holds the severities in the report before."""
-    alerts = [alert for rule in _RULES for alert in rule(figures, settings)]
+    alerts = [alert for rule in _RULES for alert in rule(figures, config.settings.alerts)]
+    if telemetry and config.settings.alerts.budget.enabled:
+        alerts += budget_alerts(telemetry.budgets, config.budgets.levels)
     for alert in alerts:
         if alert.id in earlier:
             alert.state = "escalated" if (earlier[alert.id], alert.severity) == ("warning", "critical") else "ongoing"

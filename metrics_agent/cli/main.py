@@ -19,6 +19,8 @@ COMMANDS = {
     "doctor": "setup",
     "report": "report",
     "health": "report",
+    "stats": "stats",
+    "budget": "stats",
     "sql": "sql",
     "collect": "jobs",
     "run": "jobs",

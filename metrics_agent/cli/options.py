@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from metrics_agent.cli.progress import ImportProgress
+
 Command = Callable[..., int]
 
 
@@ -28,7 +30,9 @@ def with_agent(command: Command) -> Command:
     def opened(config: str | None, repo: str | None, now: str | None, **options: Any) -> int:
         import metrics_agent
 
-        return command(metrics_agent.open(config, repo=repo, now=now), **options)
+        agent = metrics_agent.open(config, repo=repo, now=now)
+        agent.progress = ImportProgress()
+        return command(agent, **options)
 
     return place_options(opened)
 

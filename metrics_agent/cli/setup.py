@@ -32,6 +32,8 @@ def init(config: str | None, repo: str | None, now: str | None, force: bool, as_
         say(f"Wrote {written}")
     for kept in result.kept:
         say(f"Kept {kept} (--force replaces it)")
+    for name, paths in result.sources.items():
+        say(f"Found {name} at {', '.join(paths)}")
     for fitted in result.fitted:
         say(
             f"The default {fitted.rule} threshold would already fire at {fitted.value:g}, "

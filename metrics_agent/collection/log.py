@@ -38,6 +38,11 @@ class CollectionLog:
         placeholders = ", ".join(f"${name}" for name in row)
         self.session.execute(f"INSERT INTO collections ({', '.join(row)}) VALUES ({placeholders})", **row)
 
+    def next_stamp(self, now: datetime) -> datetime:
+        """Versions are ordered by their stamps, so a clock that was set back must not reorder them."""
+        last = self.last_attempt()
+        return max(now, last.collected_at + timedelta(microseconds=1)) if last else now
+
     def last_attempt(self) -> Attempt | None:
         return self._find("true", "DESC")
 

@@ -1,13 +1,17 @@
-"""The registry of sources. A new source needs its collector, its tables and one entry here."""
+"""The registry of sources. A new source needs its collector, its tables and one entry here.
+
+Collectors are imported when they run, so that a command pays only for those it needs.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from typing import Any, cast
 
-from collectors import knowledge, worktrees
 from collectors.base import Reading
-from collectors.beads import collector as beads
 from collectors.beads.workspace import Workspace
+from collectors.telemetry.increments import FileCollector
+from collectors.telemetry.settings import PathSettings
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
 
@@ -16,25 +20,65 @@ Cursor = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Source:
+    """Read in one go, outside the warehouse's lock. `arguments` are those of its module's `read`."""
+
     name: str
-    read: Callable[[Config, Cursor], Reading]
+    module: str
+    arguments: Callable[[Config, Cursor], tuple[Any, ...]]
+
+    def is_on(self, config: Config) -> bool:
+        return True
+
+    def read(self, config: Config, cursor: Cursor) -> Reading:
+        return cast(Reading, import_module(f"collectors.{self.module}").read(*self.arguments(config, cursor)))
+
+
+@dataclass(frozen=True)
+class TelemetrySource:
+    """Files that are read a little at a time. It is off until the configuration lists it."""
+
+    name: str
+    runtime: str
+
+    def is_on(self, config: Config) -> bool:
+        return getattr(config.settings.sources, self.name) is not None
+
+    def settings(self, config: Config) -> PathSettings:
+        return cast(PathSettings, getattr(config.settings.sources, self.name))
+
+    def collector(self, config: Config) -> FileCollector:
+        module = import_module(f"collectors.telemetry.{self.name}")
+        return cast(FileCollector, module.SkillLog(self.settings(config), config.zone) if self is SKILL_LOG else module)
 
 
 def beads_workspace(config: Config) -> Workspace:
     return Workspace(config.repo.beads_dir, config.settings.beads.timeout_seconds)
 
 
-SOURCES = (
-    Source("beads", lambda config, cursor: beads.read(beads_workspace(config), config.settings.beads, cursor)),
-    Source("git", lambda config, _: worktrees.read(config.repo.root, config.repo.beads_dir)),
-    Source("knowledge", lambda config, _: knowledge.read(config.repo.beads_dir)),
+SESSION_SOURCES = (
+    TelemetrySource("hermes_telemetry", "hermes"),
+    TelemetrySource("hermes_state", "hermes"),
+    TelemetrySource("claude_code", "claude_code"),
+    TelemetrySource("codex", "codex"),
+    TelemetrySource("otel", "otel"),
+)
+SKILL_LOG = TelemetrySource("skill_log", "")
+SOURCES: tuple[Source | TelemetrySource, ...] = (
+    Source("beads", "beads.collector", lambda config, cursor: (beads_workspace(config), config.settings.beads, cursor)),
+    Source("git", "worktrees", lambda config, _: (config.repo.root, config.repo.beads_dir)),
+    Source("knowledge", "knowledge", lambda config, _: (config.repo.beads_dir,)),
+    *SESSION_SOURCES,
+    SKILL_LOG,
 )
 
 
-def select(names: Iterable[str]) -> list[Source]:
-    """The named sources, or all of them."""
+def select(names: Iterable[str], config: Config) -> list[Source | TelemetrySource]:
+    """The named sources, or all that are on."""
     wanted = set(names)
-    known = [source.name for source in SOURCES]
-    if unknown := sorted(wanted - set(known)):
-        raise ConfigError(f"There is no source named {unknown[0]!r}. The sources are: {', '.join(known)}.")
-    return [source for source in SOURCES if not wanted or source.name in wanted]
+    known = {source.name: source for source in SOURCES}
+    for name in sorted(wanted):
+        if name not in known:
+            raise ConfigError(f"There is no source named {name!r}. The sources are: {', '.join(known)}.")
+        if not known[name].is_on(config):
+            raise ConfigError(f"The source {name} is off. List it under `sources:` in metrics-agent.yaml.")
+    return [source for source in SOURCES if source.name in wanted or (not wanted and source.is_on(config))]

@@ -6,6 +6,9 @@ from os import PathLike
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from msgspec import structs
+
+from metrics_agent.config.budgets import BudgetFile, BudgetSettings
 from metrics_agent.config.model import FileSettings, RepoSettings, ScheduleSettings
 from metrics_agent.config.repository import Repository, find_root, folder_name, open_repository
 from metrics_agent.config.yaml_file import read_settings
@@ -19,6 +22,7 @@ SCHEDULE_NAME = "schedules.yaml"
 class Config:
     settings: FileSettings
     schedule: ScheduleSettings
+    budgets: BudgetSettings
     repo: Repository
     zone: ZoneInfo
     state_dir: Path
@@ -52,6 +56,7 @@ def load_config(
     return Config(
         settings=settings,
         schedule=read_settings(schedule_file, ScheduleSettings) if schedule_file else ScheduleSettings(),
+        budgets=_budgets(settings, folder, file),
         repo=repository,
         zone=ZoneInfo(settings.timezone) if settings.timezone else machine_zone(),
         state_dir=resolve(folder, settings.state_dir) if settings.state_dir else _default_state_dir(repository),
@@ -115,6 +120,17 @@ def expand(folder: Path, pattern: str) -> list[Path]:
         return [literal]
     found = glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH111, PTH207
     return sorted(resolve(folder, match) for match in found)
+
+
+def _budgets(settings: FileSettings, folder: Path, file: Path | None) -> BudgetSettings:
+    given: BudgetFile = settings
+    if settings.budget_file:
+        if settings.budgets != BudgetSettings():
+            raise ConfigError(f"{file}: budgets and budget_file are both set. Keep one of them.")
+        given = read_settings(resolve(folder, settings.budget_file), BudgetFile)
+    return structs.replace(
+        given.budgets, thresholds=settings.thresholds or given.thresholds or given.budgets.thresholds
+    )
 
 
 def _default_state_dir(repository: Repository) -> Path:

@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from collectors.base import Settings
+from collectors.base import Settings, Switch
 from collectors.beads.settings import BeadsSettings
-from collectors.worktrees import WorktreeSettings
+from collectors.telemetry import settings as telemetry
+from metrics_agent.config.budgets import BudgetFile
+from metrics_agent.config.smells import SmellSettings
 
 Text = Annotated[str, Meta(min_length=1)]
 Url = Annotated[str, Meta(extra={"syntax": "url"})]
@@ -14,6 +16,7 @@ Zone = Annotated[str, Meta(extra={"syntax": "timezone"})]
 Cron = Annotated[str, Meta(extra={"syntax": "cron"})]
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Percent = Annotated[float, Meta(ge=0, le=100, extra={"unit": "%"})]
+Price = Annotated[float, Meta(ge=0, le=1e6, extra={"unit": "$"})]
 Cases = Annotated[int, Meta(ge=1)]
 
 
@@ -35,10 +38,9 @@ class AgentSettings(Settings, frozen=True):
     aliases: tuple[Text, ...] = ()
 
 
-class Rule(Settings, frozen=True):
+class Rule(Switch, frozen=True):
     """Fires when its figure is strictly greater than a threshold."""
 
-    enabled: bool = True
     warning: Amount = 0
     critical: Amount = 0
 
@@ -92,13 +94,42 @@ class AlertSettings(Settings, frozen=True):
     task_failure_rate: FailureRateRule = FailureRateRule()
     queue_depth: QueueRule = QueueRule()
     review_iterations: ReviewRule = ReviewRule()
+    budget: Switch = Switch()
 
 
 class SourceSettings(Settings, frozen=True):
     """Sources that are off until they are listed."""
 
+    hermes_telemetry: telemetry.HermesTelemetrySettings | None = None
+    hermes_state: telemetry.HermesStateSettings | None = None
+    claude_code: telemetry.ClaudeCodeSettings | None = None
+    codex: telemetry.CodexSettings | None = None
+    otel: telemetry.OtelSettings | None = None
+    skill_log: telemetry.SkillLogSettings | None = None
 
-class FileSettings(Settings, frozen=True):
+
+class PriceSettings(Settings, frozen=True):
+    """USD per million tokens."""
+
+    input: Price
+    output: Price
+    cache_read: Price | None = None
+    cache_write: Price | None = None
+    cache_write_1h: Price | None = None
+
+
+class WorktreeSettings(Settings, frozen=True):
+    recent_commit_hours: Annotated[float, Meta(ge=0, le=10_000)] = 2
+
+
+class TelemetrySettings(Settings, frozen=True):
+    idle_minutes: Annotated[float, Meta(ge=0, le=1e6)] = 30
+    running_idle_hours: Annotated[float, Meta(ge=0, le=1e5)] = 24
+    digest_findings: Annotated[int, Meta(ge=0, le=20)] = 3
+    smells: SmellSettings = SmellSettings()
+
+
+class FileSettings(BudgetFile, frozen=True):
     """`metrics-agent.yaml`."""
 
     timezone: Zone | None = None
@@ -109,6 +140,9 @@ class FileSettings(Settings, frozen=True):
     beads: BeadsSettings = BeadsSettings()
     worktrees: WorktreeSettings = WorktreeSettings()
     sources: SourceSettings = SourceSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
+    prices: dict[str, PriceSettings] = field(default_factory=dict)
+    budget_file: Text | None = None
     slack: SlackSettings = SlackSettings()
     alerts: AlertSettings = AlertSettings()
     agents: dict[str, AgentSettings] = field(default_factory=dict)

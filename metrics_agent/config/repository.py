@@ -21,6 +21,8 @@ class Repository:
     name: str
     # Best first. History kept under a later one is taken over, so adding a name or a remote loses nothing.
     keys: tuple[str, ...]
+    # Empty unless the tracker is in a folder of a larger repository.
+    folder_in_checkout: str
 
     @property
     def key(self) -> str:
@@ -46,16 +48,17 @@ def find_root(start: Path) -> Path:
 
 def open_repository(root: Path, name: str | None) -> Repository:
     keys = [name] if name else []
-    shown = root.name
+    shown, folder = root.name, ""
     if checkout := checkout_of(root):
         # Two trackers in one repository must not share a key.
-        inner = "" if root == checkout else f"//{root.relative_to(checkout).as_posix()}"
+        folder = "" if root == checkout else root.relative_to(checkout).as_posix()
+        inner = folder and f"//{folder}"
         remote = _remote(checkout)
         kept_id = _kept_id(checkout, create=not (name or remote))
         keys += [key + inner for key in (remote, kept_id) if key]
         shown = remote.rpartition("/")[2] if remote and not inner else shown
     keys.append(f"folder:{root.name}")
-    return Repository(root, find_beads_dir(root), name or shown, tuple(keys))
+    return Repository(root, find_beads_dir(root), name or shown, tuple(keys), folder)
 
 
 def normalise_remote(url: str) -> str | None:

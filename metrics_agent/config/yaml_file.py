@@ -1,6 +1,5 @@
 """Reads a YAML file into a settings model. Every mistake is told with its file, line, key and likely fix."""
 
-import codecs
 import types
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, TypeVar, Union, cast, get_args, get_origin
@@ -10,6 +9,7 @@ import yaml
 from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from collectors.base import Settings
+from collectors.values import decode_file
 from metrics_agent.config.syntax import syntax_problem
 from metrics_agent.errors import ConfigError
 
@@ -38,13 +38,11 @@ def read_settings(path: Path, model: type[SettingsT]) -> SettingsT:
 
 def _read_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
+        return decode_file(path.read_bytes())
     except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}. `metrics-agent init` writes this file.") from error
-    try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+        raise ConfigError(
+            f"Cannot read {path}: {error.strerror}. Check the path; `metrics-agent init` writes a configuration."
+        ) from error
 
 
 class _Converter:
@@ -90,17 +88,17 @@ class _Converter:
         return inherited | own
 
     def section(self, node: Node, model: type[Settings], key: str) -> Settings:
-        fields = {field.name: field for field in msgspec.structs.fields(model)}
+        fields = {field.encode_name: field for field in msgspec.structs.fields(model)}
         given = {}
         for written, (name_node, value) in self.pairs(node, key).items():
             name = written.strip().lower().replace("-", "_")
             if name not in fields:
                 self.fail(name_node, _join(key, written), f"is not a setting. {_suggestion(name, list(fields))}")
-            if name in given:
+            if fields[name].name in given:
                 self.fail(name_node, _join(key, name), "is given twice. Merge the two.")
-            given[name] = self.convert(value, fields[name].type, _join(key, name))
+            given[fields[name].name] = self.convert(value, fields[name].type, _join(key, name))
         for name, field in fields.items():
-            if field.required and name not in given:
+            if field.required and field.name not in given:
                 self.fail(node, _join(key, name), "is missing. Add it.")
         try:
             return model(**model.complete(given))
@@ -117,8 +115,10 @@ class _Converter:
         value: Any = node.value
         if base is bool:
             value = _BOOLEANS.get(value.strip().lower(), value)
+        elif get_origin(base) is Literal:
+            value = value.strip().lower()
         elif base is not str:
-            value = value.strip().lower().removesuffix(extra.get("unit", "")).strip()
+            value = value.lower().replace("_", "").strip(" " + extra.get("unit", ""))
         try:
             value = msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError:

@@ -12,6 +12,7 @@ from metrics_agent.config.loading import CONFIG_NAME, Config, load_config, machi
 from metrics_agent.config.model import DailyJob, WeeklyJob
 from metrics_agent.demo import files
 from metrics_agent.demo.swarm import DAYS, invent_tasks
+from metrics_agent.demo.telemetry import write_skill_log, write_transcripts
 from metrics_agent.errors import ConfigError
 from metrics_agent.jobs.run import JobResult, run_job
 from metrics_agent.periods import DAY, HOUR, WEEK, PeriodKind, parse_time, system_clock
@@ -24,6 +25,11 @@ state_dir: ../state
 repos:
   - {{path: ., name: SAMPLE shop (generated data)}}
 beads: {{use_bd: false}}
+sources:
+  claude_code: {{paths: [../claude]}}
+  skill_log: {{paths: [../injection_log.csv]}}
+budgets:
+  global: {{monthly_usd: 300}}
 """
 
 
@@ -47,6 +53,10 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
     files.create_git_repository(root, daily_slot - DAYS * DAY)
     config, tasks = load_config(root / CONFIG_NAME), invent_tasks(daily_slot)
 
+    # Written once: a report leaves out what comes after its own time.
+    write_transcripts(root.parent / "claude", root, tasks, daily_slot)
+    write_skill_log(root.parent / "injection_log.csv", daily_slot)
+
     def at(moment: datetime) -> Agent:
         files.write_tracker(root, tasks, moment)
         files.write_knowledge(root, daily_slot, moment)
@@ -58,7 +68,7 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
     results = {}
     for moment in sorted(moments):
         agent = at(moment)
-        agent.collect()
+        agent.collect(*(() if moment in due.values() else ("beads", "knowledge")))
         for kind in (kind for kind, slot in due.items() if slot == moment):
             results[kind] = run_job(agent, kind, collect=False, targets=lambda *_: [])
     return Demo(config, results["daily"], results["weekly"])
@@ -67,7 +77,7 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
 def _empty_sample_folder(folder: Path) -> Path:
     """Only a folder that the demo made is ever emptied."""
     if (folder / _MARKER).is_file():
-        for name in ("shop", "state", "worktrees"):
+        for name in ("shop", "state", "worktrees", "claude"):
             shutil.rmtree(folder / name, ignore_errors=True)
     elif folder.exists() and any(folder.iterdir()):
         raise ConfigError(f"--dir: {folder} is not empty. Give a new or empty folder.")

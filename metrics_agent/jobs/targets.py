@@ -64,11 +64,13 @@ class SlackTarget:
 class BeadsIssueTarget:
     workspace: Workspace
     renderer: Renderer
+    with_money: bool
     name: str = "beads"
 
     def payloads(self, report: Report) -> list[Payload]:
         title = f"Weekly Metrics Report - {report.date}"
-        return [{"period_key": report.period_key, "title": title, "body": self.renderer.markdown(report)}]
+        body = self.renderer.markdown(report if self.with_money else report.without_money())
+        return [{"period_key": report.period_key, "title": title, "body": body}]
 
     def send(self, payload: Payload, first: Payload) -> Payload:
         try:
@@ -116,4 +118,4 @@ def _beads_issue(config: Config, report: Report, renderer: Renderer) -> Target |
         return Unavailable("beads", f"{why}, so the report is not stored as a task")
     if source.origin != LIVE_ORIGIN:
         return Unavailable("beads", "bd has no working database here, so the report is not stored as a task")
-    return BeadsIssueTarget(workspace, renderer)
+    return BeadsIssueTarget(workspace, renderer, config.settings.beads.report_issue_money)

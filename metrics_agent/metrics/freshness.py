@@ -1,10 +1,11 @@
 """How far each source can be trusted."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from collectors.beads.collector import REFRESH_HINT
+from collectors.beads.workspace import REFRESH_HINT
 from metrics_agent.collection.log import Attempt, CollectionLog
-from metrics_agent.collection.sources import SOURCES
+from metrics_agent.collection.sources import SOURCES, Source, TelemetrySource
 from metrics_agent.config.loading import Config
 from metrics_agent.periods import DAY, HOUR, Times, Window
 from metrics_agent.warehouse.session import Session
@@ -15,8 +16,19 @@ from reports.model import SourceStatus
 UNCOLLECTED_LIMIT = DAY + 2 * HOUR
 
 
-def source_statuses(session: Session, config: Config, instant: datetime, times: Times) -> list[SourceStatus]:
-    return [_status(CollectionLog(session, config.repo.key, source.name), config, instant, times) for source in SOURCES]
+def source_statuses(
+    session: Session,
+    config: Config,
+    instant: datetime,
+    times: Times,
+    sources: Sequence[Source | TelemetrySource] = SOURCES,
+) -> list[SourceStatus]:
+    return [
+        _status(CollectionLog(session, config.repo.key, source.name), config, instant, times)
+        if source.is_on(config)
+        else SourceStatus(name=source.name, state="off")
+        for source in sources
+    ]
 
 
 def covers(status: SourceStatus, window: Window) -> bool:
@@ -29,7 +41,8 @@ def covers(status: SourceStatus, window: Window) -> bool:
 
 
 def _status(log: CollectionLog, config: Config, instant: datetime, times: Times) -> SourceStatus:
-    attempt, success = log.last_attempt(), log.last_success()
+    attempt = log.last_attempt()
+    success = attempt if attempt and attempt.outcome == "ok" else log.last_success()
     if attempt is None:
         return SourceStatus(name=log.source, state="off")
     if attempt.outcome == "off" or success is None:

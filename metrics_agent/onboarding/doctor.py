@@ -10,6 +10,7 @@ from collectors.beads.collector import LIVE_ORIGIN
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError
 from metrics_agent.jobs.targets import slack_client
+from metrics_agent.onboarding.discovery import discover_telemetry
 from metrics_agent.periods import DAY, WEEK, Window, period_ending
 from metrics_agent.reporting.builder import require_data
 from metrics_agent.secrets import redact
@@ -58,9 +59,12 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
 
 
 def _sources(agent: Agent, report: Report) -> Iterator[Check]:
+    unlisted = discover_telemetry()
     for source in report.sources:
+        if source.state == "off" and source.name in unlisted and not source.detail:
+            source.detail = f"Found at {unlisted[source.name][0]}. List it under `sources:` to use it."
         state = "warning" if source.state == "ok" and source.problems else _SOURCE_STATES[source.state]
-        detail = source.detail or "Not found here."
+        detail = source.detail or "Not found here, or not listed under `sources:`."
         if source.state == "ok" and source.newest_at:
             detail += f" Newest record: {source.newest_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M}."
         yield Check(source.name, state, detail, tuple(source.problems))

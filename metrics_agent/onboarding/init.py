@@ -11,6 +11,7 @@ from metrics_agent.config import loading
 from metrics_agent.config.loading import SCHEDULE_NAME
 from metrics_agent.config.model import AlertSettings, Rule
 from metrics_agent.errors import MetricsError
+from metrics_agent.onboarding.discovery import discover_budget_file, discover_telemetry
 from reports.delivery.files import write_atomically
 from reports.model import Alert
 
@@ -30,11 +31,12 @@ class InitResult(Struct):
     kept: list[str]
     fitted: list[FittedThreshold]
     notes: list[str]
+    sources: dict[str, list[str]]
 
 
 def initialise(agent: Agent, config_file: Path, *, force: bool) -> InitResult:
     """Files that exist are kept, unless `force` is set."""
-    result = InitResult([], [], [], [])
+    result = InitResult([], [], [], [], {})
     schedule_file = config_file.with_name(SCHEDULE_NAME)
     for path in (config_file, schedule_file):
         if (existing := loading.either_spelling(path)) and not force:
@@ -74,6 +76,17 @@ def _firing(agent: Agent, notes: list[str]) -> dict[str, Alert]:
     return {alert.rule: alert for alert in alerts}
 
 
+def _source_lines(result: InitResult) -> list[str]:
+    result.sources = discover_telemetry()
+    if not result.sources:
+        return []
+    lines = ["", "# Found on this machine. They are only read, and no prompt or reply is kept.", "sources:"]
+    lines += [f"  {name}: {{paths: {json.dumps(paths, ensure_ascii=False)}}}" for name, paths in result.sources.items()]
+    if budget_file := discover_budget_file():
+        return [*lines, f"budget_file: {json.dumps(budget_file, ensure_ascii=False)}"]
+    return [*lines, "# budgets:", "#   global: {monthly_usd: 1000}"]
+
+
 def _config_text(agent: Agent, path: Path, result: InitResult) -> str:
     config, firing = agent.config, _firing(agent, result.notes)
     lines = [
@@ -82,6 +95,7 @@ def _config_text(agent: Agent, path: Path, result: InitResult) -> str:
     ]
     if config.repo.root != path.parent.resolve():
         lines += ["repos:", f"  - path: {json.dumps(str(config.repo.root), ensure_ascii=False)}"]
+    lines += _source_lines(result)
     lines += ["", "# Set SLACK_BOT_TOKEN or SLACK_WEBHOOK_URL in the environment to post reports.", "slack:"]
     lines += [
         f'  channel: "{config.settings.slack.channel}"',
@@ -90,6 +104,8 @@ def _config_text(agent: Agent, path: Path, result: InitResult) -> str:
         "alerts:",
     ]
     for name, rule in structs.asdict(AlertSettings()).items():
+        if not isinstance(rule, Rule):
+            continue
         values = {key: value for key, value in structs.asdict(rule).items() if key != "enabled"}
         if alert := firing.get(name):
             fitted = fit(alert, rule)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from metrics_agent.alerts import rules
+from metrics_agent.collection.sources import SESSION_SOURCES
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
 from metrics_agent.metrics.figures import Figures, gather
@@ -12,8 +13,11 @@ from metrics_agent.periods import HOUR, Period, Times
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.reporting.recommendations import recommend
 from metrics_agent.reporting.summary import summarise
+from metrics_agent.reporting.telemetry import telemetry_section
+from metrics_agent.telemetry.view import TelemetryView
 from metrics_agent.warehouse.session import Session
 from reports.model import NamedTasks, Report, ReportWindow, StateWhenRun, Swarm
+from reports.telemetry_model import Telemetry
 
 # An hourly collection may have been missed once.
 _FRESH_ENOUGH = 2 * HOUR
@@ -51,7 +55,9 @@ class ReportBuilder:
         config, period = self.config, figures.period
         earlier = Archive(self.session, config.repo.key).latest_before(period.kind, period.instant)
         severities = {alert.id: alert.severity for alert in earlier.alerts} if earlier else {}
-        alerts = rules.evaluate(figures, config.settings.alerts, severities)
+        view = TelemetryView(self.session, config, replace(self.times, now=period.instant), SESSION_SOURCES)
+        telemetry = telemetry_section(view, period)
+        alerts = rules.evaluate(figures, telemetry, config, severities)
         changes = trends(figures, config.zone)
         return Report(
             timestamp=period.instant,
@@ -60,8 +66,10 @@ class ReportBuilder:
             date=(period.window.start if period.kind == "weekly" else period.instant).astimezone(config.zone).date(),
             repository=config.repo.name,
             window=ReportWindow(start=period.window.start, end=period.window.end, timezone=config.zone.key),
-            status=rules.verdict(alerts, figures.sources, knows_state=figures.knows_state),
-            summary=summarise(figures, changes, config.zone),
+            status=rules.verdict(
+                alerts, figures.sources, knows_state=figures.knows_state or _is_telemetry_only(figures, telemetry)
+            ),
+            summary=summarise(figures, changes, telemetry, config.zone),
             sources=list(figures.sources.values()),
             swarm=_swarm(figures),
             tasks=_named_tasks(figures),
@@ -70,6 +78,7 @@ class ReportBuilder:
             throughput=figures.outcomes.throughput,
             quality=figures.outcomes.quality,
             trends=changes,
+            telemetry=telemetry,
             recommendations=recommend(figures, alerts),
             alerts=alerts,
         )
@@ -87,6 +96,10 @@ def require_data(report: Report, config: Config) -> None:
         f"There is no BEADS data in {config.repo.root}. Run this in a repository with a .beads folder, "
         "pass --repo DIR, or try `metrics-agent demo`."
     )
+
+
+def _is_telemetry_only(figures: Figures, telemetry: Telemetry | None) -> bool:
+    return figures.sources["beads"].state == "off" and telemetry is not None and telemetry.sessions is not None
 
 
 def _swarm(figures: Figures) -> Swarm:

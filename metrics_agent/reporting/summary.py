@@ -6,10 +6,15 @@ from metrics_agent.metrics.figures import Figures
 from metrics_agent.periods import DAY, HOUR, WEEK
 from reports import words
 from reports.model import Trends
+from reports.telemetry_model import Telemetry
 
 
-def summarise(figures: Figures, trends: Trends, zone: ZoneInfo) -> str:
+def summarise(figures: Figures, trends: Trends, telemetry: Telemetry | None, zone: ZoneInfo) -> str:
+    """It names no dollars, since it also goes where they must not."""
     if figures.sources["beads"].state == "off":
+        if telemetry and telemetry.sessions is not None:
+            calls = words.count(telemetry.spend_all.calls or 0, "model call")
+            return f"Agents finished {words.count(telemetry.sessions, 'session')} and made {calls}."
         return _knowledge_only(figures)
     return " ".join(sentence for sentence in (_done(figures, trends, zone), _stuck(figures)) if sentence)
 

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime
+from typing import get_args
 
 import msgspec
 
@@ -13,13 +14,22 @@ from metrics_agent.warehouse.session import Session
 VERSIONED_TABLES = {"issue_versions": "id", "fact_versions": "id", "worktree_versions": "path"}
 _BOOKKEEPING = ("repo", "seen_from", "seen_until")
 _ROWS_PER_WRITE = 10_000
+_SQL_TYPES: dict[object, str] = {
+    str: "VARCHAR",
+    int: "BIGINT",
+    float: "DOUBLE",
+    bool: "BOOLEAN",
+    datetime: "TIMESTAMP",
+    date: "DATE",
+    list[str]: "VARCHAR[]",
+}
 
 
 def store(session: Session, repo: str, batch: Batch, seen_at: datetime, problems: Problems) -> int:
     """Returns how many records appeared, changed or vanished."""
     table, key = batch.table, VERSIONED_TABLES[batch.table]
     columns = _column_types(session, table, leave_out=_BOOKKEEPING)
-    stage(session, "staged", columns, batch.rows)
+    stage(session, "staged", batch.rows, columns)
     names = ", ".join(f'"{name}"' for name in columns)
     current = f"SELECT {names} FROM {table} WHERE repo = $repo AND seen_until IS NULL"
     session.execute(
@@ -44,7 +54,7 @@ def store(session: Session, repo: str, batch: Batch, seen_at: datetime, problems
     return int(session.value("SELECT count(*) FROM changed"))
 
 
-def stage(session: Session, name: str, columns: dict[str, str], rows: Sequence[msgspec.Struct]) -> None:
+def stage(session: Session, name: str, rows: Sequence[msgspec.Struct], columns: dict[str, str] | None = None) -> None:
     """Put rows into a temporary table, by way of a JSON file: binding them one by one is a hundred times slower."""
     encoder = msgspec.json.Encoder()
     with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
@@ -54,13 +64,13 @@ def stage(session: Session, name: str, columns: dict[str, str], rows: Sequence[m
         session.execute(
             f"CREATE OR REPLACE TEMP TABLE {name} AS FROM read_json($file, format = 'newline_delimited', columns = $columns)",
             file=file.name,
-            columns=columns,
+            columns=columns or _field_types(type(rows[0])),
         )
 
 
 def adopt_history(session: Session, keys: Sequence[str]) -> None:
     """Move a repository's rows to its best key, after it has gained a name or a remote."""
-    known = {row["repo"] for row in session.rows("SELECT DISTINCT repo FROM collections")}
+    known = {row["repo"] for row in session.rows("SELECT DISTINCT repo FROM collections WHERE source = 'beads'")}
     former = next((key for key in keys if key in known), keys[0])
     if former == keys[0]:
         return
@@ -75,3 +85,8 @@ def adopt_history(session: Session, keys: Sequence[str]) -> None:
 def _column_types(session: Session, table: str, leave_out: Iterable[str]) -> dict[str, str]:
     described = session.rows(f"DESCRIBE {table}")
     return {row["column_name"]: row["column_type"] for row in described if row["column_name"] not in leave_out}
+
+
+def _field_types(row_type: type[msgspec.Struct]) -> dict[str, str]:
+    types = {field.name: field.type for field in msgspec.structs.fields(row_type)}
+    return {name: _SQL_TYPES.get(kind) or _SQL_TYPES[get_args(kind)[0]] for name, kind in types.items()}

@@ -2,6 +2,8 @@
 
 import re
 from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -21,6 +23,12 @@ class Session:
             sql, {name: _stored(value) for name, value in parameters.items() if name in used}
         )
 
+    def run(self, statements: str, /, **parameters: Any) -> duckdb.DuckDBPyConnection:
+        """Several statements, each ending its line with a semicolon. Returns the result of the last."""
+        for statement in re.split(r";\s*\n", statements.strip()):
+            self.execute(statement, **parameters)
+        return self.connection
+
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         result = self.execute(sql, **parameters)
         names = [column[0] for column in result.description]
@@ -37,6 +45,12 @@ class Session:
     def value(self, sql: str, /, **parameters: Any) -> Any:
         row = self.execute(sql, **parameters).fetchone()
         return aware(row[0]) if row else None
+
+
+@cache
+def script(name: str) -> str:
+    """One of the SQL files that load and derive the warehouse's tables."""
+    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text()
 
 
 def aware(value: Any) -> Any:

@@ -1,0 +1,18 @@
+"""What Hermes' two databases have in common."""
+
+import re
+from pathlib import Path
+
+CRON_SESSION = r"^cron_(.+)_\d{8}_\d{6}$"
+
+
+def cron_job(session_id: str) -> str | None:
+    found = re.match(CRON_SESSION, session_id)
+    return found[1] if found else None
+
+
+def profile_of(path: str) -> str | None:
+    """A named profile has a home of its own, at profiles/NAME."""
+    home = Path(path).parent
+    home = home.parent if home.name == "telemetry" else home
+    return home.name if home.parent.name == "profiles" else None

@@ -1,0 +1,180 @@
+"""OTLP JSON files with GenAI spans.
+
+A span's session is on its ancestors, which are written after it and perhaps to another file. So the spans are
+stored as they come, and the warehouse derives calls from whole traces.
+"""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from collectors import values
+from collectors.base import Batch
+from collectors.telemetry import appended
+from collectors.telemetry.appended import BadLine
+from collectors.telemetry.increments import FileCursor, Sink, size_in, walk
+
+PARSER_VERSION = 1
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
+_ROLES = {
+    **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings"), "call"),
+    **dict.fromkeys(("invoke_agent", "invoke_workflow"), "agent"),
+    "execute_tool": "tool",
+}
+
+
+class Span(Struct, kw_only=True, gc=False):
+    trace_id: str
+    span_id: str
+    parent_span_id: str | None
+    role: str | None  # call, tool, agent, or None for a span that only links others
+    conversation_id: str | None
+    agent: str | None
+    started_at: datetime
+    ended_at: datetime | None
+    failed: bool
+    model: str | None
+    provider: str | None
+    tool: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cache_read_tokens: int
+    cache_write_tokens: int
+
+
+class _Attribute(Struct, gc=False):
+    key: str = ""
+    value: dict[str, Any] | None = None
+
+
+class _Span(Struct, rename="camel", gc=False):
+    trace_id: str = ""
+    span_id: str = ""
+    parent_span_id: str | None = None
+    start_time_unix_nano: Any = None
+    end_time_unix_nano: Any = None
+    attributes: list[_Attribute] | None = None
+    status: dict[str, Any] | None = None
+
+
+class _Scope(Struct, gc=False):
+    spans: list[_Span] | None = None
+
+
+class _Resource(Struct, rename="camel", gc=False):
+    scope_spans: list[_Scope] | None = None
+
+
+class _Export(Struct, rename="camel", gc=False):
+    resource_spans: list[_Resource] | None = None
+
+
+_EXPORT = msgspec.json.Decoder(_Export)
+
+
+class SpanParser:
+    def __init__(self, path: str, state: Any) -> None:
+        self.spans: list[Span] = []
+
+    def feed(self, line: bytes) -> None:
+        export: _Export = appended.decode(_EXPORT, line)
+        faults = []
+        for resource in export.resource_spans or ():
+            for span in (span for scope in resource.scope_spans or () for span in scope.spans or ()):
+                try:
+                    self.spans.append(_span(span))
+                except BadLine as fault:
+                    faults.append(fault)  # the other spans of the line are still good
+        if faults:
+            raise faults[0]
+
+    def take(self) -> tuple[list[Batch], Any]:
+        spans, self.spans = self.spans, []
+        return [Batch("otel_spans", spans)] if spans else [], None
+
+
+def _span(span: _Span) -> Span:
+    attributes = {item.key: next(iter(item.value.values())) for item in span.attributes or () if item.value}
+    started_at = _time(span.start_time_unix_nano)
+    if not (span.trace_id and span.span_id and started_at):
+        raise BadLine("a span without its ids or its start time")
+
+    def text(*names: str) -> str | None:
+        return next((found for name in names if (found := values.text(attributes.get(f"gen_ai.{name}")))), None)
+
+    def tokens(*names: str) -> int | None:
+        given = next((attributes[key] for name in names if (key := f"gen_ai.usage.{name}") in attributes), None)
+        count = values.whole_number(given)
+        if given is not None and (count is None or not 0 <= count <= 10**12):
+            raise BadLine(f"gen_ai.usage.{names[0]} is not a count")
+        return count
+
+    all_input, output = tokens("input_tokens", "prompt_tokens"), tokens("output_tokens", "completion_tokens")
+    read = tokens("cache_read.input_tokens") or 0
+    written = tokens("cache_creation.input_tokens", "cache_write.input_tokens") or 0
+    operation = text("operation.name")
+    # Some instrumentations break the convention, and count the cache apart.
+    uncached = all_input if all_input is None or all_input < read + written else all_input - read - written
+    return Span(
+        trace_id=span.trace_id,
+        span_id=span.span_id,
+        parent_span_id=span.parent_span_id or None,
+        role=_ROLES.get(operation) if operation else "call" if all_input or output else None,
+        conversation_id=text("conversation.id"),
+        agent=text("agent.name", "agent.id"),
+        started_at=started_at,
+        ended_at=_time(span.end_time_unix_nano),
+        failed="error.type" in attributes or (span.status or {}).get("code") in _ERROR_CODES,
+        model=text("response.model", "request.model"),
+        provider=text("provider.name", "system"),
+        tool=text("tool.name"),
+        input_tokens=uncached,
+        output_tokens=output,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )
+
+
+def _time(nanoseconds: object) -> datetime | None:
+    digits = str(nanoseconds)
+    return (
+        _EPOCH + timedelta(microseconds=int(digits) // 1000) if digits.isdecimal() and 10 < len(digits) < 20 else None
+    )
+
+
+def find(path: Path) -> Iterable[str]:
+    return walk(path, (".jsonl", ".json")) if path.is_dir() else [str(path)]
+
+
+def read(changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:
+    for path, signature in changed.items():
+        if _is_one_document(path):
+            _read_document(path, signature, sink)
+        else:
+            appended.read_files(SpanParser, {path: signature}, cursors, sink)
+
+
+def _is_one_document(path: str) -> bool:
+    """An export that was saved with indentation, where exporters write one to a line."""
+    try:
+        with Path(path).open("rb") as file:
+            return file.readline(20).removeprefix(b"\xef\xbb\xbf").strip() == b"{" and file.readline(1).isspace()
+    except OSError:
+        return False
+
+
+def _read_document(path: str, signature: str, sink: Sink) -> None:
+    parser = SpanParser(path, None)
+    try:
+        parser.feed(Path(path).read_bytes())
+    except (BadLine, OSError) as error:
+        sink.fail(f"{path} is not an OTLP JSON export ({error}). Export it again, or move it away.")
+    else:
+        sink.add(parser.take()[0], FileCursor(path=path, signature=signature))
+    sink.advance(size_in(signature))

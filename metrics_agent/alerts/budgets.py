@@ -1,0 +1,40 @@
+"""One alert for each budget that is nearly spent, spent, or heading there."""
+
+from collections.abc import Iterator
+
+from metrics_agent.config.budgets import Levels
+from reports import words
+from reports.model import Alert
+from reports.telemetry_model import BudgetState
+
+RULE = "budget"
+
+
+def budget_alerts(budgets: list[BudgetState], levels: Levels) -> Iterator[Alert]:
+    """Only money that is gone is critical: a forecast is often wrong, and leaves time to act."""
+    for budget in sorted(budgets, key=lambda budget: -(budget.projected_total_usd or 0)):
+        is_spent = budget.spent_status != "ok"
+        level = budget.spent_status if is_spent else budget.status
+        if level == "ok" or budget.limit_usd is None:
+            continue
+        amount = (budget.spent_so_far_usd if is_spent else budget.projected_total_usd) or 0
+        yield Alert(
+            id=":".join(filter(None, (RULE, budget.scope, budget.scope_id, budget.window))),
+            rule=RULE,
+            severity="critical" if budget.spent_status == "hard" else "warning",
+            state="new",
+            value=round(100 * amount / budget.limit_usd, 2),
+            threshold=100 * (levels.hard_pct if level == "hard" else levels.soft_pct),
+            message=_message(budget, is_spent),
+            items=[],
+        )
+
+
+def _message(budget: BudgetState, is_spent: bool) -> str:
+    owner = "" if budget.scope == "global" else f" of {budget.scope.replace('_', ' ')} {budget.scope_id}"
+    name, limit = f"The {budget.window} budget{owner}", words.dollars(budget.limit_usd)
+    when = f", and would break about {budget.breach_date}" if budget.breach_date and budget.window == "monthly" else ""
+    if not is_spent:
+        return f"{name} is heading for {words.dollars(budget.projected_total_usd)} of {limit}{when}"
+    spent = f"{name} has {words.dollars(budget.spent_so_far_usd)} of {limit} spent"
+    return spent if (budget.spent_so_far_usd or 0) >= (budget.limit_usd or 0) else spent + when

@@ -1,0 +1,88 @@
+"""The telemetry section of a report."""
+
+from metrics_agent.metrics.arithmetic import percent_change, percentage
+from metrics_agent.periods import Period, Window
+from metrics_agent.telemetry.budgets import Forecast
+from metrics_agent.telemetry.calls import calls_in
+from metrics_agent.telemetry.efficiency import efficiency
+from metrics_agent.telemetry.smells import SmellSearch
+from metrics_agent.telemetry.usage import SUM_CALLS, Amounts, added
+from metrics_agent.telemetry.view import TelemetryView
+from reports.telemetry_model import BudgetState, CostlyFinding, ModelSpend, Spend, Telemetry
+
+MAX_MODELS = 10
+
+
+def telemetry_section(view: TelemetryView, period: Period) -> Telemetry | None:
+    """None where no telemetry source is on."""
+    if not view.sources:
+        return None
+    if not any(source.collected_at for source in view.sources):
+        return Telemetry()
+    window, settings, budgets = period.window, view.config.settings.telemetry, view.budgets()
+    section = Telemetry(
+        month=_budget(budgets.forecast()), budgets=[_budget(forecast) for forecast in budgets.limited()]
+    )
+    if not view.covers(window):
+        return section
+    usage, finished = view.usage(window), view.finished(window)
+    scores, smells = efficiency(finished, None), SmellSearch(finished, settings.smells)
+    section.spend_all = _spend(usage.totals)
+    section.spend_in_repository = _spend(_in_repository(view, window))
+    section.spend_all_before = _spend(view.usage(window.previous(view.config.zone)).totals)
+    section.spend_change = percent_change(section.spend_all.cost_usd, section.spend_all_before.cost_usd)
+    section.models = [ModelSpend(model=model.model, spend=_spend(model)) for model in usage.models[:MAX_MODELS]]
+    section.unpriced_models = [model.model or "unknown" for model in usage.models if model.unpriced_calls]
+    section.sessions, section.mean_efficiency_score, section.lower_bound_sessions = (
+        scores.count,
+        scores.mean_score,
+        scores.lower_bound_count,
+    )
+    section.findings = [
+        CostlyFinding(**{name: getattr(finding, name) for name in CostlyFinding.__struct_fields__})
+        for finding in smells.costliest(settings.digest_findings)
+    ]
+    section.smell_counts, section.failed_detectors = smells.counts(), list(smells.failed)
+    return section
+
+
+def _in_repository(view: TelemetryView, window: Window) -> Amounts:
+    """Calls made in the checkout, or in any folder that has ever been one of its worktrees."""
+    repo = view.config.repo
+    rows = view.session.rows(
+        f"""WITH by_folder AS (
+                SELECT coalesce(call.cwd, session.cwd) AS folder, {SUM_CALLS}
+                FROM {calls_in("global", of_one=False)} AS call
+                LEFT JOIN (SELECT runtime, session_id, cwd FROM session_facts WHERE cwd IS NOT NULL) AS session
+                    USING (runtime, session_id)
+                GROUP BY folder
+            ),
+            homes AS (SELECT $root AS path UNION SELECT path || $inner FROM worktree_versions WHERE repo = $repo)
+            SELECT *, EXISTS (FROM homes WHERE starts_with(folder || '/', path || '/')) AS is_inside FROM by_folder WHERE folder IS NOT NULL""",
+        start=window.start,
+        end=window.end,
+        root=str(repo.root),
+        inner=f"/{repo.folder_in_checkout}" if repo.folder_in_checkout else "",
+        repo=repo.key,
+    )
+    # Some sources record no folder at all, and then nothing is known of where they spent.
+    return Amounts(**added([row for row in rows if row["is_inside"]])) if rows else Amounts()
+
+
+def _spend(amounts: Amounts) -> Spend:
+    if amounts.calls is None:
+        return Spend()
+    prompt = sum(filter(None, (amounts.input_tokens, amounts.cache_read_tokens, amounts.cache_write_tokens)))
+    return Spend(
+        cost_usd=amounts.cost_usd,
+        is_estimate=bool(amounts.estimated_usd),
+        calls=amounts.calls,
+        tokens=prompt + (amounts.output_tokens or 0),
+        cache_hit_rate=percentage(amounts.cache_read_tokens, prompt),
+        unpriced_calls=amounts.unpriced_calls,
+        unpriced_tokens=amounts.unpriced_tokens,
+    )
+
+
+def _budget(forecast: Forecast) -> BudgetState:
+    return BudgetState(**{name: getattr(forecast, name) for name in BudgetState.__struct_fields__})

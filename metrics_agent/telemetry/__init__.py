@@ -1,0 +1,1 @@
+"""What agents spent and how their sessions went: efficiency, smells, usage, budgets and skill injection."""

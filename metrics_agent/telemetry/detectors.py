@@ -1,0 +1,88 @@
+"""The smells: when each fires, what it says, and what to do about it. Every comparison is strict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from metrics_agent.warehouse.session import Row
+
+Severity = Literal["high", "medium", "warning"]
+
+
+@dataclass(frozen=True)
+class Detector:
+    name: str
+    severity: Severity
+    # Over a row of `session_facts`. `{key}` stands for the setting of that name.
+    condition: str
+    detail: Callable[[Row], str]
+    advice: str
+    # The dollars in question: an estimate of the waste where there is one, else the whole session.
+    at_stake: str = "cost_usd"
+    # Where the source's own record may be what raised it.
+    doubt: str = "false"
+
+    def fill(self, sql: str, settings: Any) -> str:
+        return sql.format_map({key: f"{float(getattr(settings, key))!r}::DOUBLE" for key in settings.__struct_fields__})
+
+
+# The sharpest first: a session with several smells is given the advice of the first.
+DETECTORS = (
+    Detector(
+        "repeated_call",
+        "high",
+        "repeats > {repeats}",
+        lambda row: (
+            f"{row['repeated_tool']} was called {row['repeats']} times with the same arguments and no edit between"
+        ),
+        "Tell the agent to stop and ask after two identical attempts.",
+        at_stake="cost_usd * (repeats - 1) / tool_calls",
+    ),
+    Detector(
+        "cache_churn",
+        "medium",
+        "cache_rebuilds > {rebuilds}",
+        lambda row: f"the prompt cache was rebuilt {row['cache_rebuilds']} times in {row['api_calls']:,} calls",
+        "Keep the system prompt and tool list fixed, and use the 1-hour cache across long pauses.",
+        at_stake="cache_rebuild_usd",
+    ),
+    Detector(
+        "tool_thrashing",
+        "high",
+        "tool_calls > {tool_calls} AND failed_tool_calls / tool_calls > {failure_share}",
+        lambda row: f"{row['failed_tool_calls']:,} of {row['tool_calls']:,} tool calls failed",
+        "Fix the tool or the permission that keeps failing.",
+        doubt="(failed_tool_calls - doubtful_failures) / tool_calls <= {failure_share}",
+    ),
+    Detector(
+        "high_error_rate",
+        "warning",
+        "status = 'error'",
+        lambda row: "the session ended in an error",
+        "Read its last error before the job runs again.",
+    ),
+    Detector(
+        "loop_trap",
+        "medium",
+        "tool_calls > {tool_calls} AND top_tool_calls / tool_calls > {top_share}",
+        lambda row: f"{row['top_tool']} made {row['top_tool_calls']:,} of {row['tool_calls']:,} tool calls",
+        "Check that it was making progress, and cap its turns if not.",
+    ),
+    Detector(
+        "context_rotation",
+        "high",
+        "tokens_in > {tokens_in} AND tokens_out / tokens_in < {output_ratio}",
+        lambda row: f"{row['tokens_in']:,} uncached tokens went in for {row['tokens_out']:,} out",
+        "Trim what is sent with each call, or turn on prompt caching.",
+        doubt="output_is_lower_bound",
+    ),
+    Detector(
+        "massive_session",
+        "warning",
+        "(tokens_in + tokens_out > {tokens} OR api_calls > {api_calls})",
+        lambda row: (
+            f"{row['api_calls']:,} call{'s' * (row['api_calls'] != 1)} and {row['tokens_in'] + row['tokens_out']:,} uncached tokens"
+        ),
+        "Split the task, or start a new session between its steps.",
+    ),
+)

@@ -1,0 +1,56 @@
+"""The finished sessions that started in a window, over which efficiency and smells are computed."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from metrics_agent.config.model import TelemetrySettings
+from metrics_agent.periods import Window
+from metrics_agent.warehouse import derived
+from metrics_agent.warehouse.session import Row, Session
+
+_IN_WINDOW = "started_at >= $start AND started_at < $end"
+_FINISHED = "(has_ended OR last_at <= CASE WHEN status = 'running' THEN $running_idle_since ELSE $idle_since END)"
+
+
+class FinishedSessions:
+    """Queries read them as `finished`."""
+
+    def __init__(
+        self, session: Session, settings: TelemetrySettings, window: Window, now: datetime, profile: str | None
+    ) -> None:
+        self.session = session
+        self.parameters: dict[str, Any] = {
+            "start": window.start,
+            "end": window.end,
+            "now": now,
+            "profile": profile,
+            "idle_since": now - timedelta(minutes=settings.idle_minutes),
+            "running_idle_since": now - timedelta(hours=settings.running_idle_hours),
+        }
+        of_profile = "" if profile is None else " AND profile = $profile"
+        self._definition = f"""WITH finished AS NOT MATERIALIZED (
+            SELECT * REPLACE (CASE WHEN status IN ('running', 'open') THEN 'stale' ELSE status END AS status)
+            FROM {self._facts(now)} WHERE {_IN_WINDOW} AND {_FINISHED}{of_profile}
+        )"""
+
+    def rows(self, query: str, **parameters: Any) -> list[Row]:
+        return self.session.rows(f"{self._definition} {query}", **self.parameters, **parameters)
+
+    def _facts(self, now: datetime) -> str:
+        """A session that went on after `now` is taken as it stood then."""
+        went_on = f"SELECT runtime, session_id FROM session_facts WHERE {_IN_WINDOW} AND last_at > $now"
+        if not self.session.value(f"SELECT count(*) FROM ({went_on})", **self.parameters):
+            return "session_facts"
+        self.session.execute(f"CREATE OR REPLACE TEMP TABLE wanted AS {went_on}", **self.parameters)
+        derived.derive_facts(
+            self.session, "CREATE OR REPLACE TEMP TABLE facts_then AS", now + timedelta(microseconds=1)
+        )
+        return "(FROM session_facts WHERE last_at <= $now UNION ALL BY NAME FROM facts_then)"
+
+
+def limit_clause(limit: int) -> str:
+    return f"LIMIT {int(limit)}" if limit else ""
+
+
+def usd(amount: Any) -> float | None:
+    return None if amount is None else round(float(amount), 6)

@@ -1,0 +1,98 @@
+"""Keeps what is derived from telemetry up to date: each call's cost, and one row of facts for each session."""
+
+import zlib
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+
+from collectors.telemetry.hermes import CRON_SESSION
+from metrics_agent.config.model import PriceSettings
+from metrics_agent.warehouse.session import Session, script
+
+# A smaller cache write is a turn's new text, not a prompt written anew.
+LARGE_CACHE_WRITE_TOKENS = 5_000
+_FAR_FUTURE = datetime.max  # noqa: DTZ901 - stored times are naive
+
+Overrides = Mapping[str, PriceSettings]
+
+
+def is_current(session: Session, overrides: Overrides) -> bool:
+    query = "SELECT NOT EXISTS (FROM changed_sessions) AND EXISTS (FROM derivations WHERE fingerprint = $fingerprint)"
+    return bool(session.value(query, fingerprint=_fingerprint(overrides)))
+
+
+def refresh(session: Session, overrides: Overrides) -> None:
+    """Works on the sessions that changed. After a change of prices or of the formulas, it works on all."""
+    fingerprint = _fingerprint(overrides)
+    if session.value("SELECT fingerprint FROM derivations WHERE name = 'telemetry'") != fingerprint:
+        session.run(
+            """DELETE FROM model_prices;
+               UPDATE model_calls SET cost_basis = NULL WHERE cost_basis <> 'reported';
+               INSERT INTO changed_sessions SELECT runtime, session_id FROM session_facts;
+               DELETE FROM derivations WHERE name = 'telemetry';
+               INSERT INTO derivations VALUES ('telemetry', $fingerprint)""",
+            fingerprint=fingerprint,
+        )
+    if not session.value("SELECT count(*) FROM changed_sessions"):
+        return
+    if session.value("SELECT count(*) FROM hermes_increases"):
+        session.run(script("derive_hermes_calls"))
+    _price_calls(session, overrides)
+    session.run(
+        """CREATE OR REPLACE TEMP TABLE wanted AS
+           WITH RECURSIVE family AS (
+               SELECT DISTINCT runtime, session_id FROM changed_sessions
+               UNION
+               SELECT child.runtime, child.session_id FROM sessions AS child
+               JOIN family ON child.runtime = 'hermes' AND family.runtime = 'hermes' AND child.parent_session_id = family.session_id
+           )
+           FROM family;
+           DELETE FROM session_facts WHERE (runtime, session_id) IN (FROM wanted);
+           DELETE FROM changed_sessions"""
+    )
+    derive_facts(session, "INSERT INTO session_facts BY NAME", _FAR_FUTURE)
+
+
+def derive_facts(session: Session, into: str, cutoff: datetime) -> None:
+    """The facts of the sessions in the temporary table `wanted`, from what happened before the cutoff."""
+    session.execute(
+        f"{into}\n{script('session_facts')}",
+        cutoff=cutoff,
+        large_write=LARGE_CACHE_WRITE_TOKENS,
+        cron_session=CRON_SESSION,
+    )
+
+
+def _price_calls(session: Session, overrides: Overrides) -> None:
+    waiting = (
+        "SELECT DISTINCT coalesce(model, ''), coalesce(provider, ''), is_fast FROM model_calls WHERE cost_basis IS NULL"
+    )
+    # Loading the price list takes longer than a whole small collection, so its rates are kept.
+    if unknown := session.execute(f"{waiting} EXCEPT SELECT model, provider, is_fast FROM model_prices").fetchall():
+        from metrics_agent.warehouse.loading import stage
+        from metrics_agent.warehouse.prices import rates
+
+        stage(
+            session,
+            "staged",
+            [rate for model, provider, is_fast in unknown for rate in rates(model, provider, is_fast, overrides)],
+        )
+        session.execute("INSERT INTO model_prices BY NAME FROM staged")
+    session.run(script("price_calls"))
+
+
+def _fingerprint(overrides: Overrides) -> str:
+    return f"{_code_fingerprint()}:{zlib.crc32(msgspec.json.encode(overrides))}"
+
+
+@cache
+def _code_fingerprint() -> str:
+    """Of the formulas and the price list, without the time that importing the list would take."""
+    spec = find_spec("genai_prices")
+    price_list = Path(spec.origin).with_name("data.py").stat() if spec and spec.origin else None
+    formulas = script("session_facts") + script("price_calls") + script("derive_hermes_calls")
+    return f"{zlib.crc32(formulas.encode())}:{price_list and (price_list.st_size, int(price_list.st_mtime))}"

@@ -1,0 +1,16 @@
+-- Runs change at any age and have no updated-at column, so all are compared.
+CREATE OR REPLACE TEMP TABLE merged AS
+SELECT
+    session_id, nullif(parent_session_id, '') AS parent_session_id, nullif(profile, '') AS profile,
+    nullif(cron_job_id, '') AS cron_job_id, nullif(sender_id, '') AS sender_id,
+    utc_time(started_at) AS started_at, utc_time(ended_at) AS ended_at, lower(status) AS status
+FROM incoming
+WHERE session_id <> ''
+EXCEPT
+SELECT session_id, parent_session_id, profile, cron_job_id, sender_id, started_at, ended_at, status
+FROM sessions
+WHERE source = $source;
+
+DELETE FROM sessions WHERE source = $source AND session_id IN (SELECT session_id FROM merged);
+INSERT INTO sessions BY NAME SELECT DISTINCT ON (session_id) $runtime AS runtime, $source AS source, * FROM merged;
+INSERT INTO changed_sessions SELECT $runtime, session_id FROM merged;

@@ -1,0 +1,13 @@
+-- An event of a tool call is known by that call, even where a compaction has stored it again at a later time.
+INSERT INTO session_events BY NAME
+SELECT $runtime AS runtime, $source AS source, *
+FROM staged
+WHERE NOT EXISTS (
+    FROM session_events AS stored
+    WHERE stored.source = $source AND stored.session_id = staged.session_id AND stored.kind = staged.kind
+      AND stored.position = staged.position AND stored.pr_number IS NOT DISTINCT FROM staged.pr_number
+      AND coalesce(stored.tool_call_id, stored.happened_at::VARCHAR) = coalesce(staged.tool_call_id, staged.happened_at::VARCHAR)
+)
+QUALIFY row_number() OVER (
+    PARTITION BY session_id, kind, position, pr_number, coalesce(tool_call_id, happened_at::VARCHAR) ORDER BY happened_at
+) = 1;

@@ -1,0 +1,172 @@
+-- One row for each session in `wanted`, from what had happened before the cutoff. Columns are those of `session_facts`.
+WITH RECURSIVE calls AS NOT MATERIALIZED (
+    FROM model_calls SEMI JOIN wanted USING (runtime, session_id) WHERE called_at < $cutoff
+),
+
+-- The plugin takes a successful terminal call for a failure, so state.db's record of tools is preferred.
+better_recorded AS (
+    SELECT DISTINCT session_id FROM tool_calls WHERE source = 'hermes_state'
+),
+
+tools AS NOT MATERIALIZED (
+    FROM tool_calls
+    SEMI JOIN wanted USING (runtime, session_id)
+    WHERE called_at < $cutoff AND NOT (source = 'hermes_telemetry' AND session_id IN (FROM better_recorded))
+),
+
+by_model AS (
+    SELECT
+        runtime, session_id, model, min(called_at) AS first_at, max(called_at) AS last_at, sum(calls) AS api_calls,
+        sum(input_tokens) AS tokens_in, sum(output_tokens) AS tokens_out,
+        sum(cache_read_tokens) AS cache_read_tokens, sum(cache_write_tokens) AS cache_write_tokens, sum(cost_usd) AS cost_usd,
+        sum(CASE WHEN cost_usd IS NULL THEN calls ELSE 0 END) AS unpriced_calls,
+        bool_or(output_is_partial) AS output_is_lower_bound,
+        count_if(cache_write_tokens >= $large_write) AS large_writes
+    FROM calls
+    GROUP BY runtime, session_id, model
+),
+
+usage AS (
+    SELECT
+        runtime, session_id, arg_max(model, (api_calls, model)) AS model, min(first_at) AS first_at, max(last_at) AS last_at,
+        sum(COLUMNS(['api_calls', 'tokens_in', 'tokens_out', 'cache_read_tokens', 'cache_write_tokens', 'cost_usd', 'unpriced_calls', 'large_writes'])),
+        bool_or(output_is_lower_bound) AS output_is_lower_bound
+    FROM by_model
+    GROUP BY runtime, session_id
+),
+
+by_tool AS (
+    SELECT
+        runtime, session_id, tool, count(*) AS uses, count_if(outcome = 'failed') AS failures,
+        count_if(outcome = 'failed' AND source = 'hermes_telemetry' AND tool = 'terminal') AS doubtful,
+        min(called_at) AS first_at, max(called_at) AS last_at
+    FROM tools
+    GROUP BY runtime, session_id, tool
+),
+
+tool_use AS (
+    SELECT
+        runtime, session_id, sum(uses) AS tool_calls, sum(failures) AS failed_tool_calls, sum(doubtful) AS doubtful_failures,
+        arg_max(tool, (uses, tool)) AS top_tool, max(uses) AS top_tool_calls, min(first_at) AS first_at, max(last_at) AS last_at
+    FROM by_tool
+    GROUP BY runtime, session_id
+),
+
+-- Running the tests again after an edit is work, not a loop. So each new edit starts a new stretch.
+edits AS (
+    SELECT
+        runtime, session_id, called_at, tool_call_id, tool, arguments_hash,
+        kind IS NOT DISTINCT FROM 'edit' AND outcome IS DISTINCT FROM 'failed'
+            AND row_number() OVER (PARTITION BY runtime, session_id, arguments_hash ORDER BY called_at, tool_call_id) = 1 AS is_new_edit
+    FROM tools
+    WHERE arguments_hash IS NOT NULL AND kind IS DISTINCT FROM 'poll'
+),
+
+stretches AS (
+    SELECT *, sum(is_new_edit::INTEGER) OVER (PARTITION BY runtime, session_id ORDER BY called_at, tool_call_id) AS stretch FROM edits
+),
+
+repetition AS (
+    SELECT runtime, session_id, arg_max(tool, (repeats, tool)) AS repeated_tool, max(repeats) AS repeats
+    FROM (SELECT runtime, session_id, tool, count(*) AS repeats FROM stretches GROUP BY runtime, session_id, stretch, tool, arguments_hash)
+    GROUP BY runtime, session_id
+),
+
+-- A rebuild writes again what the call before had in its prompt. A compaction shrinks the prompt, and is none.
+prompts AS (
+    SELECT
+        runtime, session_id, cost_usd, cache_read_tokens, cache_write_tokens,
+        input_tokens + cache_read_tokens + cache_write_tokens AS prompt,
+        lag(prompt) OVER (PARTITION BY runtime, session_id, model ORDER BY called_at, call_id) AS prompt_before
+    FROM calls
+    SEMI JOIN (FROM usage WHERE large_writes > 1) USING (runtime, session_id)
+    WHERE source <> 'hermes_state'
+),
+
+rebuilds AS (
+    SELECT runtime, session_id, count(*) AS cache_rebuilds, sum(cost_usd::DOUBLE * cache_write_tokens / prompt) AS cache_rebuild_usd
+    FROM prompts
+    WHERE cache_write_tokens >= $large_write AND cache_read_tokens < 0.5 * prompt_before AND prompt >= 0.8 * prompt_before
+    GROUP BY runtime, session_id
+),
+
+-- Only Hermes has two sources for a session. The plugin knows its status, and state.db knows better when it ended.
+stated AS (
+    SELECT
+        runtime, session_id, max(COLUMNS(['parent_session_id', 'cron_job_id', 'sender_id', 'cwd', 'last_at', 'ended_at'])),
+        coalesce(max(profile) FILTER (source = 'hermes_telemetry'), max(profile)) AS profile,
+        min(started_at) AS started_at,
+        coalesce(max(status) FILTER (source = 'hermes_telemetry' AND status <> 'running'), min(status) FILTER (status <> 'open'), max(status)) AS status
+    FROM sessions
+    GROUP BY runtime, session_id
+),
+
+-- A subagent spends for its parent's cron job, sender and profile. The bound ends a ring of parents.
+lineage AS (
+    SELECT runtime, session_id, parent_session_id AS next_id, profile, cron_job_id, sender_id, 0 AS distance
+    FROM stated
+    SEMI JOIN wanted USING (runtime, session_id)
+    WHERE parent_session_id IS NOT NULL
+    UNION ALL
+    SELECT
+        below.runtime, below.session_id, above.parent_session_id, coalesce(below.profile, above.profile),
+        coalesce(below.cron_job_id, above.cron_job_id), coalesce(below.sender_id, above.sender_id), distance + 1
+    FROM lineage AS below
+    JOIN stated AS above ON above.runtime = below.runtime AND above.session_id = below.next_id
+    WHERE distance < 100
+),
+
+inherited AS (
+    SELECT runtime, session_id, max(COLUMNS(['profile', 'cron_job_id', 'sender_id'])) FROM lineage GROUP BY runtime, session_id
+),
+
+joined AS (
+    SELECT
+        runtime,
+        session_id,
+        stated.parent_session_id,
+        coalesce(inherited.profile, stated.profile) AS profile,
+        coalesce(
+            inherited.cron_job_id, stated.cron_job_id,
+            CASE WHEN runtime = 'hermes' AND starts_with(session_id, 'cron_') THEN nullif(regexp_extract(session_id, $cron_session, 1), '') END
+        ) AS cron_job_id,
+        coalesce(inherited.sender_id, stated.sender_id) AS sender_id,
+        stated.cwd,
+        usage.model,
+        coalesce(stated.started_at, least(usage.first_at, tool_use.first_at)) AS started_at,
+        greatest(
+            stated.started_at, usage.last_at, tool_use.last_at,
+            CASE WHEN stated.last_at < $cutoff THEN stated.last_at END, CASE WHEN ended_at < $cutoff THEN ended_at END
+        ) AS last_at,
+        CASE
+            WHEN ended_at >= $cutoff THEN 'running'
+            WHEN stated.last_at >= $cutoff AND runtime <> 'hermes' THEN 'ok'
+            ELSE coalesce(stated.status, CASE WHEN ended_at IS NULL AND runtime = 'hermes' THEN 'open' ELSE 'ok' END)
+        END AS status,
+        coalesce(COLUMNS(['api_calls', 'tokens_in', 'tokens_out', 'cache_read_tokens', 'cache_write_tokens', 'unpriced_calls']), 0)::BIGINT,
+        CASE WHEN usage.api_calls IS NOT NULL THEN usage.cost_usd::DOUBLE WHEN runtime = 'hermes' THEN 0 END AS cost_usd,
+        coalesce(output_is_lower_bound, false) AS output_is_lower_bound,
+        coalesce(COLUMNS(['tool_calls', 'failed_tool_calls', 'doubtful_failures', 'top_tool_calls', 'repeats', 'cache_rebuilds']), 0)::BIGINT,
+        top_tool,
+        repeated_tool,
+        cache_rebuild_usd
+    FROM wanted
+    LEFT JOIN stated USING (runtime, session_id)
+    LEFT JOIN inherited USING (runtime, session_id)
+    LEFT JOIN usage USING (runtime, session_id)
+    LEFT JOIN tool_use USING (runtime, session_id)
+    LEFT JOIN repetition USING (runtime, session_id)
+    LEFT JOIN rebuilds USING (runtime, session_id)
+)
+
+SELECT
+    *,
+    runtime = 'hermes' AND status NOT IN ('running', 'open') AS has_ended,
+    round_even(greatest(0, least(100,
+        40 + least(60, 40 * tokens_out / greatest(tokens_in, 1))
+        - CASE status WHEN 'error' THEN 30 WHEN 'interrupted' THEN 10 ELSE 0 END
+        - least(30, 1.5::DOUBLE * api_calls)
+    )), 1) AS efficiency_score
+FROM joined
+-- A transcript in which the agent never answered is no session.
+WHERE started_at IS NOT NULL AND (runtime = 'hermes' OR api_calls + tool_calls > 0 OR status = 'error')

@@ -1,0 +1,82 @@
+"""Writes telemetry rows into their tables, so that storing them twice changes nothing."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import duckdb
+
+from collectors.base import Batch
+from collectors.telemetry.increments import FileCursor, Stream, StreamFailed
+from metrics_agent.warehouse.loading import stage
+from metrics_agent.warehouse.session import Session, script
+
+# For each stream of calls: its table, its id column, and what tells a call from others of its session and time.
+_CALL_STREAMS = {
+    "hermes_llm_calls": ("model_calls", "call_id", "input_tokens, output_tokens"),
+    "hermes_tool_calls": ("tool_calls", "tool_call_id", "tool"),
+}
+
+
+class TelemetryLoader:
+    def __init__(self, session: Session, source: str, runtime: str, collected_at: datetime) -> None:
+        self.session = session
+        self.parameters = {"source": source, "runtime": runtime, "collected_at": collected_at}
+
+    def store(self, batch: Batch) -> None:
+        if batch.rows:
+            stage(self.session, "staged", batch.rows)
+            self.session.run(script(f"merge_{batch.table}"), **self.parameters)
+
+    def store_cursors(self, cursors: Sequence[FileCursor]) -> None:
+        if cursors:
+            stage(self.session, "staged", cursors)
+            self.session.run(
+                """DELETE FROM file_cursors WHERE source = $source AND path IN (SELECT path FROM staged);
+                   INSERT INTO file_cursors BY NAME SELECT $source AS source, * FROM staged""",
+                **self.parameters,
+            )
+
+    def forget_files(self, paths: Sequence[str]) -> None:
+        """Their calls stay. Skill decisions without a time do not: they would count twice if the file was moved."""
+        self.session.run(
+            """DELETE FROM file_cursors WHERE source = $source AND path IN (SELECT unnest($paths::VARCHAR[]));
+               DELETE FROM skill_decisions WHERE decided_at IS NULL AND path IN (SELECT unnest($paths::VARCHAR[]))""",
+            **self.parameters,
+            paths=list(paths),
+        )
+
+    def store_stream(self, stream: Stream) -> tuple[int, list[int]]:
+        """Returns how many calls were new, and the ids of the rows that were skipped."""
+        connection = self.session.connection
+        self.session.run(script("stream_macros"))
+        with stream.open() as rows:
+            try:
+                connection.register("incoming", rows)
+                result = self.session.run(script(stream.table), **self.parameters)
+            except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+                raise StreamFailed(str(error)) from error
+            skipped = [row_id for (row_id,) in result.fetchall()] if stream.table in _CALL_STREAMS else []
+            connection.unregister("incoming")
+        return self._add_calls(stream) if stream.table in _CALL_STREAMS else 0, skipped
+
+    def _add_calls(self, stream: Stream) -> int:
+        table, id_column, content = _CALL_STREAMS[stream.table]
+        stored = f"{table} WHERE source = $source AND called_at >= $first_at"
+        if stream.may_repeat:
+            # Equal rows can be different calls, so it is the surplus over what is stored that is new.
+            same = f"session_id, called_at, {content}"
+            new = f"""SELECT arrivals.* FROM arrivals
+                      LEFT JOIN (SELECT {same}, count(*) AS copies FROM {stored} GROUP BY {same}) USING ({same})
+                      QUALIFY row_number() OVER (PARTITION BY {same} ORDER BY {id_column}::BIGINT) > coalesce(copies, 0)"""
+        else:
+            # Two copies of a database that both grow bring the same rows under the same ids.
+            new = f"FROM arrivals ANTI JOIN (FROM {stored}) USING (session_id, called_at, {id_column})"
+        self.session.execute(
+            "INSERT INTO changed_sessions SELECT DISTINCT $runtime, session_id FROM arrivals", **self.parameters
+        )
+        added = self.session.value(
+            f"INSERT INTO {table} BY NAME SELECT $runtime AS runtime, $source AS source, * FROM ({new})",
+            **self.parameters,
+            first_at=self.session.value("SELECT min(called_at) FROM staged"),
+        )
+        return int(added)

@@ -37,7 +37,10 @@ def run() -> Iterator[Result]:
         )
     yield from _results("left out in turn", held_out)
     yield from _results("shipped settings, on all three", _tried(series.values(), Drift()))
-    yield Result("  best settings on all three", 0, "", note=str(_tuned(list(series.values()))))
+    best = _tuned(list(series.values()))
+    yield Result(
+        "  best settings on all three: coverage", 100 * _scores(_tried(series.values(), best))[0], "%", note=str(best)
+    )
 
 
 def _results(name: str, tried: list[Trial]) -> Iterator[Result]:

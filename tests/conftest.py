@@ -9,8 +9,9 @@ from hypothesis import HealthCheck, settings
 
 from metrics_agent.secrets import SECRET_VARIABLES
 from tests.support.needs import need
-from tests.support.project import Project
+from tests.support.project import Project, lines
 from tests.support.slack_server import SlackServer
+from tests.support.telemetry import HermesState, HermesTelemetry
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -62,6 +63,25 @@ def isolation(tmp_path, monkeypatch):
 @pytest.fixture
 def project(tmp_path, capsys):
     return Project(tmp_path / "shop", capsys)
+
+
+@pytest.fixture
+def claude(project):
+    """Writes one transcript."""
+    project.list_source("claude_code", "claude")
+    return lambda *records, name="s1": project.write(f"claude/projects/shop/{name}.jsonl", lines(records))
+
+
+@pytest.fixture
+def hermes(project):
+    project.list_source("hermes_telemetry", "hermes/telemetry.db")
+    return HermesTelemetry(project.root / "hermes/telemetry.db")
+
+
+@pytest.fixture
+def hermes_state(project):
+    project.list_source("hermes_state", "hermes/state.db")
+    return HermesState(project.root / "hermes/state.db")
 
 
 @pytest.fixture

@@ -94,6 +94,7 @@ def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slac
     ]
     assert (daily["swarm"]["worktreesTotal"], result["weekly"]["knowledge"]["factsUsedThisWeek"] > 0) == (4, True)
     assert json.loads((tmp_path / "sample/shop/.beads/metrics/daily/2026-01-07.json").read_text()) == daily
+    assert daily["telemetry"]["findings"][0]["smell"] == "cache_churn"
     assert slack_webhook.messages == []
 
 

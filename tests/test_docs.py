@@ -9,6 +9,12 @@ import pytest
 
 from metrics_agent.cli.main import COMMANDS, cli
 from metrics_agent.config.model import FileSettings, ScheduleSettings
+from metrics_agent.telemetry.backtest import Backtest
+from metrics_agent.telemetry.budgets import Forecast
+from metrics_agent.telemetry.efficiency import Efficiency
+from metrics_agent.telemetry.skills import Skills
+from metrics_agent.telemetry.smells import Smells
+from metrics_agent.telemetry.usage import Usage
 from reports.model import Report, json_schema
 from tests.support.needs import ROOT
 
@@ -51,7 +57,12 @@ def test_settings():
 
 
 def test_report_keys():
-    assert undocumented(keys(Report), "metrics.md") == []
+    assert undocumented(keys(Report), "metrics.md", "telemetry.md") == []
+
+
+@pytest.mark.parametrize("reply", [Efficiency, Smells, Usage, Skills, Forecast, Backtest])
+def test_telemetry_keys(reply):
+    assert undocumented(keys(reply), "telemetry.md") == []
 
 
 def test_tables(project):

@@ -1,6 +1,6 @@
 """hermes-telemetry's SQLite database, of any schema version. Its millions of rows stream as Arrow, past Python."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -38,7 +38,7 @@ _RUN_COLUMNS = (
     "parent_session_id",
 )
 _GUARDS = {
-    "text": "CAST({0} AS TEXT)",
+    "text": "CASE WHEN {0} GLOB '*[^ -~]*' THEN char(1) || hex({0}) ELSE CAST({0} AS TEXT) END",
     # What is no number becomes -1, and the warehouse skips and counts that row.
     "count": "CASE WHEN typeof({0}) IN ('integer', 'real', 'null') THEN CAST({0} AS INTEGER) ELSE -1 END",
     "money": "CASE WHEN typeof({0}) IN ('integer', 'real', 'null') THEN CAST({0} AS REAL) ELSE -1.0 END",
@@ -94,8 +94,7 @@ class _Import:
                 until = last_id if may_repeat else self._slice_end(table, after, last_id)
                 self._load_calls(table, after, until, may_repeat)
                 self.sink.advance(size_in(self.signature) * (until - after) // unread)
-        stream = Stream("hermes_runs", partial(self._stream, self._runs_query()))
-        self.sink.add_stream(stream, lambda _: self._cursor(self.marks, self.signature))
+        self._load("hermes_runs", self._runs_query, lambda _: self._cursor(self.marks, self.signature))
 
     def _load_calls(self, table: str, after: int, until: int, may_repeat: bool) -> None:
         earlier, row = self._mark(table), self._row(table, until)
@@ -109,21 +108,27 @@ class _Import:
             marks[table] = _Mark(until, row, earlier.skipped + len(bad_ids), (earlier.problems + places)[:3])
             return self._cursor(marks, f"{PARSER_VERSION}:0")
 
-        def load(*, guarded: bool) -> None:
-            query = self._calls_query(table, after, until, guarded)
-            self.sink.add_stream(Stream(f"hermes_{table}", partial(self._stream, query), may_repeat), cursor)
-
-        try:
-            load(guarded=False)
-        except SourceError:
-            load(guarded=True)  # a value of the wrong type ends the fast read
+        self._load(f"hermes_{table}", partial(self._calls_query, table, after, until), cursor, may_repeat)
         self.marks = marks
+
+    def _load(
+        self,
+        name: str,
+        query: Callable[[bool], str],
+        cursor: Callable[[list[int]], FileCursor],
+        may_repeat: bool = False,
+    ) -> None:
+        try:
+            self.sink.add_stream(Stream(name, partial(self._stream, query(False)), may_repeat), cursor)
+        except SourceError:
+            # A value of the wrong type ends the fast read. Checking each value takes half as long again.
+            self.sink.add_stream(Stream(name, partial(self._stream, query(True)), may_repeat), cursor)
 
     def _calls_query(self, table: str, after: int, until: int, guarded: bool) -> str:
         present = self.database.columns(table)
         selected = {"id": ("rowid", "count")}
         for name, kind in _CALL_TABLES[table].items():
-            selected[name] = ((_GUARDS[kind].format(name) if guarded else name) if name in present else "NULL", kind)
+            selected[name] = (name if name in present else "NULL", kind)
         if table == "llm_calls":
             # Otherwise a cost of 0 means that the model had no price.
             has_list = "model" in self.database.columns("known_free_models") and {"model", "cost_usd"} <= present
@@ -133,19 +138,21 @@ class _Import:
                 else "NULL",
                 "count",
             )
-        return _typed(selected, f"{table} WHERE rowid > {after} AND rowid <= {until}")
+        return _typed(selected, f"{table} WHERE rowid > {after} AND rowid <= {until}", guarded)
 
-    def _runs_query(self) -> str:
+    def _runs_query(self, guarded: bool) -> str:
         present = self.database.columns("runs")
-        columns = {name: _GUARDS["text"].format(name) if name in present else "NULL" for name in _RUN_COLUMNS}
+        columns = {name: name if name in present else "NULL" for name in _RUN_COLUMNS}
         if {"child_session_id", "parent_session_id"} <= self.database.columns("subagent_edges"):
-            parent = "SELECT CAST(edge.parent_session_id AS TEXT) FROM subagent_edges AS edge WHERE child_session_id = runs.session_id"
+            parent = (
+                "SELECT edge.parent_session_id FROM subagent_edges AS edge WHERE child_session_id = runs.session_id"
+            )
             columns["parent_session_id"] = f"coalesce(({parent}), {columns['parent_session_id']})"
         if profile := profile_of(self.database.path):
             columns["profile"] = (
                 f"coalesce({columns['profile']}, CAST(x'{profile.encode(errors='replace').hex()}' AS TEXT))"
             )
-        return _typed({name: (expression, "text") for name, expression in columns.items()}, "runs")
+        return _typed({name: (expression, "text") for name, expression in columns.items()}, "runs", guarded)
 
     @contextmanager
     def _stream(self, query: str) -> Iterator[object]:
@@ -193,8 +200,7 @@ class _Import:
         )
 
 
-def _typed(columns: dict[str, tuple[str, str]], source: str) -> str:
+def _typed(columns: dict[str, tuple[str, str]], source: str, guarded: bool) -> str:
     samples = ", ".join(f"{_TYPE_SAMPLES[kind]} AS {name}" for name, (_, kind) in columns.items())
-    return (
-        f"SELECT {samples} UNION ALL SELECT {', '.join(expression for expression, _ in columns.values())} FROM {source}"
-    )
+    selected = ", ".join(_GUARDS[kind].format(value) if guarded else value for value, kind in columns.values())
+    return f"SELECT {samples} UNION ALL SELECT {selected} FROM {source}"

@@ -104,7 +104,8 @@ class TelemetryImport:
             self._read(self.source.collector(self.config), found, earlier)
         with self.warehouse.write() as session:
             if found.gone:
-                self._loader(session).forget_files(found.gone)
+                self._loader(session).forget_cursors(found.gone)
+                self._loader(session).forget_undated_decisions(found.gone)
             self._flush(session)
             derived.refresh(session, self.config.settings.prices)
             return self._record(session, len(found.signatures))
@@ -146,6 +147,8 @@ class TelemetryImport:
 
     def _flush(self, session: Session) -> None:
         loader = self._loader(session)
+        if self.source is SKILL_LOG:
+            loader.forget_undated_decisions(list(self.cursors))
         for table, rows in self.rows.items():
             loader.store(Batch(table, rows))
             self.changes += len(rows)

@@ -58,7 +58,8 @@ def _in_repository(view: TelemetryView, window: Window) -> Amounts:
                 GROUP BY folder
             ),
             homes AS (SELECT $root AS path UNION SELECT path || $inner FROM worktree_versions WHERE repo = $repo)
-            SELECT *, EXISTS (FROM homes WHERE starts_with(folder || '/', path || '/')) AS is_inside FROM by_folder WHERE folder IS NOT NULL""",
+            SELECT *, EXISTS (FROM homes WHERE starts_with(folder || '/', path || '/')) AS is_inside
+            FROM by_folder WHERE folder IS NOT NULL""",
         start=window.start,
         end=window.end,
         root=str(repo.root),

@@ -51,6 +51,9 @@ def project(
     tau = min(max(drift.per_variation * variation, drift.least), drift.most)
     spread = math.sqrt(math.log1p(variation**2 * (1 / days_left + 1 / lookback_days)) + tau**2)
     low, high = (level * days_left * math.exp(drift.upward * tau + sign * _Z_80 * spread) for sign in (-1, 1))
+    # Whoever is idle on most days may well spend nothing more, which no spread on a log scale can reach.
+    if 2 * sum(day > 0 for day in days) < len(days):
+        low = 0
     return Projection(average, remaining, min(low, remaining), max(high, remaining))
 
 

@@ -36,14 +36,14 @@ class TelemetryLoader:
                 **self.parameters,
             )
 
-    def forget_files(self, paths: Sequence[str]) -> None:
-        """Their calls stay. Skill decisions without a time do not: they would count twice if the file was moved."""
-        self.session.run(
-            """DELETE FROM file_cursors WHERE source = $source AND path IN (SELECT unnest($paths::VARCHAR[]));
-               DELETE FROM skill_decisions WHERE decided_at IS NULL AND path IN (SELECT unnest($paths::VARCHAR[]))""",
-            **self.parameters,
-            paths=list(paths),
-        )
+    def forget_cursors(self, paths: Sequence[str]) -> None:
+        query = "DELETE FROM file_cursors WHERE source = $source AND path IN (SELECT unnest($paths::VARCHAR[]))"
+        self.session.execute(query, **self.parameters, paths=list(paths))
+
+    def forget_undated_decisions(self, paths: Sequence[str]) -> None:
+        """Skill decisions without a time cannot be told from earlier ones, so their file is their whole record."""
+        query = "DELETE FROM skill_decisions WHERE decided_at IS NULL AND path IN (SELECT unnest($paths::VARCHAR[]))"
+        self.session.execute(query, paths=list(paths))
 
     def store_stream(self, stream: Stream) -> tuple[int, list[int]]:
         """Returns how many calls were new, and the ids of the rows that were skipped."""

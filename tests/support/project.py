@@ -91,6 +91,26 @@ class Project:
         self.settings |= settings
         self.write("metrics-agent.yaml", yaml.safe_dump(self.settings))
 
+    def list_source(self, name, *paths, **settings):
+        self.configure(sources=self.settings.get("sources", {}) | {name: {"paths": list(map(str, paths)), **settings}})
+
+    def stats(self, *arguments, days=30, code=0, **options):
+        result = self.cli("stats", *arguments, "--days", days, "--limit", 0, "--json", **options)
+        assert result.code == code, result.err
+        return result.json
+
+    def totals(self, *names, **options):
+        totals = self.stats("usage", **options)["totals"]
+        return tuple(totals[name] for name in names or ("calls", "input_tokens", "output_tokens"))
+
+    def sessions(self, *arguments, **options):
+        return {
+            session["session_id"]: session for session in self.stats("efficiency", *arguments, **options)["sessions"]
+        }
+
+    def smells(self, **options):
+        return [(finding["smell"], finding["session_id"]) for finding in self.stats("smells", **options)["findings"]]
+
     def advance(self, **duration):
         self.time += timedelta(**duration)
 

@@ -1,9 +1,9 @@
 -- Runs change at any age and have no updated-at column, so all are compared.
 CREATE OR REPLACE TEMP TABLE merged AS
 SELECT
-    session_id, nullif(parent_session_id, '') AS parent_session_id, nullif(profile, '') AS profile,
-    nullif(cron_job_id, '') AS cron_job_id, nullif(sender_id, '') AS sender_id,
-    utc_time(started_at) AS started_at, utc_time(ended_at) AS ended_at, lower(status) AS status
+    a_text(session_id) AS session_id, a_text(parent_session_id) AS parent_session_id, a_text(profile) AS profile,
+    a_text(cron_job_id) AS cron_job_id, a_text(sender_id) AS sender_id,
+    utc_time(started_at) AS started_at, utc_time(ended_at) AS ended_at, lower(a_text(status)) AS status
 FROM incoming
 WHERE session_id <> ''
 EXCEPT

@@ -2,14 +2,14 @@
 CREATE OR REPLACE TEMP TABLE staged AS
 SELECT
     id::BIGINT AS id,
-    session_id::VARCHAR AS session_id,
-    utc_time(ts::VARCHAR) AS called_at,
-    coalesce(tool_name::VARCHAR, 'unknown') AS tool,
+    a_text(session_id) AS session_id,
+    utc_time(typed(ts, 'VARCHAR')::VARCHAR) AS called_at,
+    coalesce(a_text(tool_name), 'unknown') AS tool,
     CASE WHEN ok IS NULL OR a_count(ok) > 0 THEN 'ok' WHEN a_count(ok) = 0 THEN 'failed' END AS outcome
 FROM incoming
 WHERE id::BIGINT > 0;
 
 CREATE OR REPLACE TEMP VIEW arrivals AS
-SELECT * EXCLUDE (id), id::VARCHAR AS tool_call_id FROM staged WHERE session_id <> '' AND called_at IS NOT NULL AND outcome IS NOT NULL;
+SELECT * EXCLUDE (id), id::VARCHAR AS tool_call_id FROM staged WHERE session_id IS NOT NULL AND called_at IS NOT NULL AND outcome IS NOT NULL;
 
-SELECT id FROM staged WHERE coalesce(session_id, '') = '' OR called_at IS NULL OR outcome IS NULL ORDER BY id;
+SELECT id FROM staged WHERE session_id IS NULL OR called_at IS NULL OR outcome IS NULL ORDER BY id;

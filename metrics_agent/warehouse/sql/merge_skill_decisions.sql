@@ -1,7 +1,4 @@
 -- Equal rows are different messages, so it is the surplus over what is stored that is new.
--- Rows without a time cannot be told from earlier ones: for them, the file is the whole record.
-DELETE FROM skill_decisions WHERE decided_at IS NULL AND path IN (SELECT path FROM staged);
-
 INSERT INTO skill_decisions BY NAME
 WITH numbered AS (
     SELECT *, row_number() OVER (PARTITION BY path, date_trunc('minute', decided_at), top_skill, injected ORDER BY decided_at) AS nth

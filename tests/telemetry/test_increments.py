@@ -1,0 +1,118 @@
+"""Collecting in any number of steps equals collecting once."""
+
+import itertools
+import shutil
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from collectors.telemetry import appended
+from metrics_agent.cli import progress
+from metrics_agent.collection import telemetry
+from metrics_agent.warehouse import derived
+from tests.support.project import lines
+from tests.support.telemetry import HermesTelemetry, assistant, codex_line, span, token_count, tool_turns, user
+
+FILES = {
+    "claude/projects/p/s1.jsonl": lines(
+        [
+            assistant("grows", 9, tokens=(10, 1), stop=None),
+            assistant("grows", 8.9, tokens=(10, 90)),
+            *tool_turns(
+                [("Bash", {"command": "bd update s-1 --claim"}), ("Bash", {"command": "make"}, "Exit code 1", True)]
+            ),
+            "{bad",
+            assistant("shared", 7),
+            user("[Request interrupted by user]", 6),
+        ]
+    ),
+    "claude/projects/p/s0.jsonl": lines(
+        [assistant("shared", 7, session="s0"), assistant("grows", 8.9, agentId="a", isSidechain=True, requestId="x")]
+    ),
+    "codex/sessions/a.jsonl": lines(
+        [
+            codex_line("session_meta", id="a"),
+            codex_line("turn_context", model="gpt-5", turn_id="1"),
+            codex_line(
+                "function_call", name="shell", call_id="c", arguments='{"command": ["bash", "-lc", "bd close s-1"]}'
+            ),
+            *[token_count((100, 0, 5), (100, 0, 5))] * 2,
+            codex_line("function_call_output", call_id="c", output="Exit code: 0"),
+            token_count((300, 50, 9), (200, 50, 4)),
+        ]
+    ),
+    "traces/a.jsonl": lines([span("c", "chat", "r", usage__input_tokens=9), span("t", "execute_tool", "r")]),
+    "traces/b.jsonl": lines([span("r", "invoke_agent", conversation__id="conv", usage__input_tokens=9)]),
+}
+TABLES = ("model_calls", "tool_calls", "session_events", "session_facts")
+FOLDERS = itertools.count()
+
+
+def collected(project, steps):
+    """Each step says how much of each file, and of the Hermes database, has been written."""
+    for folder in ("claude", "codex", "traces", "hermes"):
+        shutil.rmtree(project.root / folder, ignore_errors=True)
+    project.configure(state_dir=f"state-{next(FOLDERS)}")
+    hermes, runs = HermesTelemetry(project.root / "hermes/telemetry.db"), 0
+    for name, path in (
+        ("claude_code", "claude"),
+        ("codex", "codex"),
+        ("otel", "traces"),
+        ("hermes_telemetry", hermes.path),
+    ):
+        project.list_source(name, path)
+    for *shares, run_share in steps:
+        for (name, content), share in zip(FILES.items(), shares, strict=True):
+            project.write(name, content[: round(len(content) * share)])
+        for runs in range(runs + 1, round(4 * run_share) + 1):  # noqa: B020
+            hermes.run(
+                f"r{runs}",
+                [(5, 1)] * 2,
+                [("patch", 0)] * 2,
+                parent=f"r{runs + 1}",
+                profile=str(runs) if runs == 4 else None,
+            )
+        skipped = project.stats("usage")["sources"]
+    return [sorted(project.rows(f"FROM {table}"), key=str) for table in TABLES], skipped
+
+
+@settings(max_examples=5)
+@given(st.lists(st.lists(st.integers(1, 19), min_size=2, max_size=2).map(sorted), min_size=6, max_size=6))
+def test_any_steps_equal_one(project, cuts):
+    steps = [[cut[step] / 20 for cut in cuts] for step in range(2)]
+    assert collected(project, [*steps, [1] * 6]) == collected(project, [[1] * 6])
+
+
+def test_small_slices_equal_one(project, monkeypatch):
+    once = collected(project, [[1] * 6])
+    assert all(once[0])
+    monkeypatch.setattr(appended, "_SLICE_BYTES", 1)
+    monkeypatch.setattr(telemetry, "_ROWS_PER_COMMIT", 1)
+    assert collected(project, [[1] * 6]) == once
+
+
+def test_an_import_that_dies_before_its_facts_are_derived_is_finished_by_the_next_command(project, hermes, monkeypatch):
+    hermes.run("a")
+    with monkeypatch.context() as patch:
+        patch.delenv("METRICS_AGENT_DEBUG")
+        patch.setattr(derived, "refresh", lambda *_: 1 / 0)
+        assert project.cli("collect").code == 1
+    assert (list(project.sessions()), project.totals("calls")) == (["a"], (1,))
+
+
+def test_with_nothing_new_the_warehouse_is_not_written(project, hermes):
+    hermes.run("a")
+    project.totals()
+    path = project.agent().warehouse.path
+    before = path.stat().st_mtime_ns
+    assert (project.totals("calls"), path.stat().st_mtime_ns) == ((1,), before)
+
+
+def test_a_long_import_shows_progress_on_stderr(project, claude, monkeypatch):
+    claude(assistant("a"))
+    assert project.cli("stats", "--json").err == ""
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    claude(assistant("b"), name="more")
+    outcome = project.cli("stats", "--json")
+    assert "Importing claude_code: 100%" in outcome.err
+    assert outcome.json["efficiency"]["count"] == 1

@@ -1,0 +1,63 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from collectors.telemetry.task_commands import succeeded, task_actions
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("bd update s-1 --claim", "claim s-1"),
+        ("bd update --status in_progress s-1.2 s-3", "claim s-1.2, claim s-3"),
+        ("cd x && BD_ACTOR=a /usr/bin/br --json update s-1 -s hooked 2>&1 | tail -1", "claim s-1"),
+        ("bd update s-1 --status=closed", "close s-1"),
+        ('bd close s-1 --reason "see s-2; bd close s-3" \\\n && bd update s-4 --claim', "close s-1, claim s-4"),
+        ("bd close s-1 -r follow-up > out-1.txt\nbd update s-2 --assignee coder-agent --claim", "close s-1, claim s-2"),
+        ("bash -lc 'bd update s-1 --claim'", "claim s-1"),
+        ("# don't forget\nbd close s-1", "close s-1"),
+        ("git commit -F - <<'EOF'\nit's done\nbd close s-9\nEOF\nbd close s-1", "close s-1"),
+        ("gt hook gt-1 && gt done", "claim gt-1, close None"),
+        ("gt hook gt-1 other/polecats/nux; gt sling gt-2 rig", ""),
+        ("bd show s-1; bd list --status in_progress; bd update s-1 --priority 1", ""),
+        ('echo "bd update s-1 --claim"; grep bd close s-1', ""),
+        ("bd update $ID --claim; bd close s-1 --help", ""),
+    ],
+)
+def test_claims_and_closes(command, expected):
+    assert ", ".join(f"{action} {task}" for action, task in task_actions(command)) == expected
+
+
+def test_bds_words_are_about_one_task_only():
+    output = "✓ Updated issue: s-1\nError updating s-12: not found"
+    assert [succeeded(task, output, exited_well=True) for task in ("s-1", "s-12", "s-3")] == [True, False, True]
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                "bd",
+                "gt",
+                "update",
+                "close",
+                "--claim",
+                "s-1",
+                "'",
+                '"',
+                "&&",
+                ";",
+                "\n",
+                "<<E",
+                "E",
+                "-s",
+                "sh",
+                "-c",
+                "timeout",
+                "\\",
+            ]
+        )
+    )
+)
+def test_no_command_breaks_the_parser_or_invents_a_task(words):
+    assert {task for _, task in task_actions(" ".join(words))} <= {"s-1", None}

@@ -12,7 +12,7 @@ def timestamp(value: object) -> datetime | None:
     if not isinstance(value, str) or not value:
         return None
     try:
-        moment = datetime.fromisoformat(value.strip().upper())
+        moment = datetime.fromisoformat(value if value[-1] == "Z" else value.strip().upper())
     except ValueError:
         return None
     if moment.year not in _PLAUSIBLE_YEARS:

@@ -21,6 +21,7 @@ from tests.support.needs import ROOT
 
 def undocumented(names, *pages):
     text = "".join((ROOT / "docs" / page).read_text() for page in pages)
+    text = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
     in_code = " ".join(re.findall(r"`+([^`]+)`+", text))
     return sorted(set(names) - set(re.findall(r"[\w-]+", in_code)))
 
@@ -53,7 +54,7 @@ def test_each_command_has_help_an_example_and_the_shared_options(name):
 
 
 def test_settings():
-    assert undocumented(keys(FileSettings) | keys(ScheduleSettings), "configuration.md") == []
+    assert undocumented(keys(FileSettings) | keys(ScheduleSettings), "configuration.md", "telemetry.md") == []
 
 
 def test_report_keys():

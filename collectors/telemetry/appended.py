@@ -5,7 +5,7 @@ A file that was cut, replaced or moved is read again from its start; the warehou
 
 import os
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import IO, Any, Protocol
 
@@ -13,8 +13,9 @@ import msgspec
 from msgspec import Struct, field
 
 from collectors import jsonl, values
-from collectors.base import Batch, Problems, SourceError
+from collectors.base import Problems, SourceError
 from collectors.telemetry.increments import FileCursor, Sink, size_in
+from collectors.telemetry.rows import Rows
 
 _CHECKED_BYTES = 1024
 _BUFFER_BYTES = 1 << 20
@@ -27,14 +28,13 @@ class BadLine(Exception):
 
 
 class LineParser(Protocol):
+    def __init__(self, path: str, state: Any) -> None: ...
+
     def feed(self, line: bytes) -> None:
         """May raise `BadLine`."""
 
-    def take(self) -> tuple[list[Batch], Any]:
+    def take(self) -> tuple[Rows, Any]:
         """The rows since the last call, and the state from which a new parser can go on."""
-
-
-NewParser = Callable[[str, Any], LineParser]
 
 
 class Place(Struct):
@@ -45,20 +45,50 @@ class Place(Struct):
     problems: Problems = field(default_factory=Problems)
 
 
+class FileJob(Struct):
+    path: str
+    signature: str
+    state: str
+
+
+class Parsed(Struct):
+    """One slice of a file, or why the file cannot be read."""
+
+    rows: Rows = field(default_factory=Rows)
+    cursor: FileCursor | None = None
+    failure: str | None = None
+    finished_bytes: int = 0
+
+
 def read_files(
-    new_parser: NewParser, changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink
+    parser: type[LineParser], changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink
 ) -> None:
-    for path, signature in changed.items():
-        earlier = cursors.get(path)
+    from collectors.telemetry import workers
+
+    jobs = [
+        FileJob(path, signature, cursors[path].state if path in cursors else "") for path, signature in changed.items()
+    ]
+    count = workers.count_for(jobs)
+    for parsed in workers.parse_in_workers(parser, jobs, count) if count > 1 else parse_files(parser, jobs):
+        if parsed.cursor:
+            sink.add(parsed.rows.batches(), parsed.cursor)
+        if parsed.failure:
+            sink.fail(parsed.failure)
+        sink.advance(parsed.finished_bytes)
+
+
+def parse_files(parser: type[LineParser], jobs: Iterable[FileJob]) -> Iterator[Parsed]:
+    for job in jobs:
         try:
-            for batches, cursor in read_file(new_parser, path, signature, earlier.state if earlier else ""):
-                sink.add(batches, cursor)
+            for rows, cursor in _parse_file(parser, job.path, job.signature, job.state):
+                yield Parsed(rows, cursor, finished_bytes=size_in(cursor.signature))
         except SourceError as error:
-            sink.fail(str(error))
-        sink.advance(size_in(signature))
+            yield Parsed(failure=str(error), finished_bytes=size_in(job.signature))
 
 
-def read_file(new_parser: NewParser, path: str, signature: str, state: str) -> Iterator[tuple[list[Batch], FileCursor]]:
+def _parse_file(
+    new_parser: type[LineParser], path: str, signature: str, state: str
+) -> Iterator[tuple[Rows, FileCursor]]:
     try:
         with open(path, "rb", buffering=_BUFFER_BYTES) as file:  # noqa: PTH123
             place = msgspec.json.decode(state, type=Place) if state else Place()
@@ -70,10 +100,10 @@ def read_file(new_parser: NewParser, path: str, signature: str, state: str) -> I
             lines = _unpacked(file, path) if is_packed else iter(file)
             while True:
                 is_done = _feed(parser, lines, place, values.text(path) or "")
-                batches, place.parser = parser.take()
+                rows, place.parser = parser.take()
                 place.checksum = 0 if is_packed else _checksum(file, place.offset)
                 yield (
-                    batches,
+                    rows,
                     FileCursor(
                         path=path,
                         signature=signature if is_done else signature.partition(":")[0] + ":0",
@@ -124,6 +154,9 @@ def _feed(parser: LineParser, lines: Iterator[bytes], place: Place, label: str) 
                 parser.feed(line)
         except BadLine as error:
             place.problems.skip(label, place.lines + 1, str(error))
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            # A shape that no version was seen to write must not hold up the rest of the file for ever.
+            place.problems.skip(label, place.lines + 1, f"has an unexpected shape ({type(error).__name__})")
         place.offset += len(line)
         place.lines += is_whole
         if place.offset >= slice_end:

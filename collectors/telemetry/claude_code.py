@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from collectors import values
-from collectors.base import Batch, SourceError
+from collectors.base import SourceError
 from collectors.telemetry import appended, tools
 from collectors.telemetry.appended import BadLine
 from collectors.telemetry.increments import FileCursor, Sink, walk
@@ -115,10 +115,10 @@ class TranscriptParser:
                 session_id, moment, record.pr_repository, record.pr_number, record.pr_url
             )
 
-    def take(self) -> tuple[list[Batch], Any]:
+    def take(self) -> tuple[Rows, Any]:
         rows, self.rows = self.rows, Rows()
         rows.sessions, self.sessions, self.last_call = list(self.sessions.values()), {}, None
-        return rows.batches(), self.pending
+        return rows, self.pending
 
     def _nested(self, outer: _Line, progress: _Progress) -> None:
         """A subagent's line, relayed in its parent's file. It may be the only copy."""

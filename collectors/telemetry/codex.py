@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct, field
 
 from collectors import jsonl, values
-from collectors.base import Batch, SourceError
+from collectors.base import SourceError
 from collectors.telemetry import appended, tools
 from collectors.telemetry.appended import BadLine
 from collectors.telemetry.increments import FileCursor, Sink, walk
@@ -114,10 +114,10 @@ class RolloutParser:
         elif not state.replaying_until and isinstance(payload.type, str):
             self._event(payload, state.session, moment)
 
-    def take(self) -> tuple[list[Batch], Any]:
+    def take(self) -> tuple[Rows, Any]:
         rows, self.rows = self.rows, Rows()
         rows.sessions = [msgspec.structs.replace(self.state.session)] if self.state.session else []
-        return rows.batches(), self.state
+        return rows, self.state
 
     def _begin(self, meta: _Payload, moment: datetime) -> Session:
         state = self.state

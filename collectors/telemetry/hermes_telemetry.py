@@ -15,7 +15,7 @@ from collectors.telemetry.sqlite import BUSY_TIMEOUT_SECONDS, Database, explaine
 
 PARSER_VERSION = 1
 
-_ROWS_PER_SLICE = 400_000
+_ROWS_PER_SLICE = 350_000
 _ROWS_PER_BATCH = 8192
 # ADBC takes each column's type from the first rows, so a row of these goes first.
 _TYPE_SAMPLES = {"text": "''", "count": "0", "money": "0.0"}

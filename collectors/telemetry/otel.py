@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Struct
 
 from collectors import values
-from collectors.base import Batch
 from collectors.telemetry import appended
 from collectors.telemetry.appended import BadLine
 from collectors.telemetry.increments import FileCursor, Sink, size_in, walk
+from collectors.telemetry.rows import Rows, Span
 
 PARSER_VERSION = 1
 
@@ -27,25 +27,6 @@ _ROLES = {
     **dict.fromkeys(("invoke_agent", "invoke_workflow"), "agent"),
     "execute_tool": "tool",
 }
-
-
-class Span(Struct, kw_only=True, gc=False):
-    trace_id: str
-    span_id: str
-    parent_span_id: str | None
-    role: str | None  # call, tool, agent, or None for a span that only links others
-    conversation_id: str | None
-    agent: str | None
-    started_at: datetime
-    ended_at: datetime | None
-    failed: bool
-    model: str | None
-    provider: str | None
-    tool: str | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cache_read_tokens: int
-    cache_write_tokens: int
 
 
 class _Attribute(Struct, gc=False):
@@ -94,9 +75,9 @@ class SpanParser:
         if faults:
             raise faults[0]
 
-    def take(self) -> tuple[list[Batch], Any]:
+    def take(self) -> tuple[Rows, Any]:
         spans, self.spans = self.spans, []
-        return [Batch("otel_spans", spans)] if spans else [], None
+        return Rows(otel_spans=spans), None
 
 
 def _span(span: _Span) -> Span:
@@ -176,5 +157,5 @@ def _read_document(path: str, signature: str, sink: Sink) -> None:
     except (BadLine, OSError) as error:
         sink.fail(f"{path} is not an OTLP JSON export ({error}). Export it again, or move it away.")
     else:
-        sink.add(parser.take()[0], FileCursor(path=path, signature=signature))
+        sink.add(parser.take()[0].batches(), FileCursor(path=path, signature=signature))
     sink.advance(size_in(signature))

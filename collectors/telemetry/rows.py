@@ -69,11 +69,31 @@ class SessionEvent(Struct, kw_only=True, gc=False):
     pr_number: int | None = None
 
 
+class Span(Struct, kw_only=True, gc=False):
+    trace_id: str
+    span_id: str
+    parent_span_id: str | None
+    role: str | None  # call, tool, agent, or None for a span that only links others
+    conversation_id: str | None
+    agent: str | None
+    started_at: datetime
+    ended_at: datetime | None
+    failed: bool
+    model: str | None
+    provider: str | None
+    tool: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cache_read_tokens: int
+    cache_write_tokens: int
+
+
 class Rows(Struct):
     sessions: list[Session] = field(default_factory=list)
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
     session_events: list[SessionEvent] = field(default_factory=list)
+    otel_spans: list[Span] = field(default_factory=list)
 
     def batches(self) -> list[Batch]:
         return [Batch(table, rows) for table in self.__struct_fields__ if (rows := getattr(self, table))]

@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns whatever goes wrong into a message and an exit code."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -82,4 +83,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")  # cron often runs with an ASCII locale
-    sys.exit(run_command(sys.argv[1:]))
+    # Imports and parsing make many objects and few cycles, and at exit there is no need to look for any.
+    gc.set_threshold(50_000)
+    code = run_command(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

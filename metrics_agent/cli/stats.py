@@ -1,5 +1,6 @@
 """`stats` and `budget`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import click
@@ -90,11 +91,14 @@ def _analyse(
     finished, smell_settings = view.finished(window, profile), view.config.settings.telemetry.smells
     if analysis == "efficiency":
         return structs.asdict(efficiency(finished, limit))
-    smells = SmellSearch(finished, smell_settings).summary(limit)
     if analysis == "smells":
-        return structs.asdict(smells)
-    forecast = view.budgets().forecast("global" if profile is None else "profile", profile)
-    return {"efficiency": efficiency(finished, limit), "smells": smells, "forecast": forecast}
+        return structs.asdict(SmellSearch(finished, smell_settings).summary(limit))
+    # Each query is too small for DuckDB to split, so two run at a time.
+    with ThreadPoolExecutor(1) as pool:
+        beside = finished.beside()
+        smells = pool.submit(lambda: SmellSearch(beside, smell_settings).summary(limit))
+        forecast = view.budgets().forecast("global" if profile is None else "profile", profile)
+        return {"efficiency": efficiency(finished, limit), "smells": smells.result(), "forecast": forecast}
 
 
 @click.command(epilog="Example: metrics-agent budget forecast --scope profile --id coder")

@@ -1,10 +1,7 @@
 """The smells: when each fires, what it says, and what to do about it. Every comparison is strict."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
-
-from metrics_agent.warehouse.session import Row
 
 Severity = Literal["high", "medium", "warning"]
 
@@ -15,7 +12,8 @@ class Detector:
     severity: Severity
     # Over a row of `session_facts`. `{key}` stands for the setting of that name.
     condition: str
-    detail: Callable[[Row], str]
+    # `{column}` stands for the session's value.
+    detail: str
     advice: str
     # The dollars in question: an estimate of the waste where there is one, else the whole session.
     at_stake: str = "cost_usd"
@@ -32,9 +30,7 @@ DETECTORS = (
         "repeated_call",
         "high",
         "repeats > {repeats}",
-        lambda row: (
-            f"{row['repeated_tool']} was called {row['repeats']} times with the same arguments and no edit between"
-        ),
+        "{repeated_tool} was called {repeats} times with the same arguments and no edit between",
         "Tell the agent to stop and ask after two identical attempts.",
         at_stake="cost_usd * (repeats - 1) / tool_calls",
     ),
@@ -42,7 +38,7 @@ DETECTORS = (
         "cache_churn",
         "medium",
         "cache_rebuilds > {rebuilds}",
-        lambda row: f"the prompt cache was rebuilt {row['cache_rebuilds']} times in {row['api_calls']:,} calls",
+        "the prompt cache was rebuilt {cache_rebuilds} times in {api_calls:,} calls",
         "Keep the system prompt and tool list fixed, and use the 1-hour cache across long pauses.",
         at_stake="cache_rebuild_usd",
     ),
@@ -50,7 +46,7 @@ DETECTORS = (
         "tool_thrashing",
         "high",
         "tool_calls > {tool_calls} AND failed_tool_calls / tool_calls > {failure_share}",
-        lambda row: f"{row['failed_tool_calls']:,} of {row['tool_calls']:,} tool calls failed",
+        "{failed_tool_calls:,} of {tool_calls:,} tool calls failed",
         "Fix the tool or the permission that keeps failing.",
         doubt="(failed_tool_calls - doubtful_failures) / tool_calls <= {failure_share}",
     ),
@@ -58,21 +54,21 @@ DETECTORS = (
         "high_error_rate",
         "warning",
         "status = 'error'",
-        lambda row: "the session ended in an error",
+        "the session ended in an error",
         "Read its last error before the job runs again.",
     ),
     Detector(
         "loop_trap",
         "medium",
         "tool_calls > {tool_calls} AND top_tool_calls / tool_calls > {top_share}",
-        lambda row: f"{row['top_tool']} made {row['top_tool_calls']:,} of {row['tool_calls']:,} tool calls",
+        "{top_tool} made {top_tool_calls:,} of {tool_calls:,} tool calls",
         "Check that it was making progress, and cap its turns if not.",
     ),
     Detector(
         "context_rotation",
         "high",
         "tokens_in > {tokens_in} AND tokens_out / tokens_in < {output_ratio}",
-        lambda row: f"{row['tokens_in']:,} uncached tokens went in for {row['tokens_out']:,} out",
+        "{tokens_in:,} uncached tokens went in for {tokens_out:,} out",
         "Trim what is sent with each call, or turn on prompt caching.",
         doubt="output_is_lower_bound",
     ),
@@ -80,9 +76,7 @@ DETECTORS = (
         "massive_session",
         "warning",
         "(tokens_in + tokens_out > {tokens} OR api_calls > {api_calls})",
-        lambda row: (
-            f"{row['api_calls']:,} call{'s' * (row['api_calls'] != 1)} and {row['tokens_in'] + row['tokens_out']:,} uncached tokens"
-        ),
+        "it is very large (calls: {api_calls:,}, uncached tokens in: {tokens_in:,}, out: {tokens_out:,})",
         "Split the task, or start a new session between its steps.",
     ),
 )

@@ -68,6 +68,8 @@ def _best(finished: FinishedSessions, limit: int) -> list[ScoredSession]:
                 round(cache_read_tokens / nullif(tokens_in + cache_read_tokens + cache_write_tokens, 0), 4) AS cache_hit_rate
             FROM finished ORDER BY efficiency_score DESC, started_at DESC, session_id {limit_clause(limit)}"""
     )
+    for row in rows:
+        row["status"] = "stale" if row["status"] in ("running", "open") else row["status"]
     return [ScoredSession(**row) for row in rows]
 
 

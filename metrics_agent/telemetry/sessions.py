@@ -1,5 +1,6 @@
 """The finished sessions that started in a window, over which efficiency and smells are computed."""
 
+from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -28,13 +29,16 @@ class FinishedSessions:
             "running_idle_since": now - timedelta(hours=settings.running_idle_hours),
         }
         of_profile = "" if profile is None else " AND profile = $profile"
-        self._definition = f"""WITH finished AS NOT MATERIALIZED (
-            SELECT * REPLACE (CASE WHEN status IN ('running', 'open') THEN 'stale' ELSE status END AS status)
-            FROM {self._facts(now)} WHERE {_IN_WINDOW} AND {_FINISHED}{of_profile}
-        )"""
+        self._definition = f"WITH finished AS (FROM {self._facts(now)} WHERE {_IN_WINDOW} AND {_FINISHED}{of_profile})"
 
     def rows(self, query: str, **parameters: Any) -> list[Row]:
         return self.session.rows(f"{self._definition} {query}", **self.parameters, **parameters)
+
+    def beside(self) -> "FinishedSessions":
+        """The same sessions, for another thread."""
+        twin = copy(self)
+        twin.session = self.session.beside()
+        return twin
 
     def _facts(self, now: datetime) -> str:
         """A session that went on after `now` is taken as it stood then."""
@@ -43,9 +47,9 @@ class FinishedSessions:
             return "session_facts"
         self.session.execute(f"CREATE OR REPLACE TEMP TABLE wanted AS {went_on}", **self.parameters)
         derived.derive_facts(
-            self.session, "CREATE OR REPLACE TEMP TABLE facts_then AS", now + timedelta(microseconds=1)
+            self.session, "CREATE OR REPLACE TABLE memory.facts_then AS", now + timedelta(microseconds=1)
         )
-        return "(FROM session_facts WHERE last_at <= $now UNION ALL BY NAME FROM facts_then)"
+        return "(FROM session_facts WHERE last_at <= $now UNION ALL BY NAME FROM memory.facts_then)"
 
 
 def limit_clause(limit: int) -> str:

@@ -1,5 +1,6 @@
 """Runs the detectors over finished sessions. One that fails is reported, and the others still run."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -129,17 +130,20 @@ class SmellSearch:
 
     def _findings(self, check: _Check, condition: str, limit: int, order: str, **parameters: str) -> list[Finding]:
         detector = check.detector
+        columns = dict.fromkeys(
+            ["session_id", "runtime", "started_at", "cost_usd", *re.findall(r"{(\w+)", detector.detail)]
+        )
         try:
             rows = self.finished.rows(
-                f"""SELECT *, {detector.at_stake} AS at_stake, {check.doubt} AS is_doubtful FROM finished
-                    WHERE {check.condition} AND {condition}
+                f"""SELECT {", ".join(columns)}, {detector.at_stake} AS at_stake, {check.doubt} AS is_doubtful
+                    FROM finished WHERE {check.condition} AND {condition}
                     ORDER BY {order} DESC NULLS LAST, started_at DESC, session_id {limit_clause(limit)}""",
                 **parameters,
             )
-            return [_finding(check, row) for row in rows]
-        except Exception as error:
+        except duckdb.Error as error:
             self.failed[detector.name] = str(error).splitlines()[0]
             return []
+        return [_finding(check, row) for row in rows]
 
     def _by_session(self, limit: int) -> list[SmellySession]:
         checks = [check for check in self._by_severity() if check.count]
@@ -148,7 +152,7 @@ class SmellSearch:
         flags = [f"({check.condition})::INTEGER" for check in checks]
         rows = self.finished.rows(
             f"""SELECT session_id, runtime, cost_usd, {" + ".join(f"{flag} * {1 << bit}" for bit, flag in enumerate(flags))} AS flags
-                FROM finished WHERE {_any(checks)}
+                FROM finished
                 ORDER BY bit_count(flags) DESC, cost_usd DESC NULLS LAST, session_id {limit_clause(limit)}"""
         )
         return [
@@ -159,6 +163,7 @@ class SmellSearch:
                 [check.detector.name for bit, check in enumerate(checks) if row["flags"] >> bit & 1],
             )
             for row in rows
+            if row["flags"]
         ]
 
 
@@ -173,7 +178,7 @@ def _finding(check: _Check, row: Row) -> Finding:
         session_id=row["session_id"],
         runtime=row["runtime"],
         started_at=row["started_at"],
-        detail=check.detector.detail(row),
+        detail=check.detector.detail.format_map(row),
         advice=check.detector.advice,
         cost_usd=usd(row["cost_usd"]),
         at_stake_usd=usd(row["at_stake"]),

@@ -57,7 +57,7 @@ class Warehouse:
                 path = str(self.path).replace("'", "''")
                 connection.execute(
                     f"ATTACH '{path}' AS warehouse (TYPE duckdb, READ_ONLY {read_only}); USE warehouse; "
-                    "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
+                    "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false"
                 )
                 yield Session(connection)
             except (

@@ -15,6 +15,9 @@ from metrics_agent.warehouse.session import Session, script
 
 # A smaller cache write is a turn's new text, not a prompt written anew.
 LARGE_CACHE_WRITE_TOKENS = 5_000
+# Passes bound the memory. Each may scan all calls, so their number is bounded too.
+_SESSIONS_PER_PASS = 34_000
+_MAX_PASSES = 6
 _FAR_FUTURE = datetime.max  # noqa: DTZ901 - stored times are naive
 
 Overrides = Mapping[str, PriceSettings]
@@ -43,18 +46,23 @@ def refresh(session: Session, overrides: Overrides) -> None:
         session.run(script("derive_hermes_calls"))
     _price_calls(session, overrides)
     session.run(
-        """CREATE OR REPLACE TEMP TABLE wanted AS
+        """CREATE OR REPLACE TEMP TABLE outdated AS
            WITH RECURSIVE family AS (
                SELECT DISTINCT runtime, session_id FROM changed_sessions
                UNION
                SELECT child.runtime, child.session_id FROM sessions AS child
                JOIN family ON child.runtime = 'hermes' AND family.runtime = 'hermes' AND child.parent_session_id = family.session_id
            )
-           FROM family;
-           DELETE FROM session_facts WHERE (runtime, session_id) IN (FROM wanted);
+           SELECT *, row_number() OVER (ORDER BY runtime, session_id) - 1 AS position FROM family;
+           DELETE FROM session_facts WHERE (runtime, session_id) IN (SELECT runtime, session_id FROM outdated);
            DELETE FROM changed_sessions"""
     )
-    derive_facts(session, "INSERT INTO session_facts BY NAME", _FAR_FUTURE)
+    count = session.value("SELECT count(*) FROM outdated")
+    size = max(_SESSIONS_PER_PASS, count // _MAX_PASSES + 1)
+    for first in range(0, count, size):
+        part = "SELECT runtime, session_id FROM outdated WHERE position >= $first AND position < $first + $size"
+        session.execute(f"CREATE OR REPLACE TEMP TABLE wanted AS {part}", first=first, size=size)
+        derive_facts(session, "INSERT INTO session_facts BY NAME", _FAR_FUTURE)
 
 
 def derive_facts(session: Session, into: str, cutoff: datetime) -> None:

@@ -29,6 +29,10 @@ class Session:
             self.execute(statement, **parameters)
         return self.connection
 
+    def beside(self) -> "Session":
+        """A second session on the same data, for another thread. It does not see this one's temporary tables."""
+        return Session(self.connection.cursor().execute("USE warehouse; SET enable_progress_bar = false"))
+
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         result = self.execute(sql, **parameters)
         names = [column[0] for column in result.description]

@@ -48,6 +48,8 @@ class TelemetryLoader:
     def store_stream(self, stream: Stream) -> tuple[int, list[int]]:
         """Returns how many calls were new, and the ids of the rows that were skipped."""
         connection = self.session.connection
+        # Or each slice's checkpoint would compress the slices before it again, to fill up their row groups.
+        self.session.execute("SET max_vacuum_tasks = 0; SET preserve_insertion_order = false")
         self.session.run(script("stream_macros"))
         with stream.open() as rows:
             try:
@@ -62,6 +64,7 @@ class TelemetryLoader:
     def _add_calls(self, stream: Stream) -> int:
         table, id_column, content = _CALL_STREAMS[stream.table]
         stored = f"{table} WHERE source = $source AND called_at >= $first_at"
+        first_at = self.session.value("SELECT min(called_at) FROM staged")
         if stream.may_repeat:
             # Equal rows can be different calls, so it is the surplus over what is stored that is new.
             same = f"session_id, called_at, {content}"
@@ -70,13 +73,17 @@ class TelemetryLoader:
                       QUALIFY row_number() OVER (PARTITION BY {same} ORDER BY {id_column}::BIGINT) > coalesce(copies, 0)"""
         else:
             # Two copies of a database that both grow bring the same rows under the same ids.
-            new = f"FROM arrivals ANTI JOIN (FROM {stored}) USING (session_id, called_at, {id_column})"
+            repeated = (
+                f"SELECT {id_column} FROM arrivals SEMI JOIN (FROM {stored}) USING (session_id, called_at, {id_column})"
+            )
+            has_repeats = self.session.value(f"SELECT count(*) FROM ({repeated})", **self.parameters, first_at=first_at)
+            new = f"FROM arrivals WHERE {id_column} NOT IN ({repeated})" if has_repeats else "FROM arrivals"
         self.session.execute(
             "INSERT INTO changed_sessions SELECT DISTINCT $runtime, session_id FROM arrivals", **self.parameters
         )
         added = self.session.value(
             f"INSERT INTO {table} BY NAME SELECT $runtime AS runtime, $source AS source, * FROM ({new})",
             **self.parameters,
-            first_at=self.session.value("SELECT min(called_at) FROM staged"),
+            first_at=first_at,
         )
         return int(added)

@@ -6,7 +6,7 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collectors.telemetry import appended
+from collectors.telemetry import appended, workers
 from metrics_agent.cli import progress
 from metrics_agent.collection import telemetry
 from metrics_agent.warehouse import derived
@@ -116,3 +116,18 @@ def test_a_long_import_shows_progress_on_stderr(project, claude, monkeypatch):
     outcome = project.cli("stats", "--json")
     assert "Importing claude_code: 100%" in outcome.err
     assert outcome.json["efficiency"]["count"] == 1
+
+
+def test_worker_processes_give_the_same_rows(project, monkeypatch):
+    once = collected(project, [[1] * 6])
+    monkeypatch.setattr(workers, "count_for", lambda jobs: 2)
+    assert collected(project, [[0.5] * 6, [1] * 6]) == once
+
+
+def test_a_worker_that_dies_fails_its_source_and_loses_nothing(project, claude, monkeypatch):
+    claude(assistant("a"))
+    with monkeypatch.context() as patch:
+        patch.setattr(workers, "count_for", lambda jobs: 2)
+        patch.setattr(workers, "_PROGRAM", "raise SystemExit(9)")
+        assert "died" in project.cli("stats").err
+    assert project.totals("calls") == (1,)

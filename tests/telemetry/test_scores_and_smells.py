@@ -153,7 +153,7 @@ def test_thresholds_are_configurable(project, hermes):
     assert project.smells() == [("massive_session", "a")]
 
 
-@pytest.mark.parametrize("fault", [{"condition": "no_such_column > 1"}, {"detail": lambda row: row["missing"]}])
+@pytest.mark.parametrize("fault", [{"condition": "no_such_column > 1"}, {"detail": "{no_such_column}"}])
 def test_a_detector_that_fails_is_reported_and_the_others_run(project, hermes, monkeypatch, fault):
     hermes.run("a", [(500_000, 1)])
     monkeypatch.setattr(

@@ -98,6 +98,7 @@ stated AS (
         min(started_at) AS started_at,
         coalesce(max(status) FILTER (source = 'hermes_telemetry' AND status <> 'running'), min(status) FILTER (status <> 'open'), max(status)) AS status
     FROM sessions
+    WHERE session_id IN (SELECT session_id FROM wanted UNION ALL SELECT parent_session_id FROM sessions)
     GROUP BY runtime, session_id
 ),
 

@@ -48,8 +48,7 @@ class TelemetryLoader:
     def store_stream(self, stream: Stream) -> tuple[int, list[int]]:
         """Returns how many calls were new, and the ids of the rows that were skipped."""
         connection = self.session.connection
-        # Or each slice's checkpoint would compress the slices before it again, to fill up their row groups.
-        self.session.execute("SET max_vacuum_tasks = 0; SET preserve_insertion_order = false")
+        self.session.execute("SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1")
         self.session.run(script("stream_macros"))
         with stream.open() as rows:
             try:

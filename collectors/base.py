@@ -57,6 +57,8 @@ class Batch(Struct):
 
     table: str
     rows: Sequence[Struct]
+    # For a service's table: stored rows with the same values in these columns are replaced. Without, rows are added.
+    key: tuple[str, ...] = ()
 
 
 class Reading(Struct, kw_only=True):
@@ -69,5 +71,7 @@ class Reading(Struct, kw_only=True):
     live: bool = True
     note: str | None = None
     problems: Problems = field(default_factory=Problems)
+    # Set where the read stopped short. Its rows and its cursor are stored all the same, and the source fails.
+    failure: str | None = None
     # Handed back at the next read.
     cursor: dict[str, Any] = field(default_factory=dict)

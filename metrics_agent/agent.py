@@ -11,11 +11,13 @@ from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
 from metrics_agent.periods import (
     DAY,
+    KINDS,
     WEEK,
     Clock,
     Period,
     PeriodKind,
     Times,
+    Window,
     parse_time,
     parse_week,
     period_ending,
@@ -29,7 +31,8 @@ if TYPE_CHECKING:
     import pandas
 
     from metrics_agent.collection.log import Attempt
-    from metrics_agent.collection.sources import TelemetrySource
+    from metrics_agent.collection.plan import Need
+    from metrics_agent.collection.sources import Source, TelemetrySource
     from metrics_agent.collection.telemetry import Progress
     from metrics_agent.reporting.builder import ReportBuilder
     from metrics_agent.reporting.health import Health
@@ -45,6 +48,8 @@ class Agent:
         self.config = config
         self.clock = clock
         self.progress: Progress | None = None
+        # Sources to use in place of the registry's, as the demo does for services.
+        self.stand_ins: dict[str, Source] = {}
         self.warehouse = Warehouse(config.state_dir)
         self._fixed_now = None if now is None else parse_time(now, config.zone, "--now")
 
@@ -56,11 +61,28 @@ class Agent:
         return Times(self._fixed_now or real, real)
 
     def collect(self, *sources: str) -> list[Attempt]:
-        """Update the warehouse from the named sources, or from all. A source that fails does not raise."""
+        """Update the warehouse from every source that is due, or at once from those named. A failure does not raise."""
+        from metrics_agent.collection.plan import Need
+
+        if sources:
+            return self.collect_for(
+                Need(
+                    [Window.before(self.now(), length) for length in (DAY, WEEK)], is_fresh=True, reuses_windows=False
+                ),
+                *sources,
+            )
+        jobs = self.config.schedule.jobs
+        slots = {kind: self.slots(kind) for kind in KINDS if getattr(jobs, kind).enabled}
+        return self.collect_for(
+            Need([slot.period(kind, slot.at_or_before(self.now())).window for kind, slot in slots.items()])
+        )
+
+    def collect_for(self, need: Need, *sources: str) -> list[Attempt]:
         from metrics_agent.collection import runner
         from metrics_agent.collection.sources import select
 
-        return runner.collect(self.config, self.warehouse, select(sources, self.config), self.clock, self.progress)
+        chosen = [self.stand_ins.get(source.name, source) for source in select(sources, self.config)]
+        return runner.collect(self.config, self.warehouse, chosen, need, self.clock, self.progress)
 
     def report(
         self,
@@ -73,11 +95,12 @@ class Agent:
         collect: bool = True,
     ) -> Report:
         """The last 24 hours or 7 days, an ISO `week` such as 2026-W02, or another window. Stores and sends nothing."""
+        from metrics_agent.collection.plan import Need
         from metrics_agent.reporting.builder import require_data
 
-        self._period(period, week, days, since, until)  # a mistake in the arguments should not wait for a collection
+        window = self._period(period, week, days, since, until).window
         if collect:
-            self.collect()
+            self.collect_for(Need([window], is_fresh=True, reuses_windows=False))
         # The clock is read after collecting, so that the report holds what that collection saw.
         with self.builder() as builder:
             report = builder.report(self._period(period, week, days, since, until))

@@ -12,6 +12,7 @@ from metrics_agent.errors import ConfigError
 Clock = Callable[[], datetime]
 PeriodKind = Literal["daily", "weekly"]
 
+KINDS: tuple[PeriodKind, ...] = ("daily", "weekly")
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 WEEK = timedelta(days=7)

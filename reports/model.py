@@ -7,6 +7,9 @@ import msgspec
 from msgspec import field
 
 from reports.parts import Part
+from reports.services.aws import Infrastructure
+from reports.services.posthog import ProductUsage
+from reports.services.stripe import Revenue
 from reports.telemetry_model import Telemetry
 
 SCHEMA_VERSION = 1
@@ -167,13 +170,9 @@ class Business(Part, kw_only=True):
     active_subscriptions: int | None = None
     recent_cancellations: int | None = None
     mrr: dict[str, float] | None = None
-
-
-class Infrastructure(Part, kw_only=True):
-    api_latency_p99_ms: float | None = None
-    api_error_rate: float | None = None
-    storage_bytes: int | None = None
-    object_count: int | None = None
+    # None while their source is off.
+    product: ProductUsage | None = None
+    revenue: Revenue | None = None
 
 
 class Trends(Part, kw_only=True):
@@ -262,7 +261,12 @@ class Report(Part, kw_only=True):
         """For places that more people can read than the team's own channel."""
         shown = self.as_shown()
         alerts = [alert for alert in shown.alerts if alert.rule != "budget"]
-        return msgspec.structs.replace(shown, telemetry=None, alerts=alerts, state_when_run=None)
+        business = Business(
+            active_users=shown.business.active_users,
+            error_rate=shown.business.error_rate,
+            product=shown.business.product,
+        )
+        return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 
     def source(self, name: str) -> SourceStatus:
         return next((source for source in self.sources if source.name == name), SourceStatus(name=name, state="off"))

@@ -23,6 +23,10 @@ _SOURCE_TITLES = {
     "claude_code": "Claude Code",
     "codex": "Codex",
     "otel": "OpenTelemetry",
+    "github": "GitHub",
+    "posthog": "PostHog",
+    "stripe": "Stripe",
+    "aws": "AWS",
     "skill_log": "The skill log",
 }
 

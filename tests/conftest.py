@@ -7,6 +7,7 @@ import socket
 import pytest
 from hypothesis import HealthCheck, settings
 
+from collectors import remote
 from metrics_agent.secrets import SECRET_VARIABLES
 from tests.support.needs import need
 from tests.support.project import Project, lines
@@ -44,6 +45,7 @@ def isolation(tmp_path, monkeypatch):
     for name, value in (identity | scratch | {"AWS_EC2_METADATA_DISABLED": "true", "METRICS_AGENT_DEBUG": "1"}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path / "home")
+    monkeypatch.setattr(remote, "FIRST_PAUSE_SECONDS", 0)
 
     real_connect, real_lookup = socket.socket.connect, socket.getaddrinfo
 

@@ -43,7 +43,7 @@ def test_a_folder_without_beads_says_what_to_do(project):
 def test_a_crash_shows_no_traceback_and_no_secret(project, monkeypatch):
     monkeypatch.delenv("METRICS_AGENT_DEBUG")
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-dummy")
-    monkeypatch.setattr(Agent, "collect", lambda _: {}["xoxb-dummy"])
+    monkeypatch.setattr(Agent, "collect_for", lambda *_: {}["xoxb-dummy"])
     report, health = project.cli("report"), project.cli("health")
     assert (report.code, health.code) == (1, 3)
     assert report.err.startswith("Error: unexpected KeyError: '[SLACK_BOT_TOKEN]'")

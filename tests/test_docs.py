@@ -20,7 +20,7 @@ from tests.support.needs import ROOT
 
 
 def undocumented(names, *pages):
-    text = "".join((ROOT / "docs" / page).read_text() for page in pages)
+    text = "".join(path.read_text() for page in (*pages, "services/*.md") for path in (ROOT / "docs").glob(page))
     text = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
     in_code = " ".join(re.findall(r"`+([^`]+)`+", text))
     return sorted(set(names) - set(re.findall(r"[\w-]+", in_code)))

@@ -49,6 +49,11 @@ class CollectionLog:
     def last_success(self) -> Attempt | None:
         return self._find("outcome = 'ok'", "DESC")
 
+    def cursor(self) -> dict[str, Any]:
+        """The last that was stored, also by a read that stopped short."""
+        attempt = self._find("cursor <> '{}'", "DESC")
+        return attempt.cursor if attempt else {}
+
     def first_success(self) -> Attempt | None:
         return self._find("outcome = 'ok'", "ASC")
 

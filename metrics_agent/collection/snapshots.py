@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from collectors.base import Reading, SourceError, SourceOff
+from collectors.remote import Request
 from metrics_agent.collection.failures import as_source_error, storable
 from metrics_agent.collection.log import Attempt, CollectionLog
-from metrics_agent.collection.sources import Cursor, Source
+from metrics_agent.collection.plan import Need, request_for
+from metrics_agent.collection.sources import Source
 from metrics_agent.config.loading import Config
 from metrics_agent.periods import Clock
 from metrics_agent.warehouse import loading
@@ -15,15 +17,21 @@ from metrics_agent.warehouse.database import Warehouse
 Result = Reading | SourceOff | SourceError
 
 
-def collect(config: Config, warehouse: Warehouse, sources: Sequence[Source], clock: Clock) -> list[Attempt]:
+def collect(config: Config, warehouse: Warehouse, sources: Sequence[Source], need: Need, clock: Clock) -> list[Attempt]:
+    """Sources that are not due are left out of the result."""
     from concurrent.futures import ThreadPoolExecutor
 
-    repo, cursors = config.repo.key, _cursors(config, warehouse, sources)
-    with ThreadPoolExecutor() as pool:
-        results = list(pool.map(lambda source: _read(source, config, cursors[source.name]), sources))
+    repo = config.repo.key
+    with warehouse.write() as session:
+        loading.adopt_history(session, config.repo.keys)
+        due = [
+            (source, request) for source in sources if (request := request_for(session, config, source, need, clock()))
+        ]
+    with ThreadPoolExecutor(len(due) or 1) as pool:
+        results = list(pool.map(lambda job: _read(job[0], config, job[1]), due))
     attempts = []
     with warehouse.write() as session:
-        for source, result in zip(sources, results, strict=True):
+        for (source, _), result in zip(due, results, strict=True):
             log = CollectionLog(session, repo, source.name)
             last, attempt = log.last_attempt(), _attempt(source, result, log.next_stamp(clock()))
             if isinstance(result, Reading):
@@ -37,19 +45,10 @@ def collect(config: Config, warehouse: Warehouse, sources: Sequence[Source], clo
     return attempts
 
 
-def _cursors(config: Config, warehouse: Warehouse, sources: Sequence[Source]) -> dict[str, Cursor]:
-    with warehouse.write() as session:
-        loading.adopt_history(session, config.repo.keys)
-        successes = {
-            source.name: CollectionLog(session, config.repo.key, source.name).last_success() for source in sources
-        }
-    return {name: success.cursor if success else {} for name, success in successes.items()}
-
-
-def _read(source: Source, config: Config, cursor: Cursor) -> Result:
+def _read(source: Source, config: Config, request: Request) -> Result:
     try:
         with as_source_error(source.name):
-            return source.read(config, cursor)
+            return source.read(config, request)
     except (SourceOff, SourceError) as error:
         return error
 
@@ -62,13 +61,13 @@ def _attempt(source: Source, result: Result, at: datetime) -> Attempt:
     return Attempt(
         source=source.name,
         collected_at=at,
-        outcome="ok",
+        outcome="failed" if result.failure else "ok",
         origin=result.origin,
         live=result.live,
         newest_at=result.newest_at,
         skipped=result.problems.skipped,
         merged=result.problems.merged,
         problems=result.problems.skipped_at + result.problems.merged_at,
-        message=result.note and storable(result.note),
+        message=storable(result.failure or result.note or "") or None,
         cursor=result.cursor,
     )

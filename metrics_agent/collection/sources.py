@@ -3,19 +3,18 @@
 Collectors are imported when they run, so that a command pays only for those it needs.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, cast
 
 from collectors.base import Reading
 from collectors.beads.workspace import Workspace
+from collectors.remote import Request
 from collectors.telemetry.increments import FileCollector
 from collectors.telemetry.settings import PathSettings
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
-
-Cursor = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,20 @@ class Source:
 
     name: str
     module: str
-    arguments: Callable[[Config, Cursor], tuple[Any, ...]]
+    arguments: Callable[[Config, Request], tuple[Any, ...]]
+    # For a service that is asked about whole windows: where they are stored, and whether the week before is wanted too.
+    window_table: str | None = None
+    compares: bool = False
+
+    def settings(self, config: Config) -> Any:
+        return getattr(config.settings.sources, self.name, None)
 
     def is_on(self, config: Config) -> bool:
-        return True
+        """A service is off until it is listed. The repository's own sources have no entry."""
+        return self.settings(config) is not None or not hasattr(config.settings.sources, self.name)
 
-    def read(self, config: Config, cursor: Cursor) -> Reading:
-        return cast(Reading, import_module(f"collectors.{self.module}").read(*self.arguments(config, cursor)))
+    def read(self, config: Config, request: Request) -> Reading:
+        return cast(Reading, import_module(f"collectors.{self.module}").read(*self.arguments(config, request)))
 
 
 @dataclass(frozen=True)
@@ -64,11 +70,29 @@ SESSION_SOURCES = (
 )
 SKILL_LOG = TelemetrySource("skill_log", "")
 SOURCES: tuple[Source | TelemetrySource, ...] = (
-    Source("beads", "beads.collector", lambda config, cursor: (beads_workspace(config), config.settings.beads, cursor)),
+    Source(
+        "beads",
+        "beads.collector",
+        lambda config, request: (beads_workspace(config), config.settings.beads, request.cursor),
+    ),
     Source("git", "worktrees", lambda config, _: (config.repo.root, config.repo.beads_dir)),
     Source("knowledge", "knowledge", lambda config, _: (config.repo.beads_dir,)),
     *SESSION_SOURCES,
     SKILL_LOG,
+    Source(
+        "github",
+        "github.collector",
+        lambda config, request: (config.settings.sources.github, request, config.repo.github),
+    ),
+    Source(
+        "posthog",
+        "posthog.collector",
+        lambda config, request: (config.settings.sources.posthog, request),
+        "posthog_windows",
+        compares=True,
+    ),
+    Source("stripe", "stripe.collector", lambda config, request: (config.settings.sources.stripe, request)),
+    Source("aws", "aws.collector", lambda config, request: (config.settings.sources.aws, request), "aws_windows"),
 )
 
 

@@ -98,18 +98,19 @@ def _existing_folder(path: Path, setting: str) -> Path:
 def _choose_repository(settings: FileSettings, folder: Path, asked_root: Path | None, file: Path | None) -> Repository:
     if asked_root:
         entries = (entry for entry in settings.repos if find_root(resolve(folder, entry.path)) == asked_root)
-        return open_repository(asked_root, next(entries, RepoSettings()).name)
+        chosen = next(entries, RepoSettings())
+        return open_repository(asked_root, chosen.name, chosen.github)
     listed = [
-        (find_root(_existing_folder(path, f"{file}: repos[{index}].path")), entry.name)
+        (find_root(_existing_folder(path, f"{file}: repos[{index}].path")), entry.name, entry.github)
         for index, entry in enumerate(settings.repos)
         for path in expand(folder, entry.path) or [resolve(folder, entry.path)]
     ]
-    if len({root for root, _ in listed}) > 1:
+    if len({root for root, *_ in listed}) > 1:
         raise ConfigError(f"{file}: repos lists several repositories, and a report covers one. Choose it with --repo.")
     if listed:
         return open_repository(*listed[0])
     beside_file = find_root(folder)
-    return open_repository(beside_file if (beside_file / ".beads").is_dir() else find_root(Path.cwd()), None)
+    return open_repository(beside_file if (beside_file / ".beads").is_dir() else find_root(Path.cwd()))
 
 
 def expand(folder: Path, pattern: str) -> list[Path]:

@@ -4,14 +4,17 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from collectors.aws.settings import AwsSettings
 from collectors.base import Settings, Switch
 from collectors.beads.settings import BeadsSettings
+from collectors.github.settings import GitHubSettings
+from collectors.posthog.settings import PostHogSettings
+from collectors.remote import Text, Url
+from collectors.stripe.settings import StripeSettings
 from collectors.telemetry import settings as telemetry
 from metrics_agent.config.budgets import BudgetFile
 from metrics_agent.config.smells import SmellSettings
 
-Text = Annotated[str, Meta(min_length=1)]
-Url = Annotated[str, Meta(extra={"syntax": "url"})]
 Zone = Annotated[str, Meta(extra={"syntax": "timezone"})]
 Cron = Annotated[str, Meta(extra={"syntax": "cron"})]
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
@@ -23,7 +26,7 @@ Cases = Annotated[int, Meta(ge=1)]
 class RepoSettings(Settings, frozen=True):
     path: Text = "."
     name: Text | None = None
-    github: Text | None = None
+    github: Annotated[str, Meta(extra={"syntax": "github"})] | None = None
 
 
 class SlackSettings(Settings, frozen=True):
@@ -106,6 +109,10 @@ class SourceSettings(Settings, frozen=True):
     codex: telemetry.CodexSettings | None = None
     otel: telemetry.OtelSettings | None = None
     skill_log: telemetry.SkillLogSettings | None = None
+    github: GitHubSettings | None = None
+    posthog: PostHogSettings | None = None
+    stripe: StripeSettings | None = None
+    aws: AwsSettings | None = None
 
 
 class PriceSettings(Settings, frozen=True):

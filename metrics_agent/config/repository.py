@@ -23,6 +23,9 @@ class Repository:
     keys: tuple[str, ...]
     # Empty unless the tracker is in a folder of a larger repository.
     folder_in_checkout: str
+    # host/owner/name, and owner/name as configured or else as in the remote.
+    remote: str | None
+    github: str | None
 
     @property
     def key(self) -> str:
@@ -46,9 +49,9 @@ def find_root(start: Path) -> Path:
     return folder
 
 
-def open_repository(root: Path, name: str | None) -> Repository:
+def open_repository(root: Path, name: str | None = None, github: str | None = None) -> Repository:
     keys = [name] if name else []
-    shown, folder = root.name, ""
+    shown, folder, remote = root.name, "", None
     if checkout := checkout_of(root):
         # Two trackers in one repository must not share a key.
         folder = "" if root == checkout else root.relative_to(checkout).as_posix()
@@ -58,7 +61,8 @@ def open_repository(root: Path, name: str | None) -> Repository:
         keys += [key + inner for key in (remote, kept_id) if key]
         shown = remote.rpartition("/")[2] if remote and not inner else shown
     keys.append(f"folder:{root.name}")
-    return Repository(root, find_beads_dir(root), name or shown, tuple(keys), folder)
+    github = github or (remote.partition("/")[2] if remote and remote.count("/") == 2 else None)
+    return Repository(root, find_beads_dir(root), name or shown, tuple(keys), folder, remote, github)
 
 
 def normalise_remote(url: str) -> str | None:

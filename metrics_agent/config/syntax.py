@@ -10,7 +10,7 @@ _CRON_SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": 
 
 def syntax_problem(syntax: str, value: str) -> str | None:
     """What is wrong with the value, worded to follow its key."""
-    return {"cron": _cron, "regex": _regex, "timezone": _timezone, "url": _url}[syntax](value)
+    return {"cron": _cron, "github": _github, "regex": _regex, "timezone": _timezone, "url": _url}[syntax](value)
 
 
 def cron_fields(expression: str) -> str:
@@ -32,6 +32,10 @@ def _cron(value: str) -> str | None:
             f'is not a cron expression ({why}): {value!r}. Write minute, hour, day, month and weekday: "0 9 * * mon".'
         )
     return None
+
+
+def _github(value: str) -> str | None:
+    return None if re.fullmatch(r"[\w.-]+/[\w.-]+", value) else "is not a GitHub repository. Write it like acme/shop."
 
 
 def _regex(value: str) -> str | None:

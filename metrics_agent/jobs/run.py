@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from msgspec import Struct
 
 from metrics_agent.agent import Agent
+from metrics_agent.collection.plan import Need
 from metrics_agent.config.loading import Config
 from metrics_agent.jobs.delivery import Delivery, deliver
 from metrics_agent.jobs.outbox import was_sent
@@ -50,7 +51,7 @@ def run_job(
     period = slots.period(kind, slots.at_or_before(agent.now()))
     with job_lock(agent):
         if collect:
-            agent.collect()
+            agent.collect_for(Need([period.window], is_fresh=True))
         report, failed_sources = _slot_report(agent, period, afresh=resend)
         deliveries = [_store(agent, report, dry_run)]
         deliveries += [

@@ -10,13 +10,11 @@ from apscheduler.triggers.base import BaseTrigger
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError
 from metrics_agent.jobs.run import run_job
-from metrics_agent.periods import PeriodKind
+from metrics_agent.periods import KINDS, PeriodKind
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.slots import Slots
 
 logger = logging.getLogger(__name__)
-
-REPORT_JOBS: tuple[PeriodKind, ...] = ("daily", "weekly")
 
 
 class SlotTrigger(BaseTrigger):  # type: ignore[misc]
@@ -37,7 +35,7 @@ def build_scheduler(agent: Agent) -> BackgroundScheduler:
         # By default a job that is a second late is skipped. A late report is still wanted, once.
         job_defaults={"misfire_grace_time": None, "coalesce": True},
     )
-    for name in ("collect", *REPORT_JOBS):
+    for name in ("collect", *KINDS):
         job = getattr(agent.config.schedule.jobs, name)
         if not job.enabled:
             continue

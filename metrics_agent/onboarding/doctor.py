@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from collectors.beads.collector import LIVE_ORIGIN
 from metrics_agent.agent import Agent
+from metrics_agent.collection.plan import Need
 from metrics_agent.errors import MetricsError
 from metrics_agent.jobs.targets import slack_client
 from metrics_agent.onboarding.discovery import discover_telemetry
@@ -40,7 +41,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
     ]
     try:
         if collect:
-            agent.collect()
+            agent.collect_for(Need([Window.before(agent.now(), DAY)], is_fresh=True, reuses_windows=False))
         with agent.builder() as builder:
             daily = builder.report(period_ending("daily", Window.before(agent.now(), DAY), config.zone))
             weekly = builder.report(period_ending("weekly", Window.before(agent.now(), WEEK), config.zone))

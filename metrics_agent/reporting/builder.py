@@ -10,6 +10,7 @@ from metrics_agent.metrics.figures import Figures, gather
 from metrics_agent.metrics.tracker import prepare_tracker
 from metrics_agent.metrics.trends import trends
 from metrics_agent.periods import HOUR, Period, Times
+from metrics_agent.reporting import services
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.reporting.recommendations import recommend
 from metrics_agent.reporting.summary import summarise
@@ -77,6 +78,8 @@ class ReportBuilder:
             knowledge=figures.knowledge,
             throughput=figures.outcomes.throughput,
             quality=figures.outcomes.quality,
+            business=services.business(self.session, config, figures),
+            infrastructure=services.infrastructure(self.session, config, figures),
             trends=changes,
             telemetry=telemetry,
             recommendations=recommend(figures, alerts),

@@ -27,6 +27,8 @@ _SQL_TYPES: dict[object, str] = {
 
 def store(session: Session, repo: str, batch: Batch, seen_at: datetime, problems: Problems) -> int:
     """Returns how many records appeared, changed or vanished."""
+    if batch.table not in VERSIONED_TABLES:
+        return _replace_rows(session, repo, batch, seen_at)
     table, key = batch.table, VERSIONED_TABLES[batch.table]
     columns = _column_types(session, table, leave_out=_BOOKKEEPING)
     stage(session, "staged", batch.rows, columns)
@@ -52,6 +54,23 @@ def store(session: Session, repo: str, batch: Batch, seen_at: datetime, problems
         at=seen_at,
     )
     return int(session.value("SELECT count(*) FROM changed"))
+
+
+def _replace_rows(session: Session, repo: str, batch: Batch, collected_at: datetime) -> int:
+    """A service's rows are never deleted, only replaced by a newer word on the same thing."""
+    if not batch.rows:
+        return 0
+    columns = _column_types(session, batch.table, leave_out=("repo", "collected_at"))
+    stage(session, "staged", batch.rows, columns)
+    if batch.key:
+        names, key = (", ".join(f'"{name}"' for name in group) for group in (columns, batch.key))
+        session.run(
+            f"""CREATE OR REPLACE TEMP TABLE staged AS FROM staged EXCEPT SELECT {names} FROM {batch.table} WHERE repo = $repo;
+                DELETE FROM {batch.table} WHERE repo = $repo AND ({key}) IN (SELECT {key} FROM staged)""",
+            repo=repo,
+        )
+    insert = f"INSERT INTO {batch.table} BY NAME SELECT $repo AS repo, $at AS collected_at, * FROM staged"
+    return int(session.value(insert, repo=repo, at=collected_at))
 
 
 def stage(session: Session, name: str, rows: Sequence[msgspec.Struct], columns: dict[str, str] | None = None) -> None:

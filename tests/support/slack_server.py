@@ -1,8 +1,8 @@
 """A loopback Slack that refuses what the real one refuses."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.stand_in import StandIn
 
 CHANNELS = {"#dev-agents": "C001", "#leads": "C002"}
 
@@ -44,25 +44,15 @@ def _is_valid(block):
     return block["type"] == "divider"
 
 
-class SlackServer(ThreadingHTTPServer):
+class SlackServer(StandIn):
     token = "xoxb-dummy-token"
     webhook_path = "/services/T0/B0/dummy-webhook-secret"
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.api_url = f"http://127.0.0.1:{self.server_port}/api/"
-        self.webhook_url = f"http://127.0.0.1:{self.server_port}{self.webhook_path}"
+        super().__init__()
+        self.api_url = f"{self.url}/api/"
+        self.webhook_url = f"{self.url}{self.webhook_path}"
         self.messages = []
-        # One for each coming request: None to behave, "drop" to take it and hang up, or (status, body, headers).
-        self.faults = []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     @property
     def posts(self):
@@ -72,7 +62,8 @@ class SlackServer(ThreadingHTTPServer):
     def replies(self):
         return [message for message in self.messages if message.get("thread_ts")]
 
-    def answer(self, path, authorization, body):
+    def answer(self, call):
+        path, authorization, body = call.path, call.headers["Authorization"], call.body
         if not path.startswith("/api/"):
             message = json.loads(body)
             error = violation(message) if path == self.webhook_path else "no_service"
@@ -97,25 +88,3 @@ class SlackServer(ThreadingHTTPServer):
             return {"ok": False, "error": error}
         self.messages.append(message | {"channel": channel, "ts": f"1767776400.{len(self.messages) + 1:05}0"})
         return {"ok": True, "channel": channel, "ts": self.messages[-1]["ts"]}
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = self.server.faults.pop(0) if self.server.faults else None
-        status, reply, headers = (
-            fault
-            if isinstance(fault, tuple)
-            else (*self.server.answer(self.path, self.headers["Authorization"], body), {})
-        )
-        if fault == "drop":
-            return
-        payload = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(payload)}).items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(payload)
-
-    def log_message(self, *_):
-        pass

@@ -1,0 +1,45 @@
+"""Decides what each source is asked for, so that no metered or rate-limited call is spent without need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from collectors.remote import Request
+from metrics_agent.collection.log import CollectionLog
+from metrics_agent.collection.sources import Source
+from metrics_agent.collection.windows import stored_rows, week_before
+from metrics_agent.config.loading import Config
+from metrics_agent.periods import HOUR, Window
+from metrics_agent.warehouse.session import Session
+
+# An hourly job that starts a little early must not put a daily source off for another hour.
+_EARLY = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Need:
+    """The windows of the reports to be made, and whether they want the services' newest word."""
+
+    windows: Sequence[Window] = ()
+    is_fresh: bool = False
+    # A scheduled report wants the newest state, but a window that is over and stored cannot change.
+    reuses_windows: bool = True
+
+
+def request_for(session: Session, config: Config, source: Source, need: Need, now: datetime) -> Request | None:
+    """None where the source is not due."""
+    log = CollectionLog(session, config.repo.key, source.name)
+    last = log.last_attempt()
+    is_well = last is not None and last.outcome == "ok"
+    if source.window_table:
+        wanted = [*need.windows, *(week_before(window, config.zone) for window in need.windows if source.compares)]
+        if need.reuses_windows and is_well:
+            wanted = [
+                window for window in wanted if not stored_rows(session, source.window_table, config.repo.key, window)
+            ]
+        windows = tuple(dict.fromkeys((window.start, window.end) for window in wanted))
+        return Request(log.cursor(), now, windows) if windows else None
+    every = getattr(source.settings(config), "every_hours", 0) * HOUR
+    if last and is_well and not need.is_fresh and timedelta(0) <= now - last.collected_at < every - _EARLY:
+        return None
+    return Request(log.cursor(), now)

@@ -1,0 +1,1 @@
+"""Metrics from web services: pull requests, product usage, revenue and infrastructure."""

@@ -1,0 +1,9 @@
+from metrics_agent.config.loading import Config
+from metrics_agent.periods import Period
+from metrics_agent.warehouse.session import Session
+from reports.model import SourceStatus
+from reports.services.aws import Infrastructure
+
+
+def infrastructure(session: Session, config: Config, period: Period, status: SourceStatus) -> Infrastructure:
+    return Infrastructure()

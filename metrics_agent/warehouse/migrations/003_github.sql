@@ -1,0 +1,1 @@
+CREATE TABLE pull_requests (repo VARCHAR NOT NULL, collected_at TIMESTAMP NOT NULL);

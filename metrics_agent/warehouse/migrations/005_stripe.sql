@@ -1,0 +1,1 @@
+CREATE TABLE stripe_snapshots (repo VARCHAR NOT NULL, collected_at TIMESTAMP NOT NULL);

@@ -1,0 +1,1 @@
+"""The parts of the report that come from web services."""

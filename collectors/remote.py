@@ -31,7 +31,7 @@ class Request(Struct, frozen=True):
     cursor: Mapping[str, Any]
     # The real time.
     now: datetime
-    # (start, end) in UTC, for figures that cannot be added up from smaller windows.
+    # (start, end) in UTC of the reports to be made. Some figures cannot be added up from smaller windows.
     windows: tuple[tuple[datetime, datetime], ...] = ()
 
 

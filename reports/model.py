@@ -6,8 +6,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec import field
 
-from reports.parts import Part
+from reports.parts import Duration, Part, Task
 from reports.services.aws import Infrastructure
+from reports.services.github import PullRequests
 from reports.services.posthog import ProductUsage
 from reports.services.stripe import Revenue
 from reports.telemetry_model import Telemetry
@@ -40,16 +41,6 @@ class SourceStatus(Part, kw_only=True):
     merged: int = 0
     problems: list[str] = field(default_factory=list)
     detail: str | None = None
-
-
-class Task(Part, kw_only=True):
-    """A task that the report names."""
-
-    id: str
-    title: str
-    age_hours: float | None = None
-    agent: str | None = None
-    priority: int | None = None
 
 
 class Blocker(Task, kw_only=True):
@@ -90,14 +81,6 @@ class NamedTasks(Part, kw_only=True):
     stalled: list[Task] = field(default_factory=list)
     active_epics: list[Task] = field(default_factory=list)
     blockers: list[Blocker] = field(default_factory=list)
-
-
-class Duration(Part, kw_only=True):
-    """Over `n` completed tasks."""
-
-    mean_minutes: float | None = None
-    median_minutes: float | None = None
-    n: int = 0
 
 
 class AgentMetrics(Part, kw_only=True):
@@ -153,6 +136,8 @@ class Throughput(Part, kw_only=True):
     issues_closed: int | None = None
     prs_created: int | None = None
     prs_merged: int | None = None
+    cycle_time: Duration = field(default_factory=Duration)
+    cycle_time_basis: str | None = None
     avg_cycle_time_days: float | None = None
 
 
@@ -243,6 +228,7 @@ class Report(Part, kw_only=True):
     knowledge: Knowledge
     throughput: Throughput
     quality: Quality
+    pull_requests: PullRequests | None = None
     business: Business = field(default_factory=Business)
     infrastructure: Infrastructure = field(default_factory=Infrastructure)
     trends: Trends

@@ -12,6 +12,7 @@ class Spend(Part, kw_only=True):
 
     cost_usd: float | None = None
     is_estimate: bool = False
+    estimated_usd: float | None = None
     calls: int | None = None
     tokens: int | None = None
     cache_hit_rate: float | None = None
@@ -52,6 +53,7 @@ class BudgetState(Part, kw_only=True):
 class Telemetry(Part, kw_only=True):
     spend_all: Spend = field(default_factory=Spend)
     spend_in_repository: Spend = field(default_factory=Spend)
+    calls_without_folder: int | None = None
     spend_all_before: Spend = field(default_factory=Spend)
     spend_change: float | None = None
     models: list[ModelSpend] = field(default_factory=list)

@@ -130,3 +130,15 @@ def test_a_report_loads_no_heavy_library(project):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "duckdb" in loaded
     assert not loaded & {"pandas", "numpy", "slack_sdk", "fastapi", "pydantic", "apscheduler"}
+
+
+def test_init_lists_the_services_that_are_ready_and_suggests_the_others(project, monkeypatch):
+    project.track(issue("a"))
+    project.git("init", "-q")
+    project.git("remote", "add", "origin", "git@github.com:acme/shop.git")
+    monkeypatch.setenv("GITHUB_TOKEN", "ghp_dummy")
+    assert project.cli("init", "--json").json["services"] == ["github"]
+    path = project.root / "metrics-agent.yaml"
+    assert (project.agent().config.settings.sources.stripe, "ghp_dummy" in path.read_text()) == (None, False)
+    path.write_text(path.read_text().replace("\n  # posthog", "\n  posthog").replace("\n  # aws", "\n  aws"))
+    assert project.agent().config.settings.sources.posthog.project_id == 1

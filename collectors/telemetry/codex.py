@@ -69,7 +69,7 @@ class _Line(Struct, gc=False):
 
 class _State(Struct):
     session: Session | None = None
-    origin: str | None = None  # the session that this one was forked or spawned from
+    origin: str | None = None  # the session that this one was forked from
     replaying_until: datetime | None = None
     turn_id: str = ""
     model: str | None = None
@@ -122,8 +122,8 @@ class RolloutParser:
     def _begin(self, meta: _Payload, moment: datetime) -> Session:
         state = self.state
         parent = values.text(_dig(meta.source, "subagent", "thread_spawn", "parent_thread_id"))
-        state.origin = values.text(meta.forked_from_id) or parent
-        state.replaying_until = moment + _REPLAY_START if state.origin else None
+        state.origin = values.text(meta.forked_from_id)
+        state.replaying_until = moment + _REPLAY_START if state.origin or parent else None
         state.provider, state.cwd = values.text(meta.model_provider), values.text(meta.cwd)
         state.branch = values.text(_dig(meta.git, "branch"))
         return Session(
@@ -211,6 +211,8 @@ class RolloutParser:
 def _output(raw: Raw) -> tuple[str, int | None]:
     """A tool's output, and its exit code where it tells one."""
     value = (jsonl.parse_object(b'{"value":%b}' % bytes(raw)) or {}).get("value")
+    if isinstance(value, list):
+        value = "\n".join(str(part.get("text", "")) for part in value if isinstance(part, dict))
     wrapper = tools.decoded(value) if isinstance(value, str) and value.startswith("{") else value
     if isinstance(wrapper, dict) and "metadata" in wrapper:
         return str(wrapper.get("output", "")), values.whole_number(_dig(wrapper, "metadata", "exit_code"))

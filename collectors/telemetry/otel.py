@@ -106,7 +106,7 @@ def _span(span: _Span) -> Span:
         trace_id=span.trace_id,
         span_id=span.span_id,
         parent_span_id=span.parent_span_id or None,
-        role=_ROLES.get(operation) if operation else "call" if all_input or output else None,
+        role=_ROLES.get(operation or "") or ("call" if all_input or output else None),
         conversation_id=text("conversation.id"),
         agent=text("agent.name", "agent.id"),
         started_at=started_at,

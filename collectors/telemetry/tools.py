@@ -28,6 +28,9 @@ SHELL_TOOLS = {"Bash", "exec_command", "shell", "shell_command", "local_shell", 
 _POLL_COMMAND = re.compile(
     r"\b(?:sleep \d|gh (?:run (?:watch|view|list)|pr checks)|gt mail|b[dr] ready|tmux capture-pane)"
 )
+_EDIT_COMMAND = re.compile(
+    r"\b(?:apply_patch|sed -i|perl -p?i|tee |git (?:apply|checkout|pull|rebase|stash|merge))|\b(?:cat|echo|printf)\b[^|;&]*>"
+)
 _PR_URL = re.compile(r"https?://[\w.:-]+/([\w.-]+/[\w.-]+)/pull/(\d{1,9})\b")
 # Results that never came must not pile up in the cursor.
 _MAX_PENDING = 100
@@ -47,10 +50,16 @@ def begin(pending: dict[str, Pending], rows: Rows, key: str, call: ToolCall, arg
     if command is not None:
         # Agents describe the same command in different words each time, so the rest is left out of the hash.
         arguments = command
-        call.kind = "poll" if _POLL_COMMAND.search(command) else "edit" if "apply_patch" in command else None
+        call.kind = "poll" if _POLL_COMMAND.search(command) else "edit" if _EDIT_COMMAND.search(command) else None
         entry.actions, entry.creates_pr = task_commands.task_actions(command), "gh pr create" in command
     else:
-        call.kind = "edit" if call.tool in _EDIT_TOOLS else "poll" if call.tool in _POLL_TOOLS else None
+        call.kind = (
+            "edit"
+            if call.tool in _EDIT_TOOLS
+            else "poll"
+            if call.tool in _POLL_TOOLS or call.tool.endswith(("snapshot", "screenshot"))
+            else None
+        )
     if arguments is not None:
         call.arguments_hash = _hash(arguments)
     rows.tool_calls.append(call)

@@ -15,7 +15,7 @@ def budget_alerts(budgets: list[BudgetState], levels: Levels) -> Iterator[Alert]
     for budget in sorted(budgets, key=lambda budget: -(budget.projected_total_usd or 0)):
         is_spent = budget.spent_status != "ok"
         level = budget.spent_status if is_spent else budget.status
-        if level == "ok" or budget.limit_usd is None:
+        if level in ("ok", None) or budget.limit_usd is None:
             continue
         amount = (budget.spent_so_far_usd if is_spent else budget.projected_total_usd) or 0
         yield Alert(

@@ -8,7 +8,8 @@ from metrics_agent.config.model import AlertSettings, Rule, WaitingRule
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.swarm import SwarmState
 from reports import words
-from reports.model import Alert, Severity, SourceStatus, Status, Task
+from reports.model import Alert, Severity, SourceStatus, Status
+from reports.parts import Task
 from reports.telemetry_model import Telemetry
 
 NAMED_BLOCKERS = 3

@@ -32,7 +32,7 @@ _STORED_WORDS = {"sent": "stored as", "already_sent": "already stored as", "woul
 @json_option
 @with_agent
 def collect(agent: Agent, sources: tuple[str, ...], as_json: bool) -> int:
-    """Update the warehouse from every source, or from those named."""
+    """Update the warehouse from every source that is due, or at once from those named."""
     attempts = agent.collect(*sources)
     for attempt in attempts:
         display.warn_about_lines(attempt.problems, attempt.skipped + attempt.merged)

@@ -34,6 +34,8 @@ def init(config: str | None, repo: str | None, now: str | None, force: bool, as_
         say(f"Kept {kept} (--force replaces it)")
     for name, paths in result.sources.items():
         say(f"Found {name} at {', '.join(paths)}")
+    for name in result.services:
+        say(f"Listed {name}, as its credential is set")
     for fitted in result.fitted:
         say(
             f"The default {fitted.rule} threshold would already fire at {fitted.value:g}, "

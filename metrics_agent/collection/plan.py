@@ -42,4 +42,4 @@ def request_for(session: Session, config: Config, source: Source, need: Need, no
     every = getattr(source.settings(config), "every_hours", 0) * HOUR
     if last and is_well and not need.is_fresh and timedelta(0) <= now - last.collected_at < every - _EARLY:
         return None
-    return Request(log.cursor(), now)
+    return Request(log.cursor(), now, tuple((window.start, window.end) for window in need.windows))

@@ -1,6 +1,6 @@
 """Gathers every metric for one period, unknown wherever its source does not cover it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from metrics_agent.collection.log import CollectionLog
@@ -14,6 +14,7 @@ from metrics_agent.metrics.worktrees import WorktreeCounts, worktree_counts
 from metrics_agent.periods import DAY, HOUR, WEEK, Period, Times, Window
 from metrics_agent.warehouse.session import Session
 from reports.model import Knowledge, SourceStatus
+from reports.services.github import PullFlow, PullRequests
 
 HISTORY_PERIODS = 8
 
@@ -32,6 +33,10 @@ class Figures:
     last_activity: datetime | None
     knowledge: Knowledge
     worktrees: WorktreeCounts
+    last_day: Window
+    # Added where GitHub is on.
+    pull_requests: PullRequests | None = None
+    pulls_last_24h: PullFlow = field(default_factory=PullFlow)
 
     @property
     def knows_state(self) -> bool:
@@ -80,6 +85,7 @@ def gather(session: Session, config: Config, period: Period, times: Times) -> Fi
         outcomes=outcomes_in(window),
         previous=outcomes_in(history[-2]),
         named=outcomes.named_outcomes(session, window) if covers(beads, window) else NamedOutcomes(),
+        last_day=last_day,
         completed_last_24h=completed_in(last_day),
         completed_history=[completed_in(past) for past in history],
         last_activity=outcomes.last_activity(session, instant),

@@ -9,7 +9,8 @@ from metrics_agent.metrics.queries import sql
 from metrics_agent.metrics.swarm import MAX_NAMED_TASKS
 from metrics_agent.periods import Window
 from metrics_agent.warehouse.session import Row, Session
-from reports.model import AgentMetrics, Duration, PeriodName, Quality, Task, Throughput
+from reports.model import AgentMetrics, PeriodName, Quality, Throughput
+from reports.parts import Duration, Task
 
 _MINUTES_PER_DAY = 24 * 60
 
@@ -91,7 +92,7 @@ def _task(row: Row, end: datetime) -> Task:
     )
 
 
-def _duration(row: Row, kind: str) -> Duration:
+def duration(row: Row, kind: str) -> Duration:
     return Duration(
         mean_minutes=rounded(row[f"{kind}_mean"]), median_minutes=rounded(row[f"{kind}_median"]), n=row[f"{kind}_n"]
     )
@@ -113,8 +114,10 @@ def _throughput(total: Row, intake: Row) -> Throughput:
         closed_before_created=total["closed_before_created"],
         closed_without_date=intake["closed_without_date"],
         success_rate=_success_rate(total, intake["records_failures"]),
-        work_time=_duration(total, "work"),
-        lead_time=_duration(total, "lead"),
+        work_time=duration(total, "work"),
+        lead_time=duration(total, "lead"),
+        cycle_time=duration(total, "lead"),
+        cycle_time_basis="closed_task" if total["lead_n"] else None,
         avg_cycle_time_days=round(total["lead_mean"] / _MINUTES_PER_DAY, 4) if total["lead_n"] else None,
     )
 
@@ -132,6 +135,6 @@ def _agent(row: Row, period: PeriodName, records_failures: bool) -> AgentMetrics
         average_task_duration_minutes=rounded(row["work_mean"]),
         review_pass_rate=percentage(row["passed_first_review"], row["reviewed"]),
         tasks_reviewed=row["reviewed"],
-        work_time=_duration(row, "work"),
-        lead_time=_duration(row, "lead"),
+        work_time=duration(row, "work"),
+        lead_time=duration(row, "lead"),
     )

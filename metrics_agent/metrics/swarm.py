@@ -14,7 +14,8 @@ from metrics_agent.metrics.arithmetic import hours_between, rounded
 from metrics_agent.metrics.dependencies import DependencyGraph
 from metrics_agent.metrics.queries import sql
 from metrics_agent.warehouse.session import Session, aware
-from reports.model import Blocker, Task
+from reports.model import Blocker
+from reports.parts import Task
 
 # Counts are always exact; only the lists of named tasks are cut.
 MAX_NAMED_TASKS = 200

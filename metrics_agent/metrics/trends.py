@@ -19,6 +19,7 @@ def trends(figures: Figures, zone: ZoneInfo) -> Trends:
         blocker_trend=_blocker_trend(figures),
         blocked_week_before=figures.blocked_week_before,
         knowledge_growth=percentage(figures.knowledge.facts_added_this_week, figures.knowledge.total_facts),
+        knowledge_rate=_knowledge_rate(figures),
         previous=before,
         completed_history=figures.completed_history,
         last_active_week=week_key(figures.last_activity.astimezone(zone).date()) if figures.last_activity else None,
@@ -31,3 +32,9 @@ def _blocker_trend(figures: Figures) -> Literal["increasing", "stable"] | None:
     return (
         "increasing" if len(figures.state.blocked) > BLOCKER_GROWTH_FACTOR * figures.blocked_week_before else "stable"
     )
+
+
+def _knowledge_rate(figures: Figures) -> float | None:
+    """Facts added for each merged pull request. Facts are dated by the day, so it is a weekly figure."""
+    added, merged = figures.knowledge.facts_added_this_week, figures.outcomes.throughput.prs_merged
+    return round(added / merged, 4) if figures.period.kind == "weekly" and added is not None and merged else None

@@ -1,8 +1,38 @@
-"""Finds the agents' records on this machine, where each agent keeps them."""
+"""Finds the agents' records on this machine, and the services that could be turned on."""
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+
+from metrics_agent.config.repository import Repository
+from metrics_agent.secrets import secret
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    example: str
+    needs: str
+    # Whether the example works as it stands.
+    is_ready: bool = False
+
+
+def discover_services(repo: Repository) -> list[Service]:
+    """A token is never pointed at a host that the user has not named, so Enterprise Server is only suggested."""
+    host = (repo.remote or "").partition("/")[0]
+    is_enterprise = "github" in host and host != "github.com"
+    return [
+        Service(
+            "github",
+            f'{{base_url: "https://{host}/api/v3"}}' if is_enterprise else "{}",
+            "GITHUB_TOKEN",
+            host == "github.com" and bool(repo.github and secret("GITHUB_TOKEN")),
+        ),
+        Service("posthog", '{host: "https://us.posthog.com", project_id: 1}', "POSTHOG_PERSONAL_API_KEY"),
+        Service("stripe", "{}", "STRIPE_API_KEY", bool(secret("STRIPE_API_KEY"))),
+        Service("aws", "{region: us-east-1, apis: [my-api], buckets: [my-bucket]}", "AWS credentials"),
+    ]
 
 
 def discover_telemetry() -> dict[str, list[str]]:

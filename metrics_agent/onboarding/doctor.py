@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from collectors.beads.collector import LIVE_ORIGIN
+from collectors.github.replies import CI_PERMISSION
 from metrics_agent.agent import Agent
 from metrics_agent.collection.plan import Need
 from metrics_agent.errors import MetricsError
@@ -64,7 +65,11 @@ def _sources(agent: Agent, report: Report) -> Iterator[Check]:
     for source in report.sources:
         if source.state == "off" and source.name in unlisted and not source.detail:
             source.detail = f"Found at {unlisted[source.name][0]}. List it under `sources:` to use it."
-        state = "warning" if source.state == "ok" and source.problems else _SOURCE_STATES[source.state]
+        state = (
+            "warning"
+            if source.state == "ok" and (source.problems or CI_PERMISSION in (source.detail or ""))
+            else _SOURCE_STATES[source.state]
+        )
         detail = source.detail or "Not found here, or not listed under `sources:`."
         if source.state == "ok" and source.newest_at:
             detail += f" Newest record: {source.newest_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M}."

@@ -8,10 +8,10 @@ from msgspec import Struct, structs
 
 from metrics_agent.agent import Agent
 from metrics_agent.config import loading
-from metrics_agent.config.loading import SCHEDULE_NAME
+from metrics_agent.config.loading import SCHEDULE_NAME, Config
 from metrics_agent.config.model import AlertSettings, Rule
 from metrics_agent.errors import MetricsError
-from metrics_agent.onboarding.discovery import discover_budget_file, discover_telemetry
+from metrics_agent.onboarding.discovery import discover_budget_file, discover_services, discover_telemetry
 from reports.delivery.files import write_atomically
 from reports.model import Alert
 
@@ -32,11 +32,12 @@ class InitResult(Struct):
     fitted: list[FittedThreshold]
     notes: list[str]
     sources: dict[str, list[str]]
+    services: list[str]
 
 
 def initialise(agent: Agent, config_file: Path, *, force: bool) -> InitResult:
     """Files that exist are kept, unless `force` is set."""
-    result = InitResult([], [], [], [], {})
+    result = InitResult([], [], [], [], {}, [])
     schedule_file = config_file.with_name(SCHEDULE_NAME)
     for path in (config_file, schedule_file):
         if (existing := loading.either_spelling(path)) and not force:
@@ -76,12 +77,14 @@ def _firing(agent: Agent, notes: list[str]) -> dict[str, Alert]:
     return {alert.rule: alert for alert in alerts}
 
 
-def _source_lines(result: InitResult) -> list[str]:
+def _source_lines(config: Config, result: InitResult) -> list[str]:
     result.sources = discover_telemetry()
-    if not result.sources:
-        return []
-    lines = ["", "# Found on this machine. They are only read, and no prompt or reply is kept.", "sources:"]
+    lines = ["", "# A source is off until it is listed. All are only read, and no prompt or reply is kept.", "sources:"]
     lines += [f"  {name}: {{paths: {json.dumps(paths, ensure_ascii=False)}}}" for name, paths in result.sources.items()]
+    for service in discover_services(config.repo):
+        lines.append(f"  {'' if service.is_ready else '# '}{service.name}: {service.example}  # needs {service.needs}")
+        if service.is_ready:
+            result.services.append(service.name)
     if budget_file := discover_budget_file():
         return [*lines, f"budget_file: {json.dumps(budget_file, ensure_ascii=False)}"]
     return [*lines, "# budgets:", "#   global: {monthly_usd: 1000}"]
@@ -95,7 +98,7 @@ def _config_text(agent: Agent, path: Path, result: InitResult) -> str:
     ]
     if config.repo.root != path.parent.resolve():
         lines += ["repos:", f"  - path: {json.dumps(str(config.repo.root), ensure_ascii=False)}"]
-    lines += _source_lines(result)
+    lines += _source_lines(config, result)
     lines += ["", "# Set SLACK_BOT_TOKEN or SLACK_WEBHOOK_URL in the environment to post reports.", "slack:"]
     lines += [
         f'  channel: "{config.settings.slack.channel}"',

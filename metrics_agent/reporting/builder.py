@@ -15,10 +15,10 @@ from metrics_agent.reporting.archive import Archive
 from metrics_agent.reporting.recommendations import recommend
 from metrics_agent.reporting.summary import summarise
 from metrics_agent.reporting.telemetry import telemetry_section
+from metrics_agent.services.github import PullRequestHistory
 from metrics_agent.telemetry.view import TelemetryView
 from metrics_agent.warehouse.session import Session
 from reports.model import NamedTasks, Report, ReportWindow, StateWhenRun, Swarm
-from reports.telemetry_model import Telemetry
 
 # An hourly collection may have been missed once.
 _FRESH_ENOUGH = 2 * HOUR
@@ -32,9 +32,11 @@ class ReportBuilder:
         self.config = config
         self.times = times
         prepare_tracker(session, config)
+        self.pulls = PullRequestHistory(session, config) if config.settings.sources.github else None
 
     def figures(self, period: Period) -> Figures:
-        return gather(self.session, self.config, period, self.times)
+        figures = gather(self.session, self.config, period, self.times)
+        return self.pulls.add_to(figures) if self.pulls else figures
 
     def report(self, period: Period) -> Report:
         return self.assemble(self.figures(period))
@@ -67,9 +69,7 @@ class ReportBuilder:
             date=(period.window.start if period.kind == "weekly" else period.instant).astimezone(config.zone).date(),
             repository=config.repo.name,
             window=ReportWindow(start=period.window.start, end=period.window.end, timezone=config.zone.key),
-            status=rules.verdict(
-                alerts, figures.sources, knows_state=figures.knows_state or _is_telemetry_only(figures, telemetry)
-            ),
+            status=rules.verdict(alerts, figures.sources, knows_state=figures.knows_state or _has_no_tracker(figures)),
             summary=summarise(figures, changes, telemetry, config.zone),
             sources=list(figures.sources.values()),
             swarm=_swarm(figures),
@@ -78,6 +78,7 @@ class ReportBuilder:
             knowledge=figures.knowledge,
             throughput=figures.outcomes.throughput,
             quality=figures.outcomes.quality,
+            pull_requests=figures.pull_requests,
             business=services.business(self.session, config, figures),
             infrastructure=services.infrastructure(self.session, config, figures),
             trends=changes,
@@ -101,8 +102,10 @@ def require_data(report: Report, config: Config) -> None:
     )
 
 
-def _is_telemetry_only(figures: Figures, telemetry: Telemetry | None) -> bool:
-    return figures.sources["beads"].state == "off" and telemetry is not None and telemetry.sessions is not None
+def _has_no_tracker(figures: Figures) -> bool:
+    """A team that lists other sources, and has no BEADS, is not missing anything."""
+    on = {name for name, source in figures.sources.items() if source.state != "off"}
+    return "beads" not in on and bool(on - {"git", "knowledge"})
 
 
 def _swarm(figures: Figures) -> Swarm:
@@ -110,6 +113,8 @@ def _swarm(figures: Figures) -> Swarm:
         worktrees_busy=figures.worktrees.busy,
         worktrees_total=figures.worktrees.total,
         worktrees_busy_definition=figures.worktrees.definition,
+        prs_created_last_24h=figures.pulls_last_24h.created,
+        prs_merged_last_24h=figures.pulls_last_24h.merged,
         tasks_completed_last_24h=figures.completed_last_24h,
     )
     if state := figures.state:

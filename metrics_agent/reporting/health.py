@@ -12,7 +12,8 @@ from metrics_agent.metrics.swarm import SwarmState
 from metrics_agent.periods import DAY, WEEK, Window, period_ending
 from metrics_agent.reporting.builder import ReportBuilder
 from reports import words
-from reports.model import Alert, SourceStatus, Status, Swarm, Task
+from reports.model import Alert, SourceStatus, Status, Swarm
+from reports.parts import Task
 
 BOTTLENECK_ITEMS = 5
 

@@ -6,12 +6,14 @@ from metrics_agent.metrics.declines import declines
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.swarm import SwarmState
 from reports import words
-from reports.model import Alert, Recommendation, Task
+from reports.model import Alert, Recommendation
+from reports.parts import Task
 
 MAX_RECOMMENDATIONS = 6
 MAX_ITEMS = 10
 URGENT_PRIORITY = 1
 URGENT_WAIT_HOURS = 48
+REVIEW_WAIT_HOURS = 24
 OLD_QUEUE_HOURS = 14 * 24
 # Finishing one task to free one more is ordinary planning.
 WORTHWHILE_HOLD_UP = 2
@@ -27,7 +29,13 @@ def recommend(figures: Figures, alerts: list[Alert]) -> list[Recommendation]:
     if (state := figures.state) and figures.outcomes.throughput.tasks_closed is not None:
         found += [item for rule in _STATE_RULES for item in rule(state)]
         found += _old_queue(state) if "queue_depth" in firing else ()
-    found += [*_failures(figures), *_slowdowns(figures), *_bulk_closes(figures), *_outdated_facts(figures)]
+    found += [
+        *_failures(figures),
+        *_slowdowns(figures),
+        *_bulk_closes(figures),
+        *_waiting_reviews(figures),
+        *_outdated_facts(figures),
+    ]
     found += _rework(figures) if "review_iterations" in firing else ()
     return sorted(found, key=lambda item: _ORDER.index(item.id.partition(":")[0]))[:MAX_RECOMMENDATIONS]
 
@@ -138,6 +146,13 @@ def _rework(figures: Figures) -> Found:
     yield _step("reduce_rework", "Turn repeated review comments into checks", reason, figures.named.reworked)
 
 
+def _waiting_reviews(figures: Figures) -> Found:
+    waiting = figures.pull_requests.waiting if figures.pull_requests else []
+    if overdue := [pull for pull in waiting if (pull.age_hours or 0) > REVIEW_WAIT_HOURS]:
+        reason = f"{words.count(len(overdue), 'PR has', 'PRs have')} been ready for over {REVIEW_WAIT_HOURS} h with no review."
+        yield _step("review_prs", "Review the waiting pull requests", reason, overdue)
+
+
 def _bulk_closes(figures: Figures) -> Found:
     if figures.named.bulk_closed:
         reason = f"{figures.outcomes.throughput.tasks_bulk_closed} tasks were closed in bursts of 20 or more a minute."
@@ -166,6 +181,7 @@ _ORDER = (
     "review_failures",
     "break_cycle",
     "finish_blocker",
+    "review_prs",
     "release_stalled",
     "check_agent",
     "start_urgent",

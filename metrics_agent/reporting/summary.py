@@ -12,6 +12,8 @@ from reports.telemetry_model import Telemetry
 def summarise(figures: Figures, trends: Trends, telemetry: Telemetry | None, zone: ZoneInfo) -> str:
     """It names no dollars, since it also goes where they must not."""
     if figures.sources["beads"].state == "off":
+        if (merged := figures.outcomes.throughput.prs_merged) is not None:
+            return f"The team merged {words.count(merged, 'PR')} and opened {words.number(figures.outcomes.throughput.prs_created)}."
         if telemetry and telemetry.sessions is not None:
             calls = words.count(telemetry.spend_all.calls or 0, "model call")
             return f"Agents finished {words.count(telemetry.sessions, 'session')} and made {calls}."
@@ -45,8 +47,10 @@ def _done(figures: Figures, trends: Trends, zone: ZoneInfo) -> str:
         return f"{sentence} before its data ends on {data_end}."
     if before is not None and (before or completed):
         sentence += f", {_comparison(completed, before, trends.tasks_completed_change)} {_period_before(figures)}"
+    if throughput.prs_merged:
+        sentence += f", and merged {words.count(throughput.prs_merged, 'PR')}"
     if throughput.tasks_failed:
-        sentence += f"; {words.number(throughput.tasks_failed)} failed"
+        sentence += f"; {words.count(throughput.tasks_failed, 'task')} failed"
     return sentence + "."
 
 

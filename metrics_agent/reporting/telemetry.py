@@ -8,6 +8,7 @@ from metrics_agent.telemetry.efficiency import efficiency
 from metrics_agent.telemetry.smells import SmellSearch
 from metrics_agent.telemetry.usage import SUM_CALLS, Amounts, added
 from metrics_agent.telemetry.view import TelemetryView
+from metrics_agent.warehouse.session import Row
 from reports.telemetry_model import BudgetState, CostlyFinding, ModelSpend, Spend, Telemetry
 
 MAX_MODELS = 10
@@ -28,7 +29,12 @@ def telemetry_section(view: TelemetryView, period: Period) -> Telemetry | None:
     usage, finished = view.usage(window), view.finished(window)
     scores, smells = efficiency(finished, None), SmellSearch(finished, settings.smells)
     section.spend_all = _spend(usage.totals)
-    section.spend_in_repository = _spend(_in_repository(view, window))
+    by_folder = _by_folder(view, window)
+    # Some sources record no folder at all, and then nothing is known of where they spent.
+    section.spend_in_repository = _spend(
+        Amounts(**added([row for row in by_folder if row["is_inside"]])) if by_folder else Amounts()
+    )
+    section.calls_without_folder = (usage.totals.calls or 0) - sum(row["calls"] for row in by_folder)
     section.spend_all_before = _spend(view.usage(window.previous(view.config.zone)).totals)
     section.spend_change = percent_change(section.spend_all.cost_usd, section.spend_all_before.cost_usd)
     section.models = [ModelSpend(model=model.model, spend=_spend(model)) for model in usage.models[:MAX_MODELS]]
@@ -46,10 +52,10 @@ def telemetry_section(view: TelemetryView, period: Period) -> Telemetry | None:
     return section
 
 
-def _in_repository(view: TelemetryView, window: Window) -> Amounts:
-    """Calls made in the checkout, or in any folder that has ever been one of its worktrees."""
+def _by_folder(view: TelemetryView, window: Window) -> list[Row]:
+    """A folder is inside if it is in the checkout, or in what has ever been one of its worktrees."""
     repo = view.config.repo
-    rows = view.session.rows(
+    return view.session.rows(
         f"""WITH by_folder AS (
                 SELECT coalesce(call.cwd, session.cwd) AS folder, {SUM_CALLS}
                 FROM {calls_in("global", of_one=False)} AS call
@@ -66,8 +72,6 @@ def _in_repository(view: TelemetryView, window: Window) -> Amounts:
         inner=f"/{repo.folder_in_checkout}" if repo.folder_in_checkout else "",
         repo=repo.key,
     )
-    # Some sources record no folder at all, and then nothing is known of where they spent.
-    return Amounts(**added([row for row in rows if row["is_inside"]])) if rows else Amounts()
 
 
 def _spend(amounts: Amounts) -> Spend:
@@ -77,6 +81,7 @@ def _spend(amounts: Amounts) -> Spend:
     return Spend(
         cost_usd=amounts.cost_usd,
         is_estimate=bool(amounts.estimated_usd),
+        estimated_usd=amounts.estimated_usd,
         calls=amounts.calls,
         tokens=prompt + (amounts.output_tokens or 0),
         cache_hit_rate=percentage(amounts.cache_read_tokens, prompt),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from metrics_agent.config.budgets import BudgetWindow
 from metrics_agent.config.loading import Config
@@ -140,6 +140,15 @@ class Budgets:
             unpriced_calls=sum(count for day, count in spend.unpriced_calls.items() if day >= first_day),
             is_estimate=spend.is_estimate,
         )
+        if forecast.unpriced_calls and not any(spend.dollars.values()):
+            unknown = (
+                "spent_so_far_usd",
+                "avg_daily_usd",
+                "projected_total_usd",
+                "projected_low_usd",
+                "projected_high_usd",
+            )
+            return structs.replace(forecast, **dict.fromkeys(unknown))
         if limit is not None:
             projected = spent + outlook.remaining
             forecast.spent_pct, forecast.spent_status = round(spent / limit, 4), self._level(spent / limit)

@@ -129,3 +129,10 @@ def test_the_backtest_shows_the_track_record_of_finished_months(project, hermes)
     ]
     assert pick(reply, "coverage", "median_error") == (1, 0)
     assert "100% of 48 past forecasts" in project.cli("budget", "backtest").out
+
+
+def test_spend_that_is_all_unpriced_is_unknown_not_zero(project, hermes):
+    project.configure(budgets={"global": {"monthly_usd": 10}})
+    hermes.calls("a", (9_000_000, 1), (0, 0), cost=0, model="acme-1")
+    assert pick(forecast(project), "spent_so_far_usd", "projected_total_usd", "status") == (None, None, None)
+    assert "$0" not in project.cli("report").out

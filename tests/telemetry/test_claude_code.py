@@ -170,3 +170,10 @@ def test_a_wrong_path_is_named(project, path, told):
     outcome = project.cli("stats")
     assert outcome.code == 1
     assert told in outcome.err
+
+
+def test_a_fork_leaves_its_original_whole_and_starts_with_its_own_call(project, claude):
+    claude(assistant("m", 90, session="zz"), name="zz")
+    claude(assistant("m", 90, session="aa"), assistant("own", 3, session="aa"), name="aa")
+    assert {name: session["api_calls"] for name, session in project.sessions().items()} == {"zz": 1, "aa": 1}
+    assert list(project.sessions(days=1)) == ["aa"]

@@ -211,3 +211,26 @@ def test_the_two_databases_are_merged_never_added(project, hermes, hermes_state,
     }
     assert found == {"same": (3, 1030, 2.25, "interrupted"), "joined-late": (3, 300, 3, "ok")}
     assert project.smells() == [("loop_trap", "same")]
+
+
+def test_counters_that_are_later_split_by_model_are_not_doubled(project, hermes_state):
+    hermes_state.session("a", 2, (1000, 100), 3)
+    hermes_state.execute("DELETE FROM session_model_usage")
+    project.totals()
+    hermes_state.session("a", 2, (1000, 100), 3)
+    assert project.totals("calls", "input_tokens", "cost_usd") == (2, 1000, 3)
+
+
+def test_a_cost_that_comes_later_replaces_our_estimate(project, hermes_state):
+    hermes_state.session("a", cost=0)
+    project.totals()
+    hermes_state.execute("UPDATE session_model_usage SET actual_cost_usd = 5")
+    assert project.totals("calls", "cost_usd") == (1, 5)
+
+
+def test_spend_after_the_plugin_stopped_is_booked_on_its_own_days(project, hermes, hermes_state):
+    hermes.run("a", [(100, 10)], hours=50)
+    for calls, hours in ((1, 50), (3, 26), (6, 2)):
+        hermes_state.session("a", calls, (100 * calls, 10), calls, hours=(50, hours))
+        project.totals()
+    assert days(project) == {"2026-01-05": 100, "2026-01-06": 200, "2026-01-07": 300}

@@ -63,3 +63,13 @@ def test_rotated_files_are_no_failure(project, otel):
     project.totals()
     path.unlink()
     assert project.totals("calls") == (1,)
+
+
+def test_an_unusual_operation_counts_and_a_traces_one_conversation_holds_all_its_spans(project, otel):
+    otel(
+        span("c", "responses", "root", conversation__id="conv", usage__input_tokens=9),
+        span("root", "invoke_agent", failed=True),
+    )
+    assert {name: (item["tokens_in"], item["status"]) for name, item in project.sessions().items()} == {
+        "conv": (9, "error")
+    }

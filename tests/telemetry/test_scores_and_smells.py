@@ -178,6 +178,9 @@ def test_a_repeated_call_is_a_smell_but_polling_and_testing_after_edits_are_not(
         "loop": [test_run(number) for number in range(5)],
         "nearly": [test_run(number) for number in range(4)],
         "working": [step for number in range(5) for step in (("Edit", {"new": number}), test_run(number))],
+        "sed": [
+            step for number in range(5) for step in (("Bash", {"command": f"sed -i {number}d a"}), test_run(number))
+        ],
         "same-edit": [("Write", {"content": "x"})] * 6,
         "polling": [("BashOutput", {"id": "1"}), ("Bash", {"command": "sleep 30; gh pr checks"})] * 5,
     }

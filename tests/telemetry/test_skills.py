@@ -138,3 +138,15 @@ def test_the_recommended_threshold_lies_in_the_gap(project, log, unrelated, rela
     scores = [round(dice.gauss(centre, 0.05), 3) for centre in (unrelated, related) for _ in range(200)]
     log(as_csv([HEADER, *([score, "a", int(score >= 0.3)] for score in scores)]))
     assert project.stats("skills")["recommended_threshold"] == expected
+
+
+def test_a_second_file_and_a_line_that_was_half_written_lose_nothing(project, log):
+    def line(second, score):
+        return f"{ago(5, seconds=second)},{score},git,0,cached_duplicate\n"
+
+    header = "timestamp,top_score,top_skill,injected,skip_reason\n"
+    log(header + line(9, 0.5) + line(8, 0.5)[:-9])
+    project.stats("skills")
+    log(header + line(9, 0.5) + line(8, 0.5))
+    project.write("log-b.csv", header + line(7, 0.6))
+    assert project.stats("skills")["skip_reasons"] == {"cached_duplicate": 3}

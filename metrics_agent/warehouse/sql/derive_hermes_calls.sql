@@ -1,14 +1,16 @@
 -- Both Hermes databases describe the same sessions. The plugin's calls stand, as they have their own times.
 -- state.db adds what the plugin never sees: auxiliary calls, and calls from before it was installed.
 CREATE OR REPLACE TEMP TABLE increases AS
-FROM hermes_increases WHERE session_id IN (SELECT session_id FROM changed_sessions WHERE runtime = 'hermes');
+SELECT *, lag(booked_at) OVER (PARTITION BY session_id, usage_key ORDER BY booked_at) AS booked_before
+FROM hermes_increases
+WHERE session_id IN (SELECT session_id FROM changed_sessions WHERE runtime = 'hermes');
 
 DELETE FROM model_calls WHERE source = 'hermes_state' AND session_id IN (SELECT session_id FROM increases);
 
 INSERT INTO model_calls BY NAME
 WITH plugin AS (
     SELECT
-        session_id, count(*) AS calls, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
+        session_id, max(called_at) AS last_at, count(*) AS calls, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
         sum(cache_read_tokens) AS cache_read_tokens, sum(cache_write_tokens) AS cache_write_tokens,
         coalesce(sum(cost_usd) FILTER (cost_basis = 'reported'), 0) AS cost_usd
     FROM model_calls
@@ -16,13 +18,25 @@ WITH plugin AS (
     GROUP BY session_id
 ),
 
+compared AS (
+    SELECT
+        increases.*,
+        is_auxiliary OR plugin.session_id IS NULL
+            -- The plugin had stopped recording before this increase began.
+            OR coalesce(NOT is_approximate AND booked_before >= plugin.last_at - INTERVAL 1 SECOND AND booked_at > plugin.last_at + INTERVAL 1 MINUTE, false) AS is_own
+    FROM increases
+    LEFT JOIN plugin ON plugin.session_id = increases.session_id
+),
+
 own AS (
-    SELECT * FROM increases WHERE is_auxiliary OR session_id NOT IN (SELECT session_id FROM plugin)
+    SELECT * EXCLUDE (booked_before, is_own) FROM compared WHERE is_own
 
     UNION ALL BY NAME
 
     SELECT
-        session_id, 'unseen' AS usage_key, min(booked_at) AS booked_at, true AS is_approximate,
+        session_id, 'unseen' AS usage_key,
+        CASE WHEN max(booked_at) > max(plugin.last_at) + INTERVAL 1 HOUR THEN max(booked_at) ELSE min(booked_at) END AS booked_at,
+        true AS is_approximate,
         arg_min(model, booked_at) AS model, arg_min(provider, booked_at) AS provider, max(cwd) AS cwd, max(branch) AS branch,
         sum(increases.calls) - plugin.calls AS calls,
         greatest(sum(increases.input_tokens) - plugin.input_tokens, 0) AS input_tokens,
@@ -30,9 +44,9 @@ own AS (
         greatest(sum(increases.cache_read_tokens) - plugin.cache_read_tokens, 0) AS cache_read_tokens,
         greatest(sum(increases.cache_write_tokens) - plugin.cache_write_tokens, 0) AS cache_write_tokens,
         greatest(sum(reported_cost_usd) - plugin.cost_usd, 0) AS reported_cost_usd
-    FROM increases
+    FROM compared AS increases
     JOIN plugin USING (session_id)
-    WHERE NOT is_auxiliary
+    WHERE NOT is_own
     GROUP BY session_id, plugin.calls, plugin.input_tokens, plugin.output_tokens, plugin.cache_read_tokens, plugin.cache_write_tokens, plugin.cost_usd
     HAVING sum(increases.calls) > plugin.calls
 )

@@ -1,3 +1,34 @@
+-- Usage that had only the session's own counters may since have been split by model. It is then booked anew.
+DELETE FROM hermes_increases
+WHERE usage_key = 'rest' AND session_id IN (
+    WITH now AS (
+        SELECT session_id, sum(input_tokens) AS total, coalesce(sum(input_tokens) FILTER (usage_key = 'rest'), 0) AS rest
+        FROM staged WHERE NOT is_auxiliary GROUP BY session_id
+    ),
+    before AS (
+        SELECT session_id, sum(input_tokens) AS total, sum(input_tokens) FILTER (usage_key = 'rest') AS rest
+        FROM hermes_increases WHERE NOT is_auxiliary GROUP BY session_id
+    )
+    SELECT session_id FROM now JOIN before USING (session_id) WHERE now.rest < before.rest AND now.total >= before.total
+);
+
+-- A cost that comes only after its calls were booked is shared out among them.
+CREATE OR REPLACE TEMP TABLE late_costs AS
+SELECT session_id, usage_key, max(staged.reported_cost_usd) / nullif(max(booked.tokens), 0) AS usd_per_token
+FROM staged
+JOIN (
+    SELECT session_id, usage_key, sum(input_tokens + output_tokens) AS tokens
+    FROM hermes_increases GROUP BY session_id, usage_key HAVING sum(reported_cost_usd) = 0
+) AS booked USING (session_id, usage_key)
+WHERE staged.reported_cost_usd > 0 AND staged.input_tokens + staged.output_tokens = booked.tokens AND booked.tokens > 0
+GROUP BY session_id, usage_key;
+
+UPDATE hermes_increases AS booked SET reported_cost_usd = usd_per_token * (input_tokens + output_tokens)
+FROM late_costs
+WHERE late_costs.session_id = booked.session_id AND late_costs.usage_key = booked.usage_key;
+
+INSERT INTO changed_sessions SELECT 'hermes', session_id FROM late_costs;
+
 -- Books what each lifetime counter has gained, at the time of its last call.
 CREATE OR REPLACE TEMP TABLE gains AS
 WITH booked AS (

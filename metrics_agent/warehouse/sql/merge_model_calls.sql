@@ -25,17 +25,19 @@ keyed AS (
         copies.* REPLACE (
             CASE WHEN is_sidechain AND is_on_main THEN main_request ELSE coalesce(request_id, main_request, any_request) END
                 AS request_id
-        )
+        ),
+        session_last_at
     FROM copies
     JOIN requests USING (call_id)
+    LEFT JOIN (SELECT session_id, last_at AS session_last_at FROM sessions WHERE source = $source) USING (session_id)
 )
 
--- The usage is the largest seen. The call belongs to the session that has it first.
+-- The usage is the largest seen. A copy keeps its time, so the original is the session that ended first.
 SELECT
     call_id,
     request_id,
     min(called_at) AS called_at,
-    unnest(arg_min(struct_pack(session_id, cwd, branch, is_sidechain), (is_sidechain, called_at, session_id, cwd, branch))),
+    unnest(arg_min(struct_pack(session_id, cwd, branch, is_sidechain), (is_sidechain, called_at, session_last_at, session_id, cwd, branch))),
     unnest(arg_max(
         struct_pack(
             model, provider, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens,

@@ -21,8 +21,13 @@ ancestors AS (
 ),
 
 inherited AS (
-    SELECT trace_id, span_id, coalesce(arg_min(conversation_id, distance), trace_id) AS session_id, arg_min(agent, distance) AS session_agent
+    SELECT
+        trace_id, span_id, coalesce(arg_min(conversation_id, distance), min(only_conversation), trace_id) AS session_id,
+        arg_min(agent, distance) AS session_agent
     FROM ancestors
+    LEFT JOIN (
+        SELECT trace_id, min(conversation_id) AS only_conversation FROM spans GROUP BY trace_id HAVING count(DISTINCT conversation_id) = 1
+    ) USING (trace_id)
     GROUP BY trace_id, span_id
 ),
 

@@ -1,19 +1,28 @@
--- Equal rows are different messages, so it is the surplus over what is stored that is new.
+-- A file is the record of the time that it spans, also after a spreadsheet has rounded its scores and dropped its seconds.
+DELETE FROM skill_decisions AS stored
+USING (
+    SELECT path, min(decided_at) AS first_at,
+        max(decided_at) + CASE WHEN max(second(decided_at)) = 0 THEN INTERVAL 59999 MILLISECOND ELSE INTERVAL 0 SECOND END AS last_at
+    FROM staged
+    GROUP BY path
+) AS file
+WHERE stored.path = file.path AND stored.decided_at BETWEEN first_at AND last_at;
+
+-- A rotated or copied file repeats rows that are stored under another path. Equal rows of one file are different messages.
 INSERT INTO skill_decisions BY NAME
 WITH numbered AS (
-    SELECT *, row_number() OVER (PARTITION BY path, date_trunc('minute', decided_at), top_skill, injected ORDER BY decided_at) AS nth
-    FROM staged
+    SELECT *, row_number() OVER (PARTITION BY path, decided_at, top_score, top_skill, injected) AS nth FROM staged
 ),
 
--- A spreadsheet drops the seconds and rounds the scores of a file that it saves again.
 stored AS (
-    SELECT date_trunc('minute', decided_at) AS minute, top_skill AS skill, injected AS was_injected, count(*) AS copies
+    SELECT decided_at AS moment, top_score AS score, top_skill AS skill, injected AS was_injected, count(*) AS copies
     FROM skill_decisions
-    WHERE decided_at IS NOT NULL
     GROUP BY ALL
 )
 
 SELECT numbered.* EXCLUDE (nth)
 FROM numbered
-LEFT JOIN stored ON minute = date_trunc('minute', decided_at) AND skill IS NOT DISTINCT FROM top_skill AND was_injected = injected
-WHERE nth > coalesce(copies, 0);
+LEFT JOIN stored
+    ON moment = decided_at AND score IS NOT DISTINCT FROM top_score AND skill IS NOT DISTINCT FROM top_skill AND was_injected = injected
+WHERE nth > coalesce(copies, 0)
+QUALIFY decided_at IS NULL OR row_number() OVER (PARTITION BY decided_at, top_score, top_skill, injected, nth ORDER BY path) = 1;

@@ -12,9 +12,10 @@ SELECT
     min(outcome) AS outcome,
     unnest(arg_min(
         struct_pack(session_id, model_call_id, called_at, tool, arguments_hash, kind, is_sidechain),
-        (is_sidechain, called_at, session_id)
+        (is_sidechain, called_at, session_last_at, session_id)
     ))
 FROM (FROM known UNION ALL BY NAME FROM staged)
+LEFT JOIN (SELECT session_id, last_at AS session_last_at FROM sessions WHERE source = $source) USING (session_id)
 GROUP BY tool_call_id;
 
 INSERT INTO changed_sessions SELECT $runtime, session_id FROM (SELECT session_id FROM staged UNION SELECT session_id FROM known);

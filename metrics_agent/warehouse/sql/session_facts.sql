@@ -93,8 +93,9 @@ rebuilds AS (
 -- Only Hermes has two sources for a session. The plugin knows its status, and state.db knows better when it ended.
 stated AS (
     SELECT
-        runtime, session_id, max(COLUMNS(['parent_session_id', 'cron_job_id', 'sender_id', 'cwd', 'last_at', 'ended_at'])),
+        runtime, session_id, max(COLUMNS(['cron_job_id', 'sender_id', 'cwd', 'last_at', 'ended_at'])),
         coalesce(max(profile) FILTER (source = 'hermes_telemetry'), max(profile)) AS profile,
+        coalesce(max(parent_session_id) FILTER (source = 'hermes_telemetry'), max(parent_session_id)) AS parent_session_id,
         min(started_at) AS started_at,
         coalesce(max(status) FILTER (source = 'hermes_telemetry' AND status <> 'running'), min(status) FILTER (status <> 'open'), max(status)) AS status
     FROM sessions
@@ -134,7 +135,11 @@ joined AS (
         coalesce(inherited.sender_id, stated.sender_id) AS sender_id,
         stated.cwd,
         usage.model,
-        coalesce(stated.started_at, least(usage.first_at, tool_use.first_at)) AS started_at,
+        CASE
+            -- A resumed session's file opens with lines copied from the one before it.
+            WHEN runtime = 'claude_code' AND usage.first_at > stated.started_at + INTERVAL 1 HOUR THEN usage.first_at
+            ELSE coalesce(stated.started_at, least(usage.first_at, tool_use.first_at))
+        END AS started_at,
         greatest(
             stated.started_at, usage.last_at, tool_use.last_at,
             CASE WHEN stated.last_at < $cutoff THEN stated.last_at END, CASE WHEN ended_at < $cutoff THEN ended_at END
@@ -145,7 +150,8 @@ joined AS (
             ELSE coalesce(stated.status, CASE WHEN ended_at IS NULL AND runtime = 'hermes' THEN 'open' ELSE 'ok' END)
         END AS status,
         coalesce(COLUMNS(['api_calls', 'tokens_in', 'tokens_out', 'cache_read_tokens', 'cache_write_tokens', 'unpriced_calls']), 0)::BIGINT,
-        CASE WHEN usage.api_calls IS NOT NULL THEN usage.cost_usd::DOUBLE WHEN runtime = 'hermes' THEN 0 END AS cost_usd,
+        CASE WHEN usage.unpriced_calls > 0 THEN nullif(usage.cost_usd, 0)::DOUBLE WHEN usage.api_calls IS NOT NULL THEN usage.cost_usd::DOUBLE
+             WHEN runtime = 'hermes' THEN 0 END AS cost_usd,
         coalesce(output_is_lower_bound, false) AS output_is_lower_bound,
         coalesce(COLUMNS(['tool_calls', 'failed_tool_calls', 'doubtful_failures', 'top_tool_calls', 'repeats', 'cache_rebuilds']), 0)::BIGINT,
         top_tool,

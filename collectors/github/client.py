@@ -1,0 +1,113 @@
+"""Sends GraphQL through PyGithub, and tells the failures apart. PyGithub's own retries and pauses are off."""
+
+import math
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import requests
+from github import Auth, Github, GithubException
+
+from collectors import values
+from collectors.base import SourceError
+from collectors.github.replies import TooHeavy, malformed
+from collectors.github.settings import GitHubSettings
+from collectors.remote import Transient, credential, retry_after
+
+PERMISSIONS = "read access to the repository's Pull requests, Issues and Contents"
+_SECONDARY_LIMIT_SECONDS = 60
+_TRY_LATER = "The next collection goes on from here."
+
+
+class Client:
+    def __init__(self, settings: GitHubSettings, repository: str) -> None:
+        self.repository = repository
+        self.timeout_seconds = math.ceil(settings.timeout_seconds)
+        self.lacks_ci_access = False
+        self._github = Github(
+            auth=Auth.Token(credential("GITHUB_TOKEN", f"a token with {PERMISSIONS}")),
+            base_url=settings.base_url.rstrip("/").removesuffix("/graphql"),
+            timeout=self.timeout_seconds,
+            retry=None,
+            seconds_between_requests=0,
+            seconds_between_writes=0,
+        )
+
+    def close(self) -> None:
+        self._github.close()
+
+    def query(self, query: str, variables: dict[str, Any]) -> dict[str, Any]:
+        """One attempt."""
+        try:
+            data = self._github.requester.graphql_query(query, variables)[1]["data"]
+        except GithubException as error:
+            data = self._usable_part(error)
+        except requests.Timeout:
+            raise Transient(f"GitHub gave no answer in {self.timeout_seconds} s. {_TRY_LATER}") from None
+        except requests.RequestException as error:
+            raise Transient(
+                f"The connection to GitHub failed ({type(error).__name__}). Check the network and `base_url`."
+            ) from None
+        except (TypeError, ValueError, KeyError, AttributeError, AssertionError):
+            raise malformed() from None
+        if not isinstance(data, dict):
+            raise malformed()
+        return data
+
+    def _usable_part(self, error: GithubException) -> Any:
+        """PyGithub raises on any `errors`, also where the data beside them is good."""
+        body = error.data if isinstance(error.data, dict) else {}
+        errors = [item for item in body.get("errors") or () if isinstance(item, dict)]
+        others = [item for item in errors if "statusCheckRollup" not in (item.get("path") or ())]
+        if errors and not others and body.get("data"):
+            self.lacks_ci_access |= any(item.get("type") == "FORBIDDEN" for item in errors)
+            return body["data"]
+        raise self._failure(error.status, others, str(body.get("message", "")), error.headers or {})
+
+    def _failure(
+        self, status: int, errors: list[dict[str, Any]], message: str, headers: Mapping[str, Any]
+    ) -> SourceError:
+        kinds = {str(item.get("type")) for item in errors}
+        said = " ".join([message, *(str(item.get("message", "")) for item in errors[:1])]).strip()[:200]
+        lowered = {name.lower(): value for name, value in headers.items()}
+        is_spent = str(lowered.get("x-ratelimit-remaining")) == "0"
+        if (
+            status == 429
+            or kinds & {"RATE_LIMITED", "RATE_LIMIT"}
+            or "rate limit" in said.lower()
+            or (status == 403 and is_spent)
+        ):
+            return _rate_limit(
+                retry_after(lowered), values.whole_number(lowered.get("x-ratelimit-reset")) if is_spent else None
+            )
+        if status == 401:
+            return SourceError(
+                f"GitHub refused GITHUB_TOKEN (401): it is wrong or has expired. Create one with {PERMISSIONS}."
+            )
+        if status == 403 or kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
+            return SourceError(
+                f"GitHub refused access (403: {said}). GITHUB_TOKEN needs the permission for {PERMISSIONS}."
+            )
+        if "NOT_FOUND" in kinds:
+            return SourceError(
+                f"GitHub does not show {self.repository}. Check `repos[].github`, and that GITHUB_TOKEN has {PERMISSIONS}."
+            )
+        if (
+            status in (502, 504)
+            or kinds & {"RESOURCE_LIMITS_EXCEEDED", "MAX_NODE_LIMIT_EXCEEDED"}
+            or "timeout" in said.lower()
+        ):
+            return TooHeavy(f"GitHub could not answer in time (HTTP {status}). {_TRY_LATER}")
+        if status >= 500 or errors:
+            return Transient(f"GitHub answered with an error ({said if errors else f'HTTP {status}'}). {_TRY_LATER}")
+        return SourceError(
+            f"GitHub answered HTTP {status}. Check `base_url`: for Enterprise Server it is https://HOST/api/v3."
+        )
+
+
+def _rate_limit(pause: float | None, reset: int | None) -> Transient:
+    if pause is None:
+        pause = max(reset - time.time(), 0) if reset else _SECONDARY_LIMIT_SECONDS
+    until = datetime.fromtimestamp(time.time() + min(pause, 86_400), UTC)
+    return Transient(f"GitHub's rate limit is used up until {until:%H:%M} UTC. {_TRY_LATER}", pause)

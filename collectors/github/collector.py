@@ -1,0 +1,189 @@
+"""Walks pull requests and issues, most recently updated first, down to what is already stored.
+
+A walk that is cut short keeps its place, and its mark moves only once it is complete. So nothing unread is passed.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import datetime, timedelta
+from typing import Any, Protocol
+
+import msgspec
+from msgspec import Struct, field
+
+from collectors.base import Batch, Reading, SourceError
+from collectors.github import queries, records, replies
+from collectors.github.records import Node
+from collectors.github.settings import GitHubSettings
+from collectors.remote import Request, with_retries
+
+PARSER_VERSION = 1
+
+# An update can take a moment to show in the ordered list.
+_OVERLAP = timedelta(minutes=10)
+# A weekly slot lies up to a week back, which is no reason to read everything again.
+_SLOT_SLACK = timedelta(days=8)
+_PULLS_PER_PAGE = 25
+_LIGHT_PAGE = 100
+_SMALLEST_PAGE = 1
+_OPEN_CI_PAGES = 3
+
+
+class Transport(Protocol):
+    lacks_ci_access: bool
+
+    def query(self, query: str, variables: dict[str, Any]) -> dict[str, Any]: ...
+
+
+class _Walk(Struct):
+    # Everything updated from the start of history until this is stored.
+    mark: datetime | None = None
+    # Of a walk under way: its next page, and what the mark will be.
+    after: str | None = None
+    next_mark: datetime | None = None
+
+
+class _Cursor(Struct):
+    made_with: str = ""
+    history_from: datetime | None = None
+    pulls: _Walk = field(default_factory=_Walk)
+    issues: _Walk = field(default_factory=_Walk)
+
+
+def read(settings: GitHubSettings, request: Request, repository: str | None) -> Reading:
+    from collectors.github.client import Client
+
+    if repository is None:
+        raise SourceError("The GitHub repository is not known. Set `repos: [{path: ., github: owner/name}]`.")
+    with closing(Client(settings, repository)) as client:
+        return read_through(client, settings, request, repository)
+
+
+def read_through(transport: Transport, settings: GitHubSettings, request: Request, repository: str) -> Reading:
+    reader, failure = _Reader(transport, settings, request, repository), None
+    try:
+        reader.read()
+    except SourceError as error:
+        failure = str(error)
+    pulls, issues = list(reader.pulls.values()), list(reader.issues.values())
+    key = ("number",)
+    return Reading(
+        batches=[
+            Batch("pull_requests", pulls, key),
+            Batch("pull_request_ci", list(reader.ci.values()), key),
+            Batch("github_issues", issues, key),
+        ],
+        origin=repository,
+        newest_at=max(filter(None, (reader.cursor.pulls.mark, reader.cursor.issues.mark)), default=None),
+        note=replies.CI_PERMISSION if transport.lacks_ci_access else None,
+        failure=failure,
+        cursor=msgspec.to_builtins(reader.cursor),
+    )
+
+
+class _Reader:
+    def __init__(self, transport: Transport, settings: GitHubSettings, request: Request, repository: str) -> None:
+        self.transport, self.settings = transport, settings
+        self.names = dict(zip(("owner", "name"), repository.split("/"), strict=True))
+        self.pulls: dict[int, records.PullRequest] = {}
+        self.ci: dict[int, records.CiState] = {}
+        self.issues: dict[int, records.Issue] = {}
+        self.cursor = msgspec.convert(dict(request.cursor), _Cursor)
+        # Rows hold what the rules made of them, so other rules or a longer reach need a new read.
+        made_with = (
+            f"{PARSER_VERSION}:{repository.lower()}:{zlib.crc32(msgspec.json.encode([settings.agents, settings.bots]))}"
+        )
+        reach = timedelta(days=settings.history_days)
+        wanted_from = min(
+            [request.now - reach, *(min(end - reach, start - (end - start)) for start, end in request.windows)]
+        )
+        stored_from = self.cursor.history_from
+        if self.cursor.made_with != made_with or stored_from is None or wanted_from < stored_from - _SLOT_SLACK:
+            self.cursor = _Cursor(made_with, min(wanted_from, stored_from or wanted_from))
+
+    def read(self) -> None:
+        for walk, query, name, size, keep in (
+            (self.cursor.pulls, queries.PULLS, "pullRequests", _PULLS_PER_PAGE, self._keep_pull),
+            (self.cursor.issues, queries.ISSUES, "issues", _LIGHT_PAGE, self._keep_issue),
+        ):
+            # Finishing an earlier walk leaves out what has changed since it began.
+            for _ in range(2 if walk.after else 1):
+                self._walk(walk, query, name, size, keep)
+        self._read_open_ci()
+
+    def _walk(self, walk: _Walk, query: str, name: str, size: int, keep: Callable[[Node], None]) -> None:
+        floor = walk.mark - _OVERLAP if walk.mark else self.cursor.history_from
+        assert floor
+        since = {"since": f"{floor:%Y-%m-%dT%H:%M:%SZ}"} if name == "issues" else {}
+
+        def keep_page(nodes: list[Node]) -> bool:
+            recent = [node for node in nodes if records.required_time(node["updatedAt"]) >= floor]
+            for node in recent:
+                keep(node)
+            times = [records.required_time(node["updatedAt"]) for node in recent]
+            walk.next_mark = max(filter(None, [walk.next_mark, *times]), default=None)
+            return len(recent) == len(nodes)
+
+        for place in self._pages(query, name, size, walk.after, keep_page, **since):
+            walk.after = place
+        walk.mark, walk.after, walk.next_mark = max(filter(None, (walk.mark, walk.next_mark)), default=None), None, None
+
+    def _read_open_ci(self) -> None:
+        def keep_page(nodes: list[Node]) -> bool:
+            assert self.cursor.history_from
+            recent = [node for node in nodes if records.required_time(node["updatedAt"]) >= self.cursor.history_from]
+            self.ci |= {state.number: state for state in map(records.ci_state, recent)}
+            return len(recent) == len(nodes)
+
+        # Those that changed were just read with their CI state. The newest of the others are enough.
+        for _ in zip(
+            range(_OPEN_CI_PAGES),
+            self._pages(queries.OPEN_CI, "pullRequests", _LIGHT_PAGE, None, keep_page),
+            strict=False,
+        ):
+            pass
+
+    def _pages(
+        self,
+        query: str,
+        name: str,
+        size: int,
+        after: str | None,
+        keep_page: Callable[[list[Node]], bool],
+        **variables: str,
+    ) -> Iterator[str]:
+        """Yields the place after each page that has been kept, while there are more to read."""
+
+        def read_page() -> str | None:
+            nonlocal size
+            while True:
+                try:
+                    data = self.transport.query(query, self.names | variables | {"n": size, "after": after})
+                    break
+                except replies.TooHeavy:
+                    if size <= _SMALLEST_PAGE:
+                        raise
+                    size = max(size // 2, _SMALLEST_PAGE)
+            with replies.expected_shape():
+                connection = data["repository"][name]
+                wants_more = keep_page(list(connection["nodes"]))
+                return replies.next_place(connection, after) if wants_more else None
+
+        while after := with_retries(read_page):
+            yield after
+
+    def _keep_pull(self, node: Node) -> None:
+        for name in queries.LISTS:
+            connection, after = node[name] or {"nodes": []}, None
+            while "pageInfo" in connection and (after := replies.next_place(connection, after)):
+                connection = self.transport.query(queries.more_of(name), {"id": node["id"], "after": after})["node"][
+                    name
+                ]
+                node[name]["nodes"] += connection["nodes"]
+        pull = records.pull_request(node, self.settings)
+        self.pulls[pull.number], self.ci[pull.number] = pull, records.ci_state(node)
+
+    def _keep_issue(self, node: Node) -> None:
+        issue = records.issue(node)
+        self.issues[issue.number] = issue

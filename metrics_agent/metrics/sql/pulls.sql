@@ -1,0 +1,71 @@
+-- One row for each pull request, with what follows from its reviews, drafts and links. Bots' reviews count apart.
+CREATE OR REPLACE TEMP TABLE pulls AS
+WITH own AS (
+    FROM pull_requests WHERE repo = $repo
+),
+
+tasks AS (
+    SELECT id, created_at, close_prs, external_ref, agent FROM versions WHERE is_work_item AND is_last_known
+),
+
+branch_words AS (
+    SELECT number, lower(head_branch) AS branch, unnest(regexp_extract_all(lower(head_branch), '[a-z0-9]+(?:\.\d+)*')) AS word FROM own
+),
+
+-- A pull request's tasks: those that it or its branch names, and those that name it.
+links AS (
+    SELECT number, id
+    FROM (SELECT number, unnest(mention_hashes) AS mention FROM own)
+    JOIN tasks ON md5(lower(id))[:16] = mention
+
+    UNION
+    SELECT number, id
+    FROM branch_words
+    JOIN tasks ON word = regexp_extract(lower(id), '[^-]*$')
+    WHERE contains('-' || regexp_replace(branch, '[/_]', '-', 'g') || '-', '-' || replace(lower(id), '_', '-') || '-')
+
+    UNION
+    SELECT unnest(close_prs), id FROM tasks
+
+    UNION
+    SELECT try_cast(regexp_extract(external_ref, '(?i)(?:^gh-|^#|/pull/)(\d+)$', 1) AS BIGINT), id FROM tasks
+),
+
+linked AS (
+    SELECT number, min(tasks.created_at) AS task_created_at,
+        CASE WHEN count(DISTINCT tasks.agent) = 1 THEN nullif(min(tasks.agent), 'unassigned') END AS task_agent
+    FROM links
+    JOIN tasks USING (id)
+    JOIN own USING (number)
+    -- A task that was filed afterwards is a follow-up, not the work's beginning.
+    WHERE tasks.created_at <= own.created_at
+    GROUP BY number
+),
+
+reviewed AS (
+    SELECT
+        own.*,
+        coalesce(merged_at, CASE WHEN state = 'CLOSED' THEN closed_at END) AS ended_at,
+        [review FOR review IN reviews IF NOT review.is_bot AND review.submitted_at <= coalesce(merged_at, 'infinity')] AS by_people,
+        by_people[1].submitted_at AS first_review_at,
+        len([review FOR review IN reviews IF review.is_bot]) > 0 AS has_bot_review
+    FROM own
+)
+
+SELECT
+    * EXCLUDE (reviews, mention_hashes),
+    -- The last time that it became ready before anyone reviewed it.
+    coalesce(list_max([draft.ended_at FOR draft IN drafts IF draft.ended_at <= first_review_at]), created_at) AS ready_at,
+    CASE WHEN len([draft FOR draft IN drafts IF draft.began_at <= first_review_at AND coalesce(draft.ended_at > first_review_at, true)]) = 0
+         THEN epoch(first_review_at - ready_at) / 60 END AS first_review_minutes,
+    CASE WHEN first_review_at IS NOT NULL THEN 1 + len(list_distinct([
+        coalesce(review.commit_id, review.submitted_at::VARCHAR) FOR review IN by_people IF review.state = 'CHANGES_REQUESTED'
+    ])) END AS review_iterations,
+    (epoch(merged_at - created_at) - coalesce(list_sum([
+        greatest(epoch(least(draft.ended_at, merged_at) - draft.began_at), 0) FOR draft IN drafts
+    ]), 0)) / 60 AS merge_minutes,
+    least(CASE WHEN first_issue_created_at <= merged_at THEN first_issue_created_at END, task_created_at) AS work_created_at,
+    epoch(merged_at - work_created_at) / 60 AS cycle_minutes
+FROM reviewed
+LEFT JOIN linked USING (number)
+LEFT JOIN (SELECT number, state AS ci_state FROM pull_request_ci WHERE repo = $repo) USING (number)

@@ -1,0 +1,182 @@
+"""Pull request figures, and how they take the place of the tracker's where GitHub knows better."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from msgspec import structs
+
+from collectors import values
+from metrics_agent.collection.log import CollectionLog
+from metrics_agent.config.loading import Config
+from metrics_agent.metrics.agent_names import configured_name
+from metrics_agent.metrics.arithmetic import hours_between, percentage, rounded
+from metrics_agent.metrics.figures import Figures
+from metrics_agent.metrics.freshness import covers
+from metrics_agent.metrics.outcomes import Outcomes, duration
+from metrics_agent.metrics.queries import sql
+from metrics_agent.metrics.swarm import MAX_NAMED_TASKS
+from metrics_agent.periods import Window
+from metrics_agent.warehouse.session import Row, Session
+from reports.model import AgentMetrics
+from reports.parts import Task
+from reports.services.github import MakerFlow, PullFlow, PullRequests
+
+_COUNTS = (
+    "created",
+    "merged",
+    "closed_unmerged",
+    "reverts",
+    "reviewed",
+    "passed_first_review",
+    "reviewed_by_bots_only",
+    "incomplete_commit_lists",
+)
+_CI_WORDS = {
+    "SUCCESS": "passing",
+    "FAILURE": "failing",
+    "ERROR": "failing",
+    "PENDING": "pending",
+    "EXPECTED": "pending",
+}
+_MINUTES_PER_DAY = 24 * 60
+
+
+@dataclass(frozen=True)
+class _WindowFigures:
+    flow: PullFlow
+    issues_closed: int | None
+    makers: list[MakerFlow]
+    by_task_agent: dict[str, PullFlow]
+
+
+class PullRequestHistory:
+    """The session must have been through `prepare_tracker`."""
+
+    def __init__(self, session: Session, config: Config) -> None:
+        self.session, self.config = session, config
+        session.execute(sql("pulls"), repo=config.repo.key)
+        complete = CollectionLog(session, config.repo.key, "github").last_success()
+        self.known_from = values.timestamp(complete.cursor.get("history_from")) if complete else None
+
+    def add_to(self, figures: Figures) -> Figures:
+        window = figures.period.window
+        now, before, day = (
+            self._window(figures, each) for each in (window, window.previous(self.config.zone), figures.last_day)
+        )
+        section = PullRequests(flow=now.flow, previous=before.flow, by_author=now.makers)
+        status = figures.sources["github"]
+        if self.known_from and figures.period.instant >= self.known_from:
+            self._add_open(section, min(figures.period.instant, status.as_of or figures.period.instant))
+        if now.flow.reviewed:
+            section.reworked = self._reworked(window)
+        outcomes, named = self._merged_into(figures.outcomes, now), figures.named
+        return replace(
+            figures,
+            outcomes=outcomes,
+            previous=self._merged_into(figures.previous, before),
+            named=replace(named, reworked=section.reworked) if now.flow.reviewed else named,
+            pull_requests=section,
+            pulls_last_24h=day.flow,
+        )
+
+    def _window(self, figures: Figures, window: Window) -> _WindowFigures:
+        # A window that reaches back past the first collection would miss what was merged before it.
+        if not covers(figures.sources["github"], window) or self.known_from is None or window.start < self.known_from:
+            return _WindowFigures(PullFlow(), None, [], {})
+        bounds = {"start": window.start, "end": window.end, "repo": self.config.repo.key}
+        rows = self.session.rows(sql("pull_flow"), **bounds)
+        issues_closed = self.session.value(
+            """SELECT count(*) FROM github_issues
+               WHERE repo = $repo AND state = 'CLOSED' AND closed_at >= $start AND closed_at < $end
+                 AND coalesce(state_reason, 'COMPLETED') = 'COMPLETED'
+                 AND len([label FOR label IN labels IF starts_with(label, 'metrics:')]) = 0""",
+            **bounds,
+        )
+        return _WindowFigures(
+            flow=PullFlow(**_flow(next(row for row in rows if not (row["is_by_maker"] or row["is_by_task_agent"])))),
+            issues_closed=issues_closed,
+            makers=[
+                MakerFlow(name=row["maker"], kind=row["kind"], **_flow(row))
+                for row in rows
+                if row["is_by_maker"] and (row["created"] or row["merged"] or row["closed_unmerged"])
+            ],
+            by_task_agent={row["task_agent"]: PullFlow(**_flow(row)) for row in rows if row["task_agent"]},
+        )
+
+    def _merged_into(self, outcomes: Outcomes, github: _WindowFigures) -> Outcomes:
+        """Where people reviewed pull requests, their reviews count and not the tracker's labels."""
+        flow, quality = github.flow, outcomes.quality
+        throughput = structs.replace(
+            outcomes.throughput, prs_created=flow.created, prs_merged=flow.merged, issues_closed=github.issues_closed
+        )
+        # Without links to issues or tasks, the tracker's lead time is the better guide, and the time to merge the last.
+        choices = (
+            ("merged_pr", flow.cycle_time),
+            ("closed_task", throughput.lead_time),
+            ("pr_opened", flow.time_to_merge),
+        )
+        for basis, times in (choice for choice in choices if choice[1].mean_minutes is not None):
+            days = round((times.mean_minutes or 0) / _MINUTES_PER_DAY, 4)
+            throughput = structs.replace(throughput, cycle_time=times, cycle_time_basis=basis, avg_cycle_time_days=days)
+            break
+        if flow.reviewed:
+            names = ("reviewed", "passed_first_review", "first_pass_review_rate", "avg_review_iterations")
+            quality = structs.replace(quality, **{name: getattr(flow, name) for name in names})
+        return Outcomes(throughput, quality, [self._with_pass_rate(agent, github) for agent in outcomes.agents])
+
+    def _with_pass_rate(self, agent: AgentMetrics, github: _WindowFigures) -> AgentMetrics:
+        by_name = {
+            configured_name(maker.name, self.config.settings.agents) or maker.name: maker
+            for maker in github.makers
+            if maker.kind == "agent"
+        }
+        flows = (github.by_task_agent.get(agent.agent_type), by_name.get(agent.agent_type))
+        flow = next((flow for flow in flows if flow and flow.reviewed), None)
+        return (
+            structs.replace(agent, review_pass_rate=flow.first_pass_review_rate, tasks_reviewed=flow.reviewed)
+            if flow
+            else agent
+        )
+
+    def _add_open(self, section: PullRequests, instant: datetime) -> None:
+        rows = self.session.rows(sql("open_pulls"), instant=instant)
+        waiting, ready = [row for row in rows if row["is_waiting"]], [row for row in rows if not row["is_draft"]]
+        section.open, section.waiting_for_review = len(rows), len(waiting)
+        section.waiting = _named(waiting, "ready_since", instant)
+        section.ci = dict(sorted(Counter(_CI_WORDS.get(row["ci_state"], "unknown") for row in ready).items()))
+        section.failing = _named(
+            [row for row in ready if _CI_WORDS.get(row["ci_state"]) == "failing"], "created_at", instant
+        )
+
+    def _reworked(self, window: Window) -> list[Task]:
+        rows = self.session.rows(
+            """SELECT number, title, agent, created_at FROM pulls
+               WHERE merged_at >= $start AND merged_at < $end AND review_iterations > 1 ORDER BY review_iterations DESC, number""",
+            start=window.start,
+            end=window.end,
+        )
+        return _named(rows, "created_at", window.end)
+
+
+def _flow(row: Row) -> dict[str, Any]:
+    return {name: row[name] for name in _COUNTS} | {
+        "first_pass_review_rate": percentage(row["passed_first_review"], row["reviewed"]),
+        "avg_review_iterations": rounded(row["mean_review_iterations"]),
+        "cycle_time": duration(row, "cycle"),
+        "time_to_merge": duration(row, "merge"),
+        "time_to_first_review": duration(row, "first_review"),
+    }
+
+
+def _named(rows: list[Row], since: str, until: datetime) -> list[Task]:
+    return [
+        Task(
+            id=f"#{row['number']}",
+            title=row["title"],
+            agent=row["agent"],
+            age_hours=rounded(hours_between(row[since], until)),
+        )
+        for row in rows[:MAX_NAMED_TASKS]
+    ]

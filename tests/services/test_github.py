@@ -1,0 +1,331 @@
+"""Through PyGithub, against the official schema. Times are hours before noon on 7 January."""
+
+import json
+
+import pytest
+
+from collectors.base import SourceError
+from collectors.github import collector, records
+from collectors.github.settings import GitHubSettings
+from collectors.remote import Request
+from reports.parts import Duration
+from tests.support.github_server import GitHubServer, actor, event, github_issue, pull, review
+from tests.support.needs import shared
+from tests.support.project import NOW, ago, closed, ids, issue
+from tests.support.slack_server import shown
+
+
+@pytest.fixture
+def github(project, monkeypatch):
+    with GitHubServer() as server:
+        monkeypatch.setenv("GITHUB_TOKEN", server.token)
+        project.track(issue("a"))
+        project.configure(repos=[{"path": ".", "github": "acme/shop"}], sources={"github": {"base_url": server.url}})
+        yield server
+
+
+def read(github, cursor=None, repository="acme/shop", **settings):
+    return collector.read(GitHubSettings(**{"base_url": github.url} | settings), Request(cursor or {}, NOW), repository)
+
+
+def numbers(reading):
+    return sorted(row.number for row in reading.batches[0].rows)
+
+
+def one(minutes):
+    return Duration(mean_minutes=minutes, median_minutes=minutes, n=1)
+
+
+def test_throughput_against_the_week_before(project, github, slack_bot):
+    project.write(".beads/knowledge/facts.jsonl", json.dumps({"fact": "x", "createdAt": "2026-01-06"}))
+    github.pulls = [
+        *(pull(number, 30, merged=5) for number in (1, 2)),
+        pull(3, 200, merged=100, title='Revert "Change 1"', body="Reverts acme/shop#1"),
+        pull(4, 20, closed=3, title="Revert-proof the cache"),
+        pull(5, 2),
+        *(pull(number, 300, merged=200) for number in (6, 7)),
+    ]
+    reasons = ("COMPLETED", None, "NOT_PLANNED", "DUPLICATE")
+    github.issues = [
+        *(github_issue(n, 5, reason) for n, reason in enumerate(reasons)),
+        github_issue(8),
+        github_issue(9, 5, labels=["metrics:weekly"]),
+    ]
+    report = project.report(period="weekly")
+    throughput, flow = report.throughput, report.pull_requests.flow
+    assert (
+        throughput.prs_created,
+        throughput.prs_merged,
+        flow.closed_unmerged,
+        flow.reverts,
+        throughput.issues_closed,
+    ) == (4, 3, 1, 1, 2)
+    assert (report.trends.throughput_change, report.trends.knowledge_rate) == (50, 0.3333)
+    assert (report.swarm.prs_created_last_24h, report.swarm.prs_merged_last_24h) == (2, 2)
+    assert [project.cli("run", period).code for period in ("daily", "weekly")] == [0, 0]
+    daily, weekly = map(shown, slack_bot.posts)
+    assert "1 PR created · 2 PRs merged" in daily
+    assert "*PRs merged*\n1 (−50% on last week)" in weekly
+
+
+def test_reviews_count_people_other_than_the_author(project, github):
+    dismissed = review("DISMISSED", 18, commit="c2")
+    github.pulls = [
+        pull(
+            1,
+            30,
+            merged=5,
+            reviews=[
+                review("COMMENTED", 29, "author"),
+                review("CHANGES_REQUESTED", 28, "lint", kind="Bot"),
+                review("PENDING", None),
+                review("APPROVED", 26),
+            ],
+        ),
+        pull(
+            2,
+            30,
+            merged=5,
+            reviews=[
+                review("CHANGES_REQUESTED", 22),
+                review("CHANGES_REQUESTED", 21, "second"),
+                dismissed,
+                review("APPROVED", 8, None, None),
+            ],
+            timelineItems=[event("ReviewDismissed", 9, previousReviewState="CHANGES_REQUESTED", review=dismissed)],
+        ),
+        pull(3, 30, merged=5, reviews=[review("COMMENTED", 29, "Copilot"), review("CHANGES_REQUESTED", 2)]),
+    ]
+    report = project.report(period="weekly")
+    quality, flow = report.quality, report.pull_requests.flow
+    assert (
+        quality.reviewed,
+        quality.first_pass_review_rate,
+        quality.avg_review_iterations,
+        flow.reviewed_by_bots_only,
+    ) == (2, 50, 2, 1)
+    assert flow.time_to_first_review == Duration(mean_minutes=360, median_minutes=360, n=2)
+
+
+def test_draft_time_counts_neither_toward_review_nor_toward_merge(project, github):
+    events = [event("ReadyForReview", 20), event("ConvertToDraft", 12), event("ReadyForReview", 10)]
+    github.pulls = [
+        pull(1, 30, merged=5, timelineItems=events, reviews=[review("APPROVED", 19)]),
+        pull(2, 40, isDraft=True),
+    ]
+    pulls = project.report(period="weekly").pull_requests
+    assert (pulls.flow.time_to_first_review, pulls.flow.time_to_merge) == (one(60), one(13 * 60))
+    assert (pulls.open, pulls.waiting_for_review) == (2, 0)
+
+
+def test_cycle_time_runs_from_the_issue_or_the_task(project, github):
+    def task(id, hours, **fields):
+        return closed(id, 4, created_at=ago(hours), assignee="coder", **fields)
+
+    project.track(
+        task("s-1", 29),
+        task("s-12", 500),
+        task("s-1.2", 500),
+        task("s-2", 53),
+        task("s-3", 77, close_reason="PR #3 merged"),
+        task("s-9", 6),
+    )
+    linked_issue = {"number": 9, "createdAt": ago(101), "repository": {"nameWithOwner": "acme/other"}}
+    github.pulls = [
+        pull(1, 20, merged=5, headRefName="agent/s-1-fix", reviews=[review("APPROVED", 6)]),
+        pull(2, 20, merged=5, messages=["Work", "Done (S-2). Filed s-9"], reviews=[review("CHANGES_REQUESTED", 6)]),
+        pull(3, 20, merged=5),
+        pull(4, 20, merged=5, closingIssuesReferences=[linked_issue]),
+        pull(5, 20, merged=5),
+    ]
+    report = project.report(period="weekly")
+    assert report.throughput.cycle_time == Duration(mean_minutes=3600, median_minutes=3600, n=4)
+    assert (report.throughput.avg_cycle_time_days, report.agents[0].review_pass_rate) == (2.5, 50)
+
+
+def test_agents_stand_beside_people_whatever_their_spelling(project, github):
+    project.configure(sources={"github": {"base_url": github.url, "agents": {"ours": {"branches": ["polecat/*"]}}}})
+    makers = [
+        {"author": actor("Copilot"), "reviews": [review("APPROVED", 6)]},
+        {"author": actor("copilot-swe-agent", "Bot"), "reviews": [review("CHANGES_REQUESTED", 6)]},
+        {"messages": ["Fix\n\nCo-Authored-By: Claude <noreply@anthropic.com>"]},
+        {"headRefName": "polecat/nux"},
+        {"author": actor("dependabot", "Bot")},
+        {"author": actor("copilot-fan")},
+        {"author": None},
+    ]
+    github.pulls = [pull(number, 20, merged=5, **fields) for number, fields in enumerate(makers)]
+    by_author = {
+        maker.name: (maker.merged, maker.first_pass_review_rate) for maker in project.report().pull_requests.by_author
+    }
+    assert by_author == {
+        "copilot": (2, 50),
+        "claude": (1, None),
+        "ours": (1, None),
+        "other bots": (1, None),
+        "people": (2, None),
+    }
+    assert "50% (1 of 2)" in project.cli("report", "weekly").out
+
+
+def test_open_pull_requests_are_read_again(project, github):
+    github.pulls = [
+        pull(1, 50, ci="PENDING"),
+        pull(2, 40, ci="SUCCESS"),
+        pull(3, 30, reviews=[review("COMMENTED", 20)]),
+    ]
+    first = project.report(period="weekly")
+    assert (ids(first.pull_requests.waiting), first.pull_requests.ci) == (
+        ["#1", "#2"],
+        {"passing": 1, "pending": 1, "unknown": 1},
+    )
+    assert ids(first.recommendations) == ["review_prs"]
+    github.pulls[0]["ci"] = "FAILURE"
+    github.pulls[1] = pull(2, 40, merged=1)
+    second = project.report()
+    assert (second.throughput.prs_merged, ids(second.pull_requests.waiting), ids(second.pull_requests.failing)) == (
+        1,
+        ["#1"],
+        ["#1"],
+    )
+    assert ids(project.report(now=ago(25), collect=False).pull_requests.waiting) == ["#1", "#2", "#3"]
+
+
+def test_long_lists_are_paged_and_a_cut_commit_list_is_flagged(project, github):
+    reviews = [review("CHANGES_REQUESTED", 20 - number / 100, commit=str(number)) for number in range(160)]
+    github.pulls = [pull(1, merged=5, reviews=reviews, messages=["x"] * 300), pull(2, merged=5, messages=["x"] * 250)]
+    flow = project.report().pull_requests.flow
+    assert (flow.avg_review_iterations, flow.incomplete_commit_lists) == (161, 1)
+
+
+def test_two_thousand_take_under_a_hundred_requests_and_nothing_new_three(github):
+    github.pulls = [pull(number, number + 1, merged=number + 0.5) for number in range(2000)] + [
+        pull(9000, 24 * 92, merged=24 * 91)
+    ]
+    first = read(github)
+    assert (numbers(first), len(github.calls)) == (list(range(2000)), 83)
+    assert (numbers(read(github, first.cursor)), len(github.calls)) == ([0], 83 + 3)
+
+
+def test_a_rate_limit_leaves_the_figures_unknown_and_the_next_collection_resumes(project, github):
+    github.pulls, github.budget = [pull(number, 20, merged=2 + number / 100) for number in range(100)], 3
+    cut = project.cli("report", "--json")
+    assert (cut.code, cut.json["throughput"]["prsMerged"], "rate limit" in cut.err) == (3, None, True)
+    github.budget, github.calls = 100, []
+    github.pulls.append(pull(100, 20, merged=1))
+    assert project.cli("report", "--json").json["throughput"]["prsMerged"] == 101
+    assert json.loads(github.calls[0].body)["variables"]["after"] == "75"
+    assert len(github.calls) == 5
+
+
+def test_a_502_shrinks_the_page_and_keeps_the_place(github):
+    github.pulls = [pull(number, 20, merged=2 + number) for number in range(40)]
+    github.faults = [None, *[(502, "Bad gateway", {})] * 2]
+    assert numbers(read(github)) == list(range(40))
+    assert [json.loads(call.body)["variables"]["n"] for call in github.calls[:4]] == [25, 25, 12, 6]
+
+
+def test_a_token_that_cannot_see_checks_keeps_the_pull_requests(project, github):
+    github.pulls, github.sees_checks = [pull(1, merged=5), pull(2, ci="FAILURE")], False
+    report = project.report()
+    assert (report.throughput.prs_merged, report.pull_requests.ci, report.source("github").state) == (
+        1,
+        {"unknown": 1},
+        "ok",
+    )
+    assert "read access to Checks" in project.cli("doctor").out
+
+
+def test_enterprise_server_and_a_repository_taken_from_the_remote(project, github):
+    project.git("init", "-q")
+    project.git("remote", "add", "origin", "git@github.example:Acme/Shop.git")
+    project.configure(repos=[], sources={"github": {"base_url": f"{github.url}/api/v3"}})
+    github.pulls = [pull(1, merged=5)]
+    assert (project.report().throughput.prs_merged, github.calls[0].path) == (1, "/api/graphql")
+
+
+def test_a_window_from_before_the_stored_history_is_unknown(project, github):
+    project.collect()
+    assert project.report(days=200, collect=False).throughput.prs_merged is None
+    github.pulls = [pull(1, 24 * 151, merged=24 * 150)]
+    assert project.report(days=200).throughput.prs_merged == 1
+
+
+def test_bodies_and_messages_are_not_stored(project, github):
+    github.pulls = [pull(1, merged=5, body="correct-horse", messages=["correct-horse"])]
+    project.collect()
+    assert "correct-horse" not in str(project.rows("FROM pull_requests"))
+
+
+FAULTS = {
+    "429": ((429, {"message": "slow down"}, {"Retry-After": 0}), "rate limit"),
+    "secondary-limit": (
+        (403, {"message": "You have exceeded a secondary rate limit"}, {"Retry-After": 0}),
+        "rate limit",
+    ),
+    "500": ((500, "oops", {}), "HTTP 500"),
+    "504": ((504, "oops", {}), "in time"),
+    "timeout": ("hang", "no answer in 1 s"),
+    "dropped": ("drop", "connection"),
+    "cut-off": ("cut", "connection"),
+    "empty": ((200, "", {}), "malformed"),
+    "not-json": ((200, "<html>", {}), "malformed"),
+    "wrong-shape": ((200, {"data": {"repository": {"pullRequests": {"nodes": [{}]}}}}, {}), "malformed"),
+    "partial-page": (
+        (
+            200,
+            {
+                "data": {"repository": {"pullRequests": {"nodes": [None]}}},
+                "errors": [{"message": "Something went wrong"}],
+            },
+            {},
+        ),
+        "went wrong",
+    ),
+}
+
+
+@pytest.mark.parametrize(("fault", "told"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_is_retried_then_told_and_the_cursor_passes_nothing_unread(github, fault, told):
+    github.pulls = [pull(number, 60, merged=2 + number) for number in range(30)]
+    github.faults, github.outage = [None], fault
+    failed = read(github, timeout_seconds=1)
+    assert told in failed.failure
+    assert 4 <= len(github.calls) <= 8
+    github.faults, github.outage = [fault], None
+    mended = read(github, failed.cursor, timeout_seconds=1)
+    assert (mended.failure, sorted({*numbers(failed), *numbers(mended)})) == (None, list(range(30)))
+
+
+def test_final_failures_are_not_retried(github, monkeypatch):
+    assert "does not show acme/typo" in read(github, repository="acme/typo").failure
+    github.faults = [(403, {"message": "Resource not accessible"}, {})]
+    assert "Pull requests, Issues and Contents" in read(github).failure
+    monkeypatch.setenv("GITHUB_TOKEN", "ghp_expired")
+    assert "expired" in read(github).failure
+    assert len(github.calls) == 3
+    monkeypatch.delenv("GITHUB_TOKEN")
+    with pytest.raises(SourceError, match="GITHUB_TOKEN is not set"):
+        read(github)
+
+
+def test_the_report_goes_out_without_github_and_shows_no_secret(project, github, slack_bot):
+    github.outage = (403, {"message": f"{github.token} is not allowed"}, {})
+    result = project.cli("run", "daily", "--json")
+    assert (
+        result.code,
+        result.json["report"]["swarm"]["prsMergedLast24h"],
+        result.json["report"]["swarm"]["pendingTasks"],
+    ) == (3, None, 1)
+    assert "GitHub could not be read" in shown(slack_bot.posts[0])
+    assert github.token not in result.out + result.err + json.dumps(slack_bot.messages) + str(
+        project.rows("FROM collections")
+    )
+
+
+def test_a_recorded_pull_request_has_twelve_reviews_that_are_not_its_authors():
+    recorded = json.loads(shared("data/services/graphql-pr-46120.json").read_text())["data"]["repository"][
+        "pullRequest"
+    ]
+    recorded["closingIssuesReferences"] = recorded["timelineItems"] = recorded["commits"] = None
+    assert len(records.pull_request(recorded, GitHubSettings()).reviews) == 44 - 32

@@ -1,1 +1,1 @@
-"""AWS."""
+"""API latency, errors and S3 storage, from AWS CloudWatch."""

@@ -90,7 +90,11 @@ class _Converter:
     def section(self, node: Node, model: type[Settings], key: str) -> Settings:
         fields = {field.encode_name: field for field in msgspec.structs.fields(model)}
         given = {}
-        for written, (name_node, value) in self.pairs(node, key).items():
+        # A model may name the key that a bare value stands for, so that `shop` means `{name: shop}`.
+        bare_key = getattr(model, "bare_key", None)
+        is_bare = bare_key and isinstance(node, ScalarNode)
+        pairs = {str(bare_key): (node, node)} if is_bare else self.pairs(node, key)
+        for written, (name_node, value) in pairs.items():
             name = written.strip().lower().replace("-", "_")
             if name not in fields:
                 self.fail(name_node, _join(key, written), f"is not a setting. {_suggestion(name, list(fields))}")

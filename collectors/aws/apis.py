@@ -1,0 +1,85 @@
+"""Requests, errors and p99 latency of each kind of API."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from collectors.aws.cloudwatch import CloudWatch, Query, Span
+from collectors.aws.settings import Resource
+
+
+class _Metrics(NamedTuple):
+    namespace: str
+    dimension: str
+    latency: str
+    errors: tuple[str, ...]
+    requests: str
+    requests_statistic: str = "Sum"
+    ms_per_unit: int = 1
+    publishes_zero_errors: bool = True
+
+
+_METRICS = {
+    "rest": _Metrics("AWS/ApiGateway", "ApiName", "Latency", ("5XXError",), "Count", "SampleCount"),
+    "http": _Metrics("AWS/ApiGateway", "ApiId", "Latency", ("5xx",), "Count"),
+    "alb": _Metrics(
+        "AWS/ApplicationELB",
+        "LoadBalancer",
+        "TargetResponseTime",
+        ("HTTPCode_Target_5XX_Count", "HTTPCode_ELB_5XX_Count"),
+        "RequestCount",
+        ms_per_unit=1000,
+        publishes_zero_errors=False,
+    ),
+    "lambda": _Metrics("AWS/Lambda", "FunctionName", "Duration", ("Errors",), "Invocations"),
+}
+
+
+class Counts(NamedTuple):
+    requests: int | None
+    errors: int | None
+
+
+class Latency(NamedTuple):
+    p99_ms: float
+    points: int
+
+
+def counts(cloudwatch: CloudWatch, apis: Sequence[Resource], span: Span) -> dict[Resource, Counts]:
+    found = cloudwatch.points([query for api in apis for query in (_requests_query(api), *_error_queries(api))], span)
+
+    def total(*queries: Query) -> int | None:
+        values = [value for query in queries for value in found[query].values()]
+        return round(sum(values)) if values else None
+
+    def of(api: Resource) -> Counts:
+        requests, errors = total(_requests_query(api)), total(*_error_queries(api))
+        if errors is None and requests is not None and not _METRICS[api.kind].publishes_zero_errors:
+            return Counts(requests, 0)
+        return Counts(requests, errors)
+
+    return {api: of(api) for api in apis}
+
+
+def latencies(cloudwatch: CloudWatch, apis: Sequence[Resource], span: Span) -> dict[Resource, Latency]:
+    """Percentiles cannot be averaged, so of several points the worst is kept."""
+    queries = {api: _query(api, _METRICS[api.kind].latency, "p99") for api in apis}
+    found = cloudwatch.points(list(queries.values()), span)
+    return {
+        api: Latency(max(points.values()) * _METRICS[api.kind].ms_per_unit, len(points))
+        for api, query in queries.items()
+        if (points := found[query])
+    }
+
+
+def _requests_query(api: Resource) -> Query:
+    return _query(api, _METRICS[api.kind].requests, _METRICS[api.kind].requests_statistic)
+
+
+def _error_queries(api: Resource) -> list[Query]:
+    return [_query(api, metric, "Sum") for metric in _METRICS[api.kind].errors]
+
+
+def _query(api: Resource, metric: str, statistic: str) -> Query:
+    metrics = _METRICS[api.kind]
+    stage = (("Stage", api.stage),) if api.stage else ()
+    return Query(api.region, metrics.namespace, metric, ((metrics.dimension, api.name), *stage), statistic)

@@ -43,8 +43,7 @@ class Boto3Transport:
         except (exceptions.ProfileNotFound, exceptions.ConfigParseError, exceptions.PartialCredentialsError) as error:
             raise SourceError(f"AWS is not set up right. {error}. {_SET_CREDENTIALS}.") from None
         except (exceptions.BotoCoreError, exceptions.ClientError, RuntimeError, ValueError, OSError) as error:
-            # The text may hold a credential helper's output.
-            raise SourceError(f"The AWS credentials cannot be loaded ({type(error).__name__}). {_RENEW}") from None
+            raise _unloadable(error) from None
 
     def send(self, region: str, action: str, parameters: dict[str, Any]) -> dict[str, Any]:
         client = self._client(region)
@@ -63,6 +62,8 @@ class Boto3Transport:
                 f"The connection to CloudWatch at {host} failed ({type(error).__name__}). "
                 "Check the network, the region and AWS_ENDPOINT_URL."
             ) from None
+        except (exceptions.CredentialRetrievalError, exceptions.SSOError, exceptions.TokenRetrievalError) as error:
+            raise _unloadable(error) from None
         except _PARSER_ERRORS:
             raise malformed(action) from None
 
@@ -111,6 +112,11 @@ class Boto3Transport:
             f"CloudWatch refused {action} ({cause}): {self.quote(error.get('Message') or 'no reason given')}. "
             "Check sources.aws and AWS_ENDPOINT_URL."
         )
+
+
+def _unloadable(error: Exception) -> SourceError:
+    """The error's own text is left out, as it may hold a credential helper's output."""
+    return SourceError(f"The AWS credentials cannot be loaded ({type(error).__name__}). {_RENEW}")
 
 
 def _secrets(session: boto3.Session) -> list[str]:

@@ -95,6 +95,16 @@ def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slac
     assert (daily["swarm"]["worktreesTotal"], result["weekly"]["knowledge"]["factsUsedThisWeek"] > 0) == (4, True)
     assert json.loads((tmp_path / "sample/shop/.beads/metrics/daily/2026-01-07.json").read_text()) == daily
     assert daily["telemetry"]["findings"][0]["smell"] == "cache_churn"
+    assert {source["state"] for source in daily["sources"]} == {"ok", "off"}
+    weekly = result["weekly"]
+    assert all(
+        [
+            weekly["throughput"]["prsMerged"],
+            weekly["business"]["mrr"],
+            weekly["business"]["activeUsers"],
+            weekly["infrastructure"]["storageBytes"],
+        ]
+    )
     assert slack_webhook.messages == []
 
 
@@ -129,7 +139,18 @@ def test_a_report_loads_no_heavy_library(project):
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "duckdb" in loaded
-    assert not loaded & {"pandas", "numpy", "slack_sdk", "fastapi", "pydantic", "apscheduler"}
+    assert not loaded & {
+        "pandas",
+        "numpy",
+        "slack_sdk",
+        "fastapi",
+        "pydantic",
+        "apscheduler",
+        "github",
+        "stripe",
+        "boto3",
+        "httpx",
+    }
 
 
 def test_init_lists_the_services_that_are_ready_and_suggests_the_others(project, monkeypatch):

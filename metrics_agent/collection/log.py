@@ -54,6 +54,9 @@ class CollectionLog:
         attempt = self._find("cursor <> '{}'", "DESC")
         return attempt.cursor if attempt else {}
 
+    def succeeded_at(self, stamp: datetime) -> bool:
+        return self._find("outcome = 'ok' AND collected_at = $instant", "DESC", stamp) is not None
+
     def first_success(self) -> Attempt | None:
         return self._find("outcome = 'ok'", "ASC")
 

@@ -34,12 +34,16 @@ def request_for(session: Session, config: Config, source: Source, need: Need, no
     if source.window_table:
         wanted = [*need.windows, *(week_before(window, config.zone) for window in need.windows if source.compares)]
         if need.reuses_windows and is_well:
-            wanted = [
-                window for window in wanted if not stored_rows(session, source.window_table, config.repo.key, window)
-            ]
+            wanted = [window for window in wanted if not _is_settled(log, source.window_table, window)]
         windows = tuple(dict.fromkeys((window.start, window.end) for window in wanted))
         return Request(log.cursor(), now, windows) if windows else None
     every = getattr(source.settings(config), "every_hours", 0) * HOUR
     if last and is_well and not need.is_fresh and timedelta(0) <= now - last.collected_at < every - _EARLY:
         return None
     return Request(log.cursor(), now, tuple((window.start, window.end) for window in need.windows))
+
+
+def _is_settled(log: CollectionLog, table: str, window: Window) -> bool:
+    """Stored after the window was over, by a read that did not stop short."""
+    stamps = {row["collected_at"] for row in stored_rows(log.session, table, log.repo, window)}
+    return bool(stamps) and all(stamp >= window.end and log.succeeded_at(stamp) for stamp in stamps)

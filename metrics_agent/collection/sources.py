@@ -27,6 +27,7 @@ class Source:
     # For a service that is asked about whole windows: where they are stored, and whether the week before is wanted too.
     window_table: str | None = None
     compares: bool = False
+    stand_in: Callable[[Request], Reading] | None = None
 
     def settings(self, config: Config) -> Any:
         return getattr(config.settings.sources, self.name, None)
@@ -36,6 +37,8 @@ class Source:
         return self.settings(config) is not None or not hasattr(config.settings.sources, self.name)
 
     def read(self, config: Config, request: Request) -> Reading:
+        if self.stand_in:
+            return self.stand_in(request)
         return cast(Reading, import_module(f"collectors.{self.module}").read(*self.arguments(config, request)))
 
 

@@ -1,17 +1,20 @@
 """Plays the sample swarm's last weeks on a simulated clock, collecting as `serve` would have."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
+from msgspec import structs
 from platformdirs import user_cache_path
 
 from metrics_agent.agent import Agent
+from metrics_agent.collection.sources import SOURCES, Source
 from metrics_agent.config.loading import CONFIG_NAME, Config, load_config, machine_zone
 from metrics_agent.config.model import DailyJob, WeeklyJob
-from metrics_agent.demo import files
-from metrics_agent.demo.swarm import DAYS, invent_tasks
+from metrics_agent.demo import aws, files, github, posthog, stripe
+from metrics_agent.demo.swarm import DAYS, SampleTask, invent_tasks
 from metrics_agent.demo.telemetry import write_skill_log, write_transcripts
 from metrics_agent.errors import ConfigError
 from metrics_agent.jobs.run import JobResult, run_job
@@ -60,18 +63,39 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
     def at(moment: datetime) -> Agent:
         files.write_tracker(root, tasks, moment)
         files.write_knowledge(root, daily_slot, moment)
-        return Agent(config, clock=lambda: moment)
+        return _with_sample_services(config, tasks, moment)
 
     due: dict[PeriodKind, datetime] = {"daily": daily_slot, "weekly": weekly_slot}
     waits = [task.waiting_from for task in tasks if task.waiting_from]
-    moments = {weekly_slot - WEEK - 12 * HOUR, weekly_slot - 12 * HOUR, daily_slot - WEEK, *waits, *due.values()}
+    moments = {
+        weekly_slot - WEEK - 12 * HOUR,
+        weekly_slot - 12 * HOUR,
+        daily_slot - WEEK,
+        daily_slot - DAY,
+        *waits,
+        *due.values(),
+    }
     results = {}
     for moment in sorted(moments):
         agent = at(moment)
-        agent.collect(*(() if moment in due.values() else ("beads", "knowledge")))
+        agent.collect("beads", "knowledge", "stripe")
         for kind in (kind for kind, slot in due.items() if slot == moment):
-            results[kind] = run_job(agent, kind, collect=False, targets=lambda *_: [])
+            results[kind] = run_job(agent, kind, targets=lambda *_: [])
     return Demo(config, results["daily"], results["weekly"])
+
+
+def _with_sample_services(config: Config, tasks: list[SampleTask], moment: datetime) -> Agent:
+    """Invented replies go through each service's real parser. The sample's own file does not list them."""
+    services = {"github": github, "posthog": posthog, "stripe": stripe, "aws": aws}
+    listed = structs.replace(config.settings.sources, **{name: module.SETTINGS for name, module in services.items()})
+    agent = Agent(replace(config, settings=structs.replace(config.settings, sources=listed)), clock=lambda: moment)
+    readers = {name: module.read for name, module in services.items()} | {"github": partial(github.read, tasks)}
+    agent.stand_ins = {
+        source.name: replace(source, stand_in=readers[source.name])
+        for source in SOURCES
+        if isinstance(source, Source) and source.name in readers
+    }
+    return agent
 
 
 def _empty_sample_folder(folder: Path) -> Path:

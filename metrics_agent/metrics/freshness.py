@@ -1,13 +1,13 @@
 """How far each source can be trusted."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from collectors.beads.workspace import REFRESH_HINT
 from metrics_agent.collection.log import Attempt, CollectionLog
 from metrics_agent.collection.sources import SOURCES, Source, TelemetrySource
 from metrics_agent.config.loading import Config
-from metrics_agent.periods import DAY, HOUR, Times, Window
+from metrics_agent.periods import DAY, HOUR, WEEK, Times, Window
 from metrics_agent.warehouse.session import Session
 from reports import words
 from reports.model import SourceStatus
@@ -24,7 +24,7 @@ def source_statuses(
     sources: Sequence[Source | TelemetrySource] = SOURCES,
 ) -> list[SourceStatus]:
     return [
-        _status(CollectionLog(session, config.repo.key, source.name), config, instant, times)
+        _status(CollectionLog(session, config.repo.key, source.name), config, instant, times, _patience(source, config))
         if source.is_on(config)
         else SourceStatus(name=source.name, state="off")
         for source in sources
@@ -40,7 +40,14 @@ def covers(status: SourceStatus, window: Window) -> bool:
     )
 
 
-def _status(log: CollectionLog, config: Config, instant: datetime, times: Times) -> SourceStatus:
+def _patience(source: Source | TelemetrySource, config: Config) -> timedelta:
+    """How long a source may go uncollected. One that is asked only for reports may wait for a weekly one."""
+    if isinstance(source, Source) and source.window_table:
+        return WEEK + UNCOLLECTED_LIMIT
+    return max(UNCOLLECTED_LIMIT, (getattr(source.settings(config), "every_hours", 0) + 2) * HOUR)
+
+
+def _status(log: CollectionLog, config: Config, instant: datetime, times: Times, patience: timedelta) -> SourceStatus:
     attempt = log.last_attempt()
     success = attempt if attempt and attempt.outcome == "ok" else log.last_success()
     if attempt is None:
@@ -69,7 +76,7 @@ def _status(log: CollectionLog, config: Config, instant: datetime, times: Times)
         status.state, status.as_of = "stale", success.newest_at
         age = words.hours((times.now - success.newest_at) / HOUR)
         sentences = [f"The newest record in {success.origin} is {age} old. To refresh it, {REFRESH_HINT}."]
-    elif min(instant, times.real) - success.collected_at > UNCOLLECTED_LIMIT:
+    elif min(instant, times.real) - success.collected_at > patience:
         status.state, status.as_of = "stale", success.collected_at
         sentences = ["It has not been collected since. To refresh it, run `metrics-agent collect`."]
     if attempt.outcome == "failed":

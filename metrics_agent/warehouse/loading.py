@@ -62,15 +62,18 @@ def _replace_rows(session: Session, repo: str, batch: Batch, collected_at: datet
         return 0
     columns = _column_types(session, batch.table, leave_out=("repo", "collected_at"))
     stage(session, "staged", batch.rows, columns)
+    names = ", ".join(f'"{name}"' for name in columns)
+    changes = session.value(
+        f"SELECT count(*) FROM (FROM staged EXCEPT SELECT {names} FROM {batch.table} WHERE repo = $repo)", repo=repo
+    )
     if batch.key:
-        names, key = (", ".join(f'"{name}"' for name in group) for group in (columns, batch.key))
-        session.run(
-            f"""CREATE OR REPLACE TEMP TABLE staged AS FROM staged EXCEPT SELECT {names} FROM {batch.table} WHERE repo = $repo;
-                DELETE FROM {batch.table} WHERE repo = $repo AND ({key}) IN (SELECT {key} FROM staged)""",
-            repo=repo,
+        key = ", ".join(f'"{name}"' for name in batch.key)
+        session.execute(
+            f"DELETE FROM {batch.table} WHERE repo = $repo AND ({key}) IN (SELECT {key} FROM staged)", repo=repo
         )
     insert = f"INSERT INTO {batch.table} BY NAME SELECT $repo AS repo, $at AS collected_at, * FROM staged"
-    return int(session.value(insert, repo=repo, at=collected_at))
+    session.execute(insert, repo=repo, at=collected_at)
+    return int(changes)
 
 
 def stage(session: Session, name: str, rows: Sequence[msgspec.Struct], columns: dict[str, str] | None = None) -> None:

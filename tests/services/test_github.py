@@ -65,7 +65,7 @@ def test_throughput_against_the_week_before(project, github, slack_bot):
     assert [project.cli("run", period).code for period in ("daily", "weekly")] == [0, 0]
     daily, weekly = map(shown, slack_bot.posts)
     assert "1 PR created · 2 PRs merged" in daily
-    assert "*PRs merged*\n1 (−50% on last week)" in weekly
+    assert "*PRs merged*\n3 (0 last week)" in weekly
 
 
 def test_reviews_count_people_other_than_the_author(project, github):
@@ -115,7 +115,7 @@ def test_draft_time_counts_neither_toward_review_nor_toward_merge(project, githu
     ]
     pulls = project.report(period="weekly").pull_requests
     assert (pulls.flow.time_to_first_review, pulls.flow.time_to_merge) == (one(60), one(13 * 60))
-    assert (pulls.open, pulls.waiting_for_review) == (2, 0)
+    assert (pulls.open, pulls.waiting_for_review) == (1, 0)
 
 
 def test_cycle_time_runs_from_the_issue_or_the_task(project, github):
@@ -327,5 +327,6 @@ def test_a_recorded_pull_request_has_twelve_reviews_that_are_not_its_authors():
     recorded = json.loads(shared("data/services/graphql-pr-46120.json").read_text())["data"]["repository"][
         "pullRequest"
     ]
+    recorded["updatedAt"] = recorded["createdAt"]  # it was recorded with another query
     recorded["closingIssuesReferences"] = recorded["timelineItems"] = recorded["commits"] = None
     assert len(records.pull_request(recorded, GitHubSettings()).reviews) == 44 - 32

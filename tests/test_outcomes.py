@@ -231,3 +231,11 @@ def test_work_on_a_reopened_task_starts_anew(project):
     project.collect(issue("a", "in_progress", updated_at=ago(-97), **first_start), hours_later=1)
     project.advance(hours=2)
     assert project.report(closed("a", -98, **first_start)).throughput.work_time.mean_minutes == 60
+
+
+def test_part_of_a_window_gives_no_trend(project):
+    project.collect(closed("yesterday", 1), closed("before", 20))
+    project.advance(hours=20)
+    report = project.report(collect=False)
+    assert (report.throughput.tasks_completed, report.trends.previous.tasks_completed) == (1, 1)
+    assert (report.trends.tasks_completed_change, "before its data ends" in report.summary) == (None, True)

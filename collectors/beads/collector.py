@@ -30,7 +30,9 @@ def read(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any
     if not workspace.has_tracker():
         if cursor:
             raise SourceError(f"The issue tracker in {workspace.folder} is gone. Restore it, or check the checkout.")
-        raise SourceOff("No issues in .beads, so task figures are left out." if workspace.folder.is_dir() else "")
+        # The reports' own folder is no sign that the team uses BEADS.
+        is_used = workspace.folder.is_dir() and [path.name for path in workspace.folder.iterdir()] != ["metrics"]
+        raise SourceOff("No issues in .beads, so task figures are left out." if is_used else "")
     if not settings.use_bd or not workspace.has_bd():
         return _read_files(workspace, settings, cursor, "bd is not on the PATH" if settings.use_bd else "use_bd is off")
     try:

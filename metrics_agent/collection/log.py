@@ -54,8 +54,8 @@ class CollectionLog:
         attempt = self._find("cursor <> '{}'", "DESC")
         return attempt.cursor if attempt else {}
 
-    def succeeded_at(self, stamp: datetime) -> bool:
-        return self._find("outcome = 'ok' AND collected_at = $instant", "DESC", stamp) is not None
+    def success_at(self, stamp: datetime) -> Attempt | None:
+        return self._find("outcome = 'ok' AND collected_at = $instant", "DESC", stamp)
 
     def first_success(self) -> Attempt | None:
         return self._find("outcome = 'ok'", "ASC")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from hashlib import sha256
 
 from collectors.remote import Request
 from metrics_agent.collection.log import CollectionLog
@@ -34,7 +35,11 @@ def request_for(session: Session, config: Config, source: Source, need: Need, no
     if source.window_table:
         wanted = [*need.windows, *(week_before(window, config.zone) for window in need.windows if source.compares)]
         if need.reuses_windows and is_well:
-            wanted = [window for window in wanted if not _is_settled(log, source.window_table, window)]
+            wanted = [
+                window
+                for window in wanted
+                if not _is_settled(log, source.window_table, window, settings_stamp(source, config))
+            ]
         windows = tuple(dict.fromkeys((window.start, window.end) for window in wanted))
         return Request(log.cursor(), now, windows) if windows else None
     every = getattr(source.settings(config), "every_hours", 0) * HOUR
@@ -43,7 +48,17 @@ def request_for(session: Session, config: Config, source: Source, need: Need, no
     return Request(log.cursor(), now, tuple((window.start, window.end) for window in need.windows))
 
 
-def _is_settled(log: CollectionLog, table: str, window: Window) -> bool:
-    """Stored after the window was over, by a read that did not stop short."""
-    stamps = {row["collected_at"] for row in stored_rows(log.session, table, log.repo, window)}
-    return bool(stamps) and all(stamp >= window.end and log.succeeded_at(stamp) for stamp in stamps)
+def settings_stamp(source: Source, config: Config) -> dict[str, str]:
+    """Kept in the cursor of a source that is asked by window, since other settings would give other figures."""
+    return {"settings": sha256(repr(source.settings(config)).encode()).hexdigest()[:16]} if source.window_table else {}
+
+
+def _is_settled(log: CollectionLog, table: str, window: Window, settings: dict[str, str]) -> bool:
+    """Stored after the window was over, under today's settings, by a read that did not stop short."""
+    reads = [
+        log.success_at(stamp)
+        for stamp in {row["collected_at"] for row in stored_rows(log.session, table, log.repo, window)}
+    ]
+    return bool(reads) and all(
+        read and read.collected_at >= window.end and settings.items() <= read.cursor.items() for read in reads
+    )

@@ -7,7 +7,7 @@ from collectors.base import Reading, SourceError, SourceOff
 from collectors.remote import Request
 from metrics_agent.collection.failures import as_source_error, storable
 from metrics_agent.collection.log import Attempt, CollectionLog
-from metrics_agent.collection.plan import Need, request_for
+from metrics_agent.collection.plan import Need, request_for, settings_stamp
 from metrics_agent.collection.sources import Source
 from metrics_agent.config.loading import Config
 from metrics_agent.periods import Clock
@@ -35,6 +35,7 @@ def collect(config: Config, warehouse: Warehouse, sources: Sequence[Source], nee
             log = CollectionLog(session, repo, source.name)
             last, attempt = log.last_attempt(), _attempt(source, result, log.next_stamp(clock()))
             if isinstance(result, Reading):
+                attempt.cursor |= settings_stamp(source, config)
                 attempt.changes = sum(
                     loading.store(session, repo, batch, attempt.collected_at, result.problems)
                     for batch in result.batches

@@ -14,6 +14,8 @@ from reports.model import SourceStatus
 
 # With --no-collect, a source that nobody has read for this long is stale, however live it was.
 UNCOLLECTED_LIMIT = DAY + 2 * HOUR
+# Figures older than this are dated. An hourly collection may have been missed once.
+FRESH_ENOUGH = 2 * HOUR
 
 
 def source_statuses(
@@ -24,7 +26,7 @@ def source_statuses(
     sources: Sequence[Source | TelemetrySource] = SOURCES,
 ) -> list[SourceStatus]:
     return [
-        _status(CollectionLog(session, config.repo.key, source.name), config, instant, times, _patience(source, config))
+        _status(CollectionLog(session, config.repo.key, source.name), config, instant, times, source)
         if source.is_on(config)
         else SourceStatus(name=source.name, state="off")
         for source in sources
@@ -40,14 +42,25 @@ def covers(status: SourceStatus, window: Window) -> bool:
     )
 
 
+def covers_all(status: SourceStatus, window: Window) -> bool:
+    """Only then can the window be compared with another."""
+    return covers(status, window) and (status.as_of is None or window.end <= status.as_of)
+
+
+def _is_asked_by_window(source: Source | TelemetrySource) -> bool:
+    return isinstance(source, Source) and source.window_table is not None
+
+
 def _patience(source: Source | TelemetrySource, config: Config) -> timedelta:
     """How long a source may go uncollected. One that is asked only for reports may wait for a weekly one."""
-    if isinstance(source, Source) and source.window_table:
+    if _is_asked_by_window(source):
         return WEEK + UNCOLLECTED_LIMIT
     return max(UNCOLLECTED_LIMIT, (getattr(source.settings(config), "every_hours", 0) + 2) * HOUR)
 
 
-def _status(log: CollectionLog, config: Config, instant: datetime, times: Times, patience: timedelta) -> SourceStatus:
+def _status(
+    log: CollectionLog, config: Config, instant: datetime, times: Times, source: Source | TelemetrySource
+) -> SourceStatus:
     attempt = log.last_attempt()
     success = attempt if attempt and attempt.outcome == "ok" else log.last_success()
     if attempt is None:
@@ -68,6 +81,7 @@ def _status(log: CollectionLog, config: Config, instant: datetime, times: Times,
     )
     sentences = [f"Read from {success.origin}" + (f" ({success.message})." if success.message else ".")]
     stale_after = config.settings.beads.stale_after_days * DAY
+    unread = min(instant, times.real) - success.collected_at
     if not success.live and success.newest_at is None:
         status.state = "stale"
         sentences = [f"{success.origin} holds no dated issue. If there should be some, {REFRESH_HINT}."]
@@ -76,9 +90,11 @@ def _status(log: CollectionLog, config: Config, instant: datetime, times: Times,
         status.state, status.as_of = "stale", success.newest_at
         age = words.hours((times.now - success.newest_at) / HOUR)
         sentences = [f"The newest record in {success.origin} is {age} old. To refresh it, {REFRESH_HINT}."]
-    elif min(instant, times.real) - success.collected_at > patience:
+    elif unread > _patience(source, config):
         status.state, status.as_of = "stale", success.collected_at
         sentences = ["It has not been collected since. To refresh it, run `metrics-agent collect`."]
+    elif unread > FRESH_ENOUGH and not _is_asked_by_window(source):
+        status.as_of = success.collected_at
     if attempt.outcome == "failed":
         status.state, status.as_of = "failed", status.as_of or success.collected_at
         sentences = [attempt.message or "The last collection failed."]

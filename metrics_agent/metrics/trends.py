@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from metrics_agent.metrics.arithmetic import percent_change, percentage
 from metrics_agent.metrics.figures import Figures
+from metrics_agent.metrics.freshness import covers_all
 from metrics_agent.periods import week_key
 from reports.model import Trends
 
@@ -13,9 +14,13 @@ BLOCKER_GROWTH_FACTOR = 1.5
 
 def trends(figures: Figures, zone: ZoneInfo) -> Trends:
     now, before = figures.outcomes.throughput, figures.previous.throughput
+
+    def change(source: str, value: int | None, earlier: int | None) -> float | None:
+        return percent_change(value, earlier) if covers_all(figures.sources[source], figures.period.window) else None
+
     return Trends(
-        throughput_change=percent_change(now.prs_merged, before.prs_merged),
-        tasks_completed_change=percent_change(now.tasks_completed, before.tasks_completed),
+        throughput_change=change("github", now.prs_merged, before.prs_merged),
+        tasks_completed_change=change("beads", now.tasks_completed, before.tasks_completed),
         blocker_trend=_blocker_trend(figures),
         blocked_week_before=figures.blocked_week_before,
         knowledge_growth=percentage(figures.knowledge.facts_added_this_week, figures.knowledge.total_facts),
@@ -37,4 +42,5 @@ def _blocker_trend(figures: Figures) -> Literal["increasing", "stable"] | None:
 def _knowledge_rate(figures: Figures) -> float | None:
     """Facts added for each merged pull request. Facts are dated by the day, so it is a weekly figure."""
     added, merged = figures.knowledge.facts_added_this_week, figures.outcomes.throughput.prs_merged
-    return round(added / merged, 4) if figures.period.kind == "weekly" and added is not None and merged else None
+    is_whole_week = figures.period.kind == "weekly" and covers_all(figures.sources["github"], figures.period.window)
+    return round(added / merged, 4) if is_whole_week and added is not None and merged else None

@@ -24,6 +24,8 @@ from reports.rendering import Renderer, TemplateError
 
 State = Literal["ok", "warning", "failed", "off"]
 _SOURCE_STATES: dict[str, State] = {"ok": "ok", "stale": "warning", "failed": "failed", "off": "off"}
+_SIGNS_OF_TROUBLE = (CI_PERMISSION, "no data for ", "nothing is listed")
+NOT_LISTED = "Not found here, or not listed under `sources:`."
 
 
 class Check(Struct):
@@ -67,10 +69,11 @@ def _sources(agent: Agent, report: Report) -> Iterator[Check]:
             source.detail = f"Found at {unlisted[source.name][0]}. List it under `sources:` to use it."
         state = (
             "warning"
-            if source.state == "ok" and (source.problems or CI_PERMISSION in (source.detail or ""))
+            if source.state == "ok"
+            and (source.problems or any(sign in (source.detail or "") for sign in _SIGNS_OF_TROUBLE))
             else _SOURCE_STATES[source.state]
         )
-        detail = source.detail or "Not found here, or not listed under `sources:`."
+        detail = source.detail or NOT_LISTED
         if source.state == "ok" and source.newest_at:
             detail += f" Newest record: {source.newest_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M}."
         yield Check(source.name, state, detail, tuple(source.problems))

@@ -7,9 +7,10 @@ from metrics_agent.collection.sources import SESSION_SOURCES
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
 from metrics_agent.metrics.figures import Figures, gather
+from metrics_agent.metrics.freshness import FRESH_ENOUGH
 from metrics_agent.metrics.tracker import prepare_tracker
 from metrics_agent.metrics.trends import trends
-from metrics_agent.periods import HOUR, Period, Times
+from metrics_agent.periods import Period, Times
 from metrics_agent.reporting import services
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.reporting.recommendations import recommend
@@ -19,9 +20,6 @@ from metrics_agent.services.github import PullRequestHistory
 from metrics_agent.telemetry.view import TelemetryView
 from metrics_agent.warehouse.session import Session
 from reports.model import NamedTasks, Report, ReportWindow, StateWhenRun, Swarm
-
-# An hourly collection may have been missed once.
-_FRESH_ENOUGH = 2 * HOUR
 
 
 class ReportBuilder:
@@ -45,7 +43,7 @@ class ReportBuilder:
         """For a job, which may run long after its slot."""
         figures = self.figures(period)
         report = self.assemble(figures)
-        if figures.state is None or period.instant - figures.state.collection.collected_at > _FRESH_ENOUGH:
+        if figures.state is None or period.instant - figures.state.collection.collected_at > FRESH_ENOUGH:
             later = self.figures(replace(period, instant=self.times.now, is_slot=False))
             if later.state and not (figures.state and figures.state.collection == later.state.collection):
                 shown = self.assemble(later)

@@ -3,26 +3,36 @@
 from zoneinfo import ZoneInfo
 
 from metrics_agent.metrics.figures import Figures
+from metrics_agent.metrics.freshness import covers_all
 from metrics_agent.periods import DAY, HOUR, WEEK
 from reports import words
 from reports.model import Trends
 from reports.telemetry_model import Telemetry
+
+_SUBJECTS = {"posthog": "product usage", "stripe": "revenue", "aws": "infrastructure"}
 
 
 def summarise(figures: Figures, trends: Trends, telemetry: Telemetry | None, zone: ZoneInfo) -> str:
     """It names no dollars, since it also goes where they must not."""
     if figures.sources["beads"].state == "off":
         if (merged := figures.outcomes.throughput.prs_merged) is not None:
-            return f"The team merged {words.count(merged, 'PR')} and opened {words.number(figures.outcomes.throughput.prs_created)}."
+            opened = words.number(figures.outcomes.throughput.prs_created)
+            return f"The team merged {_at_least(figures)}{words.count(merged, 'PR')} and opened {_at_least(figures)}{opened}."
         if telemetry and telemetry.sessions is not None:
             calls = words.count(telemetry.spend_all.calls or 0, "model call")
             return f"Agents finished {words.count(telemetry.sessions, 'session')} and made {calls}."
-        return _knowledge_only(figures)
+        return _without_tasks(figures)
     return " ".join(sentence for sentence in (_done(figures, trends, zone), _stuck(figures)) if sentence)
 
 
-def _knowledge_only(figures: Figures) -> str:
+def _at_least(figures: Figures) -> str:
+    return "" if covers_all(figures.sources["github"], figures.period.window) else "at least "
+
+
+def _without_tasks(figures: Figures) -> str:
     total, added = figures.knowledge.total_facts, figures.knowledge.facts_added_this_week
+    if subjects := [subject for name, subject in _SUBJECTS.items() if figures.sources[name].state != "off"]:
+        return f"This report covers {words.listing(subjects)}."
     if not total:
         return "There is no task data to report on."
     return (
@@ -48,7 +58,7 @@ def _done(figures: Figures, trends: Trends, zone: ZoneInfo) -> str:
     if before is not None and (before or completed):
         sentence += f", {_comparison(completed, before, trends.tasks_completed_change)} {_period_before(figures)}"
     if throughput.prs_merged:
-        sentence += f", and merged {words.count(throughput.prs_merged, 'PR')}"
+        sentence += f", and merged {_at_least(figures)}{words.count(throughput.prs_merged, 'PR')}"
     if throughput.tasks_failed:
         sentence += f"; {words.count(throughput.tasks_failed, 'task')} failed"
     return sentence + "."

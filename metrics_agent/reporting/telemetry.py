@@ -1,6 +1,7 @@
 """The telemetry section of a report."""
 
 from metrics_agent.metrics.arithmetic import percent_change, percentage
+from metrics_agent.metrics.freshness import covers_all
 from metrics_agent.periods import Period, Window
 from metrics_agent.telemetry.budgets import Forecast
 from metrics_agent.telemetry.calls import calls_in
@@ -36,7 +37,8 @@ def telemetry_section(view: TelemetryView, period: Period) -> Telemetry | None:
     )
     section.calls_without_folder = (usage.totals.calls or 0) - sum(row["calls"] for row in by_folder)
     section.spend_all_before = _spend(view.usage(window.previous(view.config.zone)).totals)
-    section.spend_change = percent_change(section.spend_all.cost_usd, section.spend_all_before.cost_usd)
+    if all(covers_all(source, window) for source in view.sources if source.collected_at):
+        section.spend_change = percent_change(section.spend_all.cost_usd, section.spend_all_before.cost_usd)
     section.models = [ModelSpend(model=model.model, spend=_spend(model)) for model in usage.models[:MAX_MODELS]]
     section.unpriced_models = [model.model or "unknown" for model in usage.models if model.unpriced_calls]
     section.sessions, section.mean_efficiency_score, section.lower_bound_sessions = (

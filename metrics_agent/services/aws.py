@@ -17,6 +17,7 @@ def infrastructure(session: Session, config: Config, period: Period, status: Sou
     """Rows speak for their own window alone, so they hold whatever has become of the source since."""
     settings, repo = config.settings.sources.aws or AwsSettings(), config.repo.key
     rows = _by_resource(stored_rows(session, TABLE, repo, period.window))
+    is_collected = bool(rows)
     if status.state != "ok":
         rows = _by_resource(_last_storage(session, repo, period)) | rows
     listed = settings.api_resources()
@@ -29,6 +30,7 @@ def infrastructure(session: Session, config: Config, period: Period, status: Sou
     rated = [api for api in apis if api.errors is not None]
     errors, requests = _total(api.errors for api in rated), _total(api.requests for api in rated)
     return Infrastructure(
+        is_collected=is_collected,
         api_latency_p99_ms=slowest.latency_p99_ms if slowest else None,
         slowest_api=slowest.label if slowest else None,
         api_error_rate=percentage(errors, requests),

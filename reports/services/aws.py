@@ -30,6 +30,8 @@ class BucketFigures(Part, kw_only=True):
 
 
 class Infrastructure(Part, kw_only=True):
+    # Whether CloudWatch was asked about this window.
+    is_collected: bool = False
     # The worst API's, named by `slowest_api`.
     api_latency_p99_ms: float | None = None
     slowest_api: str | None = None

@@ -380,7 +380,7 @@ def test_an_outage_leaves_the_report_with_unknown_figures(aws, shop, fault):
     aws.outage = fault
     outcome = shop.cli("report", "weekly", "--format", "markdown")
     assert outcome.code == 3
-    assert "- **API:** p99 unknown, error rate unknown\n- **S3:** unknown\n" in outcome.out
+    assert "- **API:** unknown\n" in outcome.out
     assert holds_no_secret(outcome.out + outcome.err + str(shop.rows("SELECT message FROM collections")))
 
 
@@ -466,3 +466,9 @@ def test_the_demo_fills_every_figure_the_same_way_twice():
     assert msgspec.to_builtins(reading) == msgspec.to_builtins(demo.read(request))
     assert [all(row) for row in figures(reading) + storage(reading)] == [True] * 3
     assert (reading.failure, reading.note) == (None, None)
+
+
+def test_an_api_without_data_is_named_and_doctor_warns(shop):
+    configure(shop, apis=["shpo"])
+    assert "no data for shpo" in shop.cli("report", "--format", "markdown").out
+    assert {check["name"]: check["state"] for check in shop.cli("doctor", "--json").json["checks"]}["aws"] == "warning"

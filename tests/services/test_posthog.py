@@ -247,13 +247,19 @@ def test_small_error_rates_keep_their_size(project, server, listed, errors, rate
     assert f"error rate {words} 2,000,000 events)" in shown(report)
 
 
-def test_users_counted_by_another_filter_are_not_compared(project, shop, listed):
-    project.report(now=NOW - WEEK)
-    listed(active_events="$pageview")
+def test_windows_stored_under_other_settings_are_asked_for_again(project, shop, listed):
+    agent = project.agent(NOW)
+    agent.collect_for(Need([Window(*TODAY)]))
+    listed(active_events="agent_session_started")
     agent = project.agent(NOW)
     agent.collect_for(Need([Window(*TODAY)]))
     product = agent.report(collect=False).business.product
-    assert (product.active_users, product.active_users_before, product.active_users_change) == (2, None, None)
+    assert (product.active_users, product.active_users_before) == (1, 0)
+
+
+def test_a_window_that_was_never_asked_for_says_so(project, shop, listed):
+    project.collect()
+    assert "error rate: not collected for this window" in shown(project.report(collect=False))
 
 
 TRANSIENT = {

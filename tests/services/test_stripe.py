@@ -377,3 +377,21 @@ def test_the_demo_is_repeatable_and_needs_no_sdk():
     assert [row.currency for row in rows(first, "stripe_mrr") if row.mrr > Decimal(100)] == ["eur", "usd"]
     check = "import sys, metrics_agent.demo.stripe; sys.exit('stripe' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0
+
+
+def test_time_since_the_last_listing_is_dated_and_then_unknown(shop, server):
+    shop.collect()
+    shop.collect(hours_later=20)
+    report = shop.report(collect=False)
+    assert (report.source("stripe").state, report.business.recent_cancellations) == ("ok", 0)
+    assert "*Stripe: as of 2026-01-07 12:00, when last collected.*" in Renderer(shop.agent().config.zone).markdown(
+        report
+    )
+    assert shop.report(days=0.5, collect=False).business.recent_cancellations is None
+
+
+def test_a_team_with_only_stripe_hears_nothing_of_tasks(shop, server):
+    (shop.beads / "issues.jsonl").unlink()
+    shop.cli("run", "daily")
+    report = shop.report()
+    assert (report.summary, report.source("beads").detail) == ("This report covers revenue.", None)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from collectors.base import SourceError
+from collectors.secrets import excerpt
 
 # Set inside git hooks, where they would point git at another repository than the one asked for.
 _GIT_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
@@ -55,7 +56,7 @@ def run(
     if process.returncode:
         if stdout:
             stdout.seek(0)
-            printed = stdout.read(2000)
+            printed = b"".join(stdout.readlines(2000))  # whole lines, so that no secret is cut
         raise CommandFailed(f"{name} exited {process.returncode}: {_cause(complaint, printed)}")
     return os.fsdecode(printed or b"")
 
@@ -65,4 +66,4 @@ def _cause(*outputs: bytes) -> str:
         line.strip() for output in outputs for line in output.decode(errors="replace").splitlines() if line.strip()
     ]
     errors = [line for line in lines if "error" in line.lower() or line.startswith("fatal")]
-    return (errors or lines or ["no message"])[0][:200]
+    return excerpt((errors or lines or ["no message"])[0])

@@ -1,31 +1,5 @@
-"""Keeps credentials out of messages, logs and stored errors."""
+"""Keeps credentials out of messages. The work is in `collectors`, which must hide them before it cuts a message."""
 
-import os
+from collectors.secrets import SECRET_VARIABLES, redact, secret
 
-SECRET_VARIABLES = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "BEADS_DOLT_PASSWORD",
-    "GITHUB_TOKEN",
-    "METRICS_AGENT_TOKEN",
-    "POSTHOG_PERSONAL_API_KEY",
-    "SLACK_APP_TOKEN",
-    "SLACK_BOT_TOKEN",
-    "SLACK_WEBHOOK_URL",
-    "STRIPE_API_KEY",
-)
-# Replacing a shorter value would garble ordinary words, and no real secret is that short.
-_SHORTEST_SECRET = 6
-
-
-def secret(variable: str) -> str | None:
-    """Stripped, because a secret read from a file often ends in a newline."""
-    return os.environ.get(variable, "").strip() or None
-
-
-def redact(message: str) -> str:
-    for variable in SECRET_VARIABLES:
-        if (value := secret(variable)) and len(value) >= _SHORTEST_SECRET:
-            message = message.replace(value, f"[{variable}]")
-    return message
+__all__ = ["SECRET_VARIABLES", "redact", "secret"]

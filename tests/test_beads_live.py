@@ -40,6 +40,16 @@ def test_the_file_stands_in_for_a_bd_that_fails_and_the_report_says_why(project)
     assert "no beads database found" in source.detail
 
 
+@pytest.mark.parametrize(
+    ("before", "stream"), [("Error: " + "x" * 185, 2), ("x" * 1984 + "\nError: ", 1)], ids=["err", "out"]
+)
+def test_a_password_is_hidden_before_bds_message_is_cut(project, monkeypatch, before, stream):
+    monkeypatch.setenv("BEADS_DOLT_PASSWORD", "correct-horse-battery")
+    project.install_bd(f'echo "{before}$BEADS_DOLT_PASSWORD" >&{stream}; exit 1')
+    detail = project.report(issue("a")).source("beads").detail
+    assert ("[BEADS_D" in detail, "correct" in detail) == (True, False)
+
+
 def test_a_bd_that_hangs_is_given_up(project):
     project.install_bd("sleep 600")
     project.configure(beads={"timeout_seconds": 0.2})

@@ -14,6 +14,7 @@ from collectors.base import SourceError
 from collectors.github.replies import TooHeavy, malformed
 from collectors.github.settings import GitHubSettings
 from collectors.remote import Transient, credential, retry_after
+from collectors.secrets import excerpt
 
 PERMISSIONS = "read access to the repository's Pull requests, Issues and Contents"
 _SECONDARY_LIMIT_SECONDS = 60
@@ -69,7 +70,7 @@ class Client:
         self, status: int, errors: list[dict[str, Any]], message: str, headers: Mapping[str, Any]
     ) -> SourceError:
         kinds = {str(item.get("type")) for item in errors}
-        said = " ".join([message, *(str(item.get("message", "")) for item in errors[:1])]).strip()[:200]
+        said = excerpt(" ".join([message, *(str(item.get("message", "")) for item in errors[:1])]).strip())
         lowered = {name.lower(): value for name, value in headers.items()}
         is_spent = str(lowered.get("x-ratelimit-remaining")) == "0"
         if (

@@ -257,6 +257,11 @@ def test_bodies_and_messages_are_not_stored(project, github):
     assert "correct-horse" not in str(project.rows("FROM pull_requests"))
 
 
+def test_a_token_is_hidden_before_a_long_message_is_cut(github):
+    github.outage = (403, {"message": "x" * 190 + github.token}, {})
+    assert "x[GITHUB_TO)" in read(github).failure
+
+
 FAULTS = {
     "429": ((429, {"message": "slow down"}, {"Retry-After": 0}), "rate limit"),
     "secondary-limit": (

@@ -67,7 +67,7 @@ def read_through(transport: Transport, settings: GitHubSettings, request: Reques
     except SourceError as error:
         failure = str(error)
     pulls, issues = list(reader.pulls.values()), list(reader.issues.values())
-    key = ("number",)
+    key = ("github_repo", "number")
     return Reading(
         batches=[
             Batch("pull_requests", pulls, key),
@@ -84,7 +84,7 @@ def read_through(transport: Transport, settings: GitHubSettings, request: Reques
 
 class _Reader:
     def __init__(self, transport: Transport, settings: GitHubSettings, request: Request, repository: str) -> None:
-        self.transport, self.settings = transport, settings
+        self.transport, self.settings, self.github_repo = transport, settings, repository.lower()
         self.names = dict(zip(("owner", "name"), repository.split("/"), strict=True))
         self.pulls: dict[int, records.PullRequest] = {}
         self.ci: dict[int, records.CiState] = {}
@@ -92,7 +92,7 @@ class _Reader:
         self.cursor = msgspec.convert(dict(request.cursor), _Cursor)
         # Rows hold what the rules made of them, so other rules or a longer reach need a new read.
         made_with = (
-            f"{PARSER_VERSION}:{repository.lower()}:{zlib.crc32(msgspec.json.encode([settings.agents, settings.bots]))}"
+            f"{PARSER_VERSION}:{self.github_repo}:{zlib.crc32(msgspec.json.encode([settings.agents, settings.bots]))}"
         )
         reach = timedelta(days=settings.history_days)
         wanted_from = min(
@@ -133,7 +133,7 @@ class _Reader:
         def keep_page(nodes: list[Node]) -> bool:
             assert self.cursor.history_from
             recent = [node for node in nodes if records.required_time(node["updatedAt"]) >= self.cursor.history_from]
-            self.ci |= {state.number: state for state in map(records.ci_state, recent)}
+            self.ci |= {node["number"]: records.ci_state(node, self.github_repo) for node in recent}
             return len(recent) == len(nodes)
 
         # Those that changed were just read with their CI state. The newest of the others are enough.
@@ -181,9 +181,9 @@ class _Reader:
                     name
                 ]
                 node[name]["nodes"] += connection["nodes"]
-        pull = records.pull_request(node, self.settings)
-        self.pulls[pull.number], self.ci[pull.number] = pull, records.ci_state(node)
+        pull = records.pull_request(node, self.github_repo, self.settings)
+        self.pulls[pull.number], self.ci[pull.number] = pull, records.ci_state(node, self.github_repo)
 
     def _keep_issue(self, node: Node) -> None:
-        issue = records.issue(node)
+        issue = records.issue(node, self.github_repo)
         self.issues[issue.number] = issue

@@ -36,6 +36,7 @@ class Draft(Struct):
 
 
 class PullRequest(Struct, kw_only=True):
+    github_repo: str
     number: int
     title: str
     url: str | None
@@ -62,11 +63,13 @@ class PullRequest(Struct, kw_only=True):
 
 
 class CiState(Struct):
+    github_repo: str
     number: int
     state: str | None
 
 
 class Issue(Struct):
+    github_repo: str
     number: int
     title: str
     state: str
@@ -87,7 +90,7 @@ def required_time(value: object) -> datetime:
     return moment
 
 
-def pull_request(node: Node, settings: GitHubSettings) -> PullRequest:
+def pull_request(node: Node, github_repo: str, settings: GitHubSettings) -> PullRequest:
     author, is_bot = _actor(node.get("author"), settings)
     title, body, branch = values.text(node["title"]) or "", node.get("body") or "", values.text(node.get("headRefName"))
     commits = [item["commit"] for item in items(node.get("commits")) if item.get("commit")]
@@ -102,6 +105,7 @@ def pull_request(node: Node, settings: GitHubSettings) -> PullRequest:
     )
     created_at = required_time(node["createdAt"])
     return PullRequest(
+        github_repo=github_repo,
         number=int(node["number"]),
         title=title,
         url=values.text(node.get("url")),
@@ -129,14 +133,15 @@ def pull_request(node: Node, settings: GitHubSettings) -> PullRequest:
     )
 
 
-def ci_state(node: Node) -> CiState:
+def ci_state(node: Node, github_repo: str) -> CiState:
     """None where there are no checks, or the token may not see them."""
     rollups = ((item.get("commit") or {}).get("statusCheckRollup") or {} for item in items(node.get("head")))
-    return CiState(int(node["number"]), next((rollup.get("state") for rollup in rollups), None))
+    return CiState(github_repo, int(node["number"]), next((rollup.get("state") for rollup in rollups), None))
 
 
-def issue(node: Node) -> Issue:
+def issue(node: Node, github_repo: str) -> Issue:
     return Issue(
+        github_repo=github_repo,
         number=int(node["number"]),
         title=values.text(node["title"]) or "",
         state=str(node["state"]),

@@ -11,6 +11,7 @@ from metrics_agent.demo.swarm import SampleTask
 from metrics_agent.periods import HOUR
 
 SETTINGS = GitHubSettings()
+REPOSITORY = "sample/shop"
 
 
 class SampleGitHub:
@@ -26,7 +27,7 @@ class SampleGitHub:
 
 
 def read(tasks: list[SampleTask], request: Request) -> Reading:
-    return read_through(SampleGitHub(tasks, request.now), SETTINGS, request, "sample/shop")
+    return read_through(SampleGitHub(tasks, request.now), SETTINGS, request, REPOSITORY)
 
 
 def _pull(number: int, task: SampleTask, now: datetime) -> dict[str, Any] | None:

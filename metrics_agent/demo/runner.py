@@ -88,7 +88,10 @@ def _with_sample_services(config: Config, tasks: list[SampleTask], moment: datet
     """Invented replies go through each service's real parser. The sample's own file does not list them."""
     services = {"github": github, "posthog": posthog, "stripe": stripe, "aws": aws}
     listed = structs.replace(config.settings.sources, **{name: module.SETTINGS for name, module in services.items()})
-    agent = Agent(replace(config, settings=structs.replace(config.settings, sources=listed)), clock=lambda: moment)
+    repo = replace(config.repo, github=github.REPOSITORY)
+    agent = Agent(
+        replace(config, repo=repo, settings=structs.replace(config.settings, sources=listed)), clock=lambda: moment
+    )
     readers = {name: module.read for name, module in services.items()} | {"github": partial(github.read, tasks)}
     agent.stand_ins = {
         source.name: replace(source, stand_in=readers[source.name])

@@ -56,9 +56,12 @@ class PullRequestHistory:
 
     def __init__(self, session: Session, config: Config) -> None:
         self.session, self.config = session, config
-        session.execute(sql("pulls"), repo=config.repo.key)
+        self.keys = {"repo": config.repo.key, "github_repo": (config.repo.github or "").lower()}
+        session.execute(sql("pulls"), **self.keys)
         complete = CollectionLog(session, config.repo.key, "github").last_success()
-        self.known_from = values.timestamp(complete.cursor.get("history_from")) if complete else None
+        # A collection from before `repos[].github` changed says nothing about this repository.
+        cursor = complete.cursor if complete and (complete.origin or "").lower() == self.keys["github_repo"] else {}
+        self.known_from = values.timestamp(cursor.get("history_from"))
 
     def add_to(self, figures: Figures) -> Figures:
         window = figures.period.window
@@ -85,11 +88,11 @@ class PullRequestHistory:
         # A window that reaches back past the first collection would miss what was merged before it.
         if not covers(figures.sources["github"], window) or self.known_from is None or window.start < self.known_from:
             return _WindowFigures(PullFlow(), None, [], {})
-        bounds = {"start": window.start, "end": window.end, "repo": self.config.repo.key}
+        bounds = {"start": window.start, "end": window.end, **self.keys}
         rows = self.session.rows(sql("pull_flow"), **bounds)
         issues_closed = self.session.value(
             """SELECT count(*) FROM github_issues
-               WHERE repo = $repo AND state = 'CLOSED' AND closed_at >= $start AND closed_at < $end
+               WHERE repo = $repo AND github_repo = $github_repo AND state = 'CLOSED' AND closed_at >= $start AND closed_at < $end
                  AND coalesce(state_reason, 'COMPLETED') = 'COMPLETED'
                  AND len([label FOR label IN labels IF starts_with(label, 'metrics:')]) = 0""",
             **bounds,

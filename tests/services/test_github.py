@@ -262,6 +262,24 @@ def test_a_token_is_hidden_before_a_long_message_is_cut(github):
     assert "x[GITHUB_TO)" in read(github).failure
 
 
+def test_only_the_configured_repository_counts(project, github):
+    def figures(**options):
+        report = project.report(**options)
+        return report.throughput.prs_merged, report.throughput.issues_closed, report.pull_requests.ci
+
+    github.pulls = [pull(1, merged=5), pull(2, merged=5), pull(3, ci="FAILURE"), pull(4)]
+    github.issues = [github_issue(5, 5), github_issue(6, 5)]
+    assert figures() == (2, 2, {"failing": 1, "unknown": 1})
+    github.repository = "acme/other"
+    github.pulls, github.issues = [pull(1, merged=5), pull(3, ci="SUCCESS")], [github_issue(7, 5)]
+    project.configure(repos=[{"path": ".", "github": "Acme/Other"}])
+    assert figures(collect=False) == (None, None, None)
+    assert figures() == (1, 1, {"passing": 1})
+    github.repository = "acme/renamed"
+    project.configure(repos=[{"path": ".", "github": "acme/renamed"}])
+    assert figures() == (1, 1, {"passing": 1})
+
+
 FAULTS = {
     "429": ((429, {"message": "slow down"}, {"Retry-After": 0}), "rate limit"),
     "secondary-limit": (
@@ -334,4 +352,4 @@ def test_a_recorded_pull_request_has_twelve_reviews_that_are_not_its_authors():
     ]
     recorded["updatedAt"] = recorded["createdAt"]  # it was recorded with another query
     recorded["closingIssuesReferences"] = recorded["timelineItems"] = recorded["commits"] = None
-    assert len(records.pull_request(recorded, GitHubSettings()).reviews) == 44 - 32
+    assert len(records.pull_request(recorded, "acme/shop", GitHubSettings()).reviews) == 44 - 32

@@ -105,6 +105,7 @@ class GitHubServer(StandIn):
     def __init__(self):
         schema()
         super().__init__()
+        self.repository = "acme/shop"
         self.pulls, self.issues = [], []
         self.sees_checks = True
         self.budget = 5000
@@ -136,7 +137,7 @@ class GitHubServer(StandIn):
         return 200, {"data": result.data} | ({"errors": errors} if errors else {})
 
     def _repository(self, _info, owner, name, **_):
-        if (owner, name) != ("acme", "shop"):
+        if f"{owner}/{name}".lower() != self.repository:
             raise GraphQLError("Could not resolve to a Repository", extensions={"type": "NOT_FOUND"})
 
         def pulls(info, orderBy, states=None, **paging):

@@ -1,7 +1,11 @@
 -- One row for each pull request, with what follows from its reviews, drafts and links. Bots' reviews count apart.
 CREATE OR REPLACE TEMP TABLE pulls AS
 WITH own AS (
-    FROM pull_requests WHERE repo = $repo
+    FROM pull_requests WHERE repo = $repo AND github_repo = $github_repo
+),
+
+ci AS (
+    SELECT number, state AS ci_state FROM pull_request_ci WHERE repo = $repo AND github_repo = $github_repo
 ),
 
 tasks AS (
@@ -68,4 +72,4 @@ SELECT
     epoch(merged_at - work_created_at) / 60 AS cycle_minutes
 FROM reviewed
 LEFT JOIN linked USING (number)
-LEFT JOIN (SELECT number, state AS ci_state FROM pull_request_ci WHERE repo = $repo) USING (number)
+LEFT JOIN ci USING (number)

@@ -1,6 +1,8 @@
 CREATE TABLE pull_requests (
     repo VARCHAR NOT NULL,
     collected_at TIMESTAMP NOT NULL,
+    -- owner/name as configured, in lower case. A checkout may be pointed at another one.
+    github_repo VARCHAR NOT NULL,
     number BIGINT NOT NULL,
     title VARCHAR NOT NULL,
     url VARCHAR,
@@ -27,11 +29,18 @@ CREATE TABLE pull_requests (
     drafts STRUCT(began_at TIMESTAMP, ended_at TIMESTAMP)[] NOT NULL
 );
 
-CREATE TABLE pull_request_ci (repo VARCHAR NOT NULL, collected_at TIMESTAMP NOT NULL, number BIGINT NOT NULL, state VARCHAR);
+CREATE TABLE pull_request_ci (
+    repo VARCHAR NOT NULL,
+    collected_at TIMESTAMP NOT NULL,
+    github_repo VARCHAR NOT NULL,
+    number BIGINT NOT NULL,
+    state VARCHAR
+);
 
 CREATE TABLE github_issues (
     repo VARCHAR NOT NULL,
     collected_at TIMESTAMP NOT NULL,
+    github_repo VARCHAR NOT NULL,
     number BIGINT NOT NULL,
     title VARCHAR NOT NULL,
     state VARCHAR NOT NULL,

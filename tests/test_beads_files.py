@@ -234,4 +234,4 @@ def test_more_dropped_reasons_can_be_configured(project):
 
 
 def test_pull_request_numbers_are_taken_from_a_close_reason():
-    assert pull_requests("PR #7 merged, see https://example.com/a/b/pull/12; fixes #99; PR 3 of 4") == (7, 12)
+    assert pull_requests("PR #7 merged, see https://example.com/a/b/pull/12; fixes #99; PR 3 of 4") == ("#7", "a/b#12")

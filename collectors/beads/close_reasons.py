@@ -24,7 +24,7 @@ _MENDED = re.compile(
         (?:[\w/]+\ ){1,4}?(?<!not\ )(?<!already\ )(?:now\ \w+|fixed|removed|implemented|added|handled)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
-_PULL_REQUEST = re.compile(r"(?:\bPRs?\s*#|\bpull request\s*#?|/pull/)(\d{1,9})\b", re.IGNORECASE)
+_PULL_REQUEST = re.compile(r"(?:\bPRs?\s*#|\bpull request\s*#?|/([\w.-]+/[\w.-]+)/pull/)(\d{1,9})\b", re.IGNORECASE)
 
 
 def outcome(reason: str | None, also_dropped: Iterable[str] = ()) -> str:
@@ -36,5 +36,11 @@ def outcome(reason: str | None, also_dropped: Iterable[str] = ()) -> str:
     return "failed" if _FAILED.match(reason) else "dropped" if _DROPPED.match(reason) else "completed"
 
 
-def pull_requests(reason: str | None) -> tuple[int, ...]:
-    return tuple(sorted({int(number) for number in _PULL_REQUEST.findall(reason)})) if reason else ()
+def pull_requests(reason: str | None) -> tuple[str, ...]:
+    """Each as `owner/name#7`, or as `#7` where no address gives its repository."""
+    found = _PULL_REQUEST.findall(reason.lower()) if reason else []
+    # "PR #7 (https://.../pull/7)" is one pull request, and the address says whose.
+    addressed = {number for repository, number in found if repository}
+    return tuple(
+        sorted({f"{repository}#{number}" for repository, number in found if repository or number not in addressed})
+    )

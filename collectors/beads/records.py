@@ -35,7 +35,7 @@ class Issue(Struct, gc=False):
     closed_at: datetime | None
     defer_until: datetime | None
     close_outcome: str | None
-    close_prs: tuple[int, ...]
+    close_prs: tuple[str, ...]
     external_ref: str | None
     await_type: str | None
     ephemeral: bool

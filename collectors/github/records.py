@@ -16,6 +16,12 @@ Node = dict[str, Any]
 
 _CO_AUTHOR = re.compile(r"(?im)^co-authored-by:[^<\n]*<([^>\n]+)>")
 _ID_LIKE = re.compile(r"(?<![\w.-])[a-z][a-z0-9_]*(?:-[a-z0-9]+)+(?:\.\d+)*")
+# A sentence or list item that opens like "Closes a-1, a-2" or "Task: a-1". "This does not fix a-1" is no claim.
+_CLAIM = re.compile(
+    r"(?im)(?:^|[.;] )[ *_-]{0,8}(?:this (?:pr )?)?"
+    r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|implements|completes|(?:task|bead|issue)s?\**:)[ :*]+"
+    r"((?:[`\[]?\w+-[\w.-]*\w[`\]]?(?:,? and |, ?)?)+)"
+)
 _MAX_MENTIONS = 200
 _REVERT_TITLE = re.compile(r"""(?i)revert(?:\s+["'“]|\s*[:(!]|\s+(?:pr\s*)?#\d)""")
 _REVERTED = re.compile(r"(?im)^reverts\s+(?:[\w.-]+/[\w.-]+)?#(\d{1,9})\b")
@@ -58,6 +64,7 @@ class PullRequest(Struct, kw_only=True):
     closes: list[str]
     first_issue_created_at: datetime | None
     mention_hashes: list[str]
+    claim_hashes: list[str]
     reviews: list[Review]
     drafts: list[Draft]
 
@@ -128,6 +135,7 @@ def pull_request(node: Node, github_repo: str, settings: GitHubSettings) -> Pull
         closes=[f"{(issue.get('repository') or {}).get('nameWithOwner', '')}#{issue['number']}" for issue in issues],
         first_issue_created_at=min((required_time(issue["createdAt"]) for issue in issues), default=None),
         mention_hashes=_mentions([title, body, *messages]),
+        claim_hashes=_mentions([title, *_CLAIM.findall("\n".join([body, *messages]))]),
         reviews=_reviews(items(node.get("reviews")), events, author, settings),
         drafts=_drafts(events, created_at, bool(node.get("isDraft"))),
     )

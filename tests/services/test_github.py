@@ -280,6 +280,38 @@ def test_only_the_configured_repository_counts(project, github):
     assert figures() == (1, 1, {"passing": 1})
 
 
+OURS, THEIRS = (f"https://github.example/acme/{name}/pull/1" for name in ("Shop", "other"))
+# The task's fields, the pull request's, and whether they belong together.
+LINKS = {
+    "own-address": ({"external_ref": f"{OURS}/files"}, {}, True),
+    "own-number": ({"external_ref": "gh-1"}, {}, True),
+    "own-short-form": ({"external_ref": "acme/shop#1"}, {}, True),
+    "address-after-a-rename": ({"external_ref": THEIRS}, {"url": THEIRS}, True),
+    "foreign-address": ({"external_ref": THEIRS}, {}, False),
+    "own-close-reason": ({"closed_at": ago(4), "close_reason": f"Merged {OURS}"}, {}, True),
+    "foreign-close-reason": ({"closed_at": ago(4), "close_reason": f"Merged PR #1 ({THEIRS})"}, {}, False),
+    "dropped": ({"closed_at": ago(4), "close_reason": "Superseded by PR #1"}, {}, False),
+    "mention-of-open": ({}, {"body": "See s-1. This does not fix s-1.", "messages": ["Unlike s-1"]}, False),
+    "mention-beside-a-claim": ({}, {"body": "Fixes s-2, related to s-1"}, False),
+    "mention-of-long-closed": ({"closed_at": ago(100)}, {"body": "Broken since s-1"}, False),
+    "mention-of-closed-later": ({"closed_at": ago(1)}, {"body": "See s-1"}, False),
+    "mention-of-closed-with-it": ({"closed_at": ago(51)}, {"body": "The work for s-1"}, True),
+    "closing-word": ({}, {"body": "Faster now. Closes s-2, `s-1`."}, True),
+    "trailer": ({}, {"messages": ["Work\n\nTask: s-1"]}, True),
+    "title": ({}, {"title": "Speed up (s-1)"}, True),
+    "title-of-follow-up": ({"closed_at": ago(400)}, {"title": "Follow up on s-1"}, False),
+    "revert": ({"closed_at": ago(51)}, {"title": 'Revert "Speed up (s-1)"'}, False),
+}
+
+
+@pytest.mark.parametrize(("task", "fields", "is_linked"), LINKS.values(), ids=LINKS)
+def test_a_task_is_linked_only_on_good_evidence(project, github, task, fields, is_linked):
+    project.track(issue("s-1", "closed" if "closed_at" in task else "open", created_at=ago(530), **task))
+    github.pulls = [pull(1, 50, merged=30, **fields)]
+    cycle_time = project.report(period="weekly").pull_requests.flow.cycle_time
+    assert cycle_time.mean_minutes == (500 * 60 if is_linked else None)
+
+
 FAULTS = {
     "429": ((429, {"message": "slow down"}, {"Retry-After": 0}), "rate limit"),
     "secondary-limit": (

@@ -36,7 +36,7 @@ CREATE TABLE issue_versions (
     closed_at TIMESTAMP,
     defer_until TIMESTAMP,
     close_outcome VARCHAR,
-    close_prs INTEGER[],
+    close_prs VARCHAR[],  -- owner/name#7, or #7
     external_ref VARCHAR,
     await_type VARCHAR,
     ephemeral BOOLEAN NOT NULL,

@@ -25,6 +25,8 @@ CREATE TABLE pull_requests (
     first_issue_created_at TIMESTAMP,
     -- The first 16 hex digits of the MD5 of each id-like word in its title, body and commits, in lower case.
     mention_hashes VARCHAR[] NOT NULL,
+    -- Of those, the ones in its title or after a word such as "Closes".
+    claim_hashes VARCHAR[] NOT NULL,
     reviews STRUCT(reviewer VARCHAR, is_bot BOOLEAN, state VARCHAR, submitted_at TIMESTAMP, commit_id VARCHAR)[] NOT NULL,
     drafts STRUCT(began_at TIMESTAMP, ended_at TIMESTAMP)[] NOT NULL
 );

@@ -22,11 +22,12 @@ PARSER_VERSION = 1
 
 # An update can take a moment to show in the ordered list.
 _OVERLAP = timedelta(minutes=10)
-# A weekly slot lies up to a week back, which is no reason to read everything again.
-_SLOT_SLACK = timedelta(days=8)
+# Across a clock change, the period before a window is longer than the window.
+_CLOCK_CHANGE = timedelta(hours=2)
 _PULLS_PER_PAGE = 25
 _LIGHT_PAGE = 100
-_SMALLEST_PAGE = 1
+# The last of three tries then asks for a single pull request.
+_SHRINK_BY = 5
 _OPEN_CI_PAGES = 3
 
 
@@ -42,6 +43,8 @@ class _Walk(Struct):
     # Of a walk under way: its next page, and what the mark will be.
     after: str | None = None
     next_mark: datetime | None = None
+    # The page on which history begins.
+    oldest_page: str | None = None
 
 
 class _Cursor(Struct):
@@ -49,6 +52,15 @@ class _Cursor(Struct):
     history_from: datetime | None = None
     pulls: _Walk = field(default_factory=_Walk)
     issues: _Walk = field(default_factory=_Walk)
+    # Open pull requests that were last updated before history begins are read once.
+    has_dormant: bool = False
+    dormant_after: str | None = None
+
+    def reach_back(self, history_from: datetime) -> None:
+        """The walk of pull requests goes on where it once stopped. The issues' list changes with its start."""
+        self.history_from, self.issues = history_from, _Walk()
+        if self.pulls.mark:
+            self.pulls = _Walk(after=self.pulls.oldest_page, next_mark=self.pulls.mark)
 
 
 def read(settings: GitHubSettings, request: Request, repository: str | None) -> Reading:
@@ -90,17 +102,17 @@ class _Reader:
         self.ci: dict[int, records.CiState] = {}
         self.issues: dict[int, records.Issue] = {}
         self.cursor = msgspec.convert(dict(request.cursor), _Cursor)
-        # Rows hold what the rules made of them, so other rules or a longer reach need a new read.
+        # Rows hold what the rules made of them, so other rules need a new read.
         made_with = (
             f"{PARSER_VERSION}:{self.github_repo}:{zlib.crc32(msgspec.json.encode([settings.agents, settings.bots]))}"
         )
-        reach = timedelta(days=settings.history_days)
-        wanted_from = min(
-            [request.now - reach, *(min(end - reach, start - (end - start)) for start, end in request.windows)]
-        )
+        compared_from = (start - (end - start) - _CLOCK_CHANGE for start, end in request.windows)
+        wanted_from = min([request.now - timedelta(days=settings.history_days), *compared_from])
         stored_from = self.cursor.history_from
-        if self.cursor.made_with != made_with or stored_from is None or wanted_from < stored_from - _SLOT_SLACK:
+        if self.cursor.made_with != made_with or stored_from is None:
             self.cursor = _Cursor(made_with, min(wanted_from, stored_from or wanted_from))
+        elif wanted_from < stored_from:
+            self.cursor.reach_back(wanted_from)
 
     def read(self) -> None:
         for walk, query, name, size, keep in (
@@ -110,6 +122,8 @@ class _Reader:
             # Finishing an earlier walk leaves out what has changed since it began.
             for _ in range(2 if walk.after else 1):
                 self._walk(walk, query, name, size, keep)
+        if not self.cursor.has_dormant:
+            self._read_dormant()
         self._read_open_ci()
 
     def _walk(self, walk: _Walk, query: str, name: str, size: int, keep: Callable[[Node], None]) -> None:
@@ -127,14 +141,29 @@ class _Reader:
 
         for place in self._pages(query, name, size, walk.after, keep_page, **since):
             walk.after = place
+        if walk.mark is None:
+            walk.oldest_page = walk.after
         walk.mark, walk.after, walk.next_mark = max(filter(None, (walk.mark, walk.next_mark)), default=None), None, None
+
+    def _read_dormant(self) -> None:
+        """Oldest first. Any later change to one of them brings it into the walk."""
+        cursor = self.cursor
+
+        def keep_page(nodes: list[Node]) -> bool:
+            assert cursor.history_from
+            dormant = [node for node in nodes if records.required_time(node["updatedAt"]) < cursor.history_from]
+            for node in dormant:
+                self._keep_pull(node)
+            return len(dormant) == len(nodes)
+
+        for place in self._pages(queries.DORMANT, "pullRequests", _PULLS_PER_PAGE, cursor.dormant_after, keep_page):
+            cursor.dormant_after = place
+        cursor.has_dormant, cursor.dormant_after = True, None
 
     def _read_open_ci(self) -> None:
         def keep_page(nodes: list[Node]) -> bool:
-            assert self.cursor.history_from
-            recent = [node for node in nodes if records.required_time(node["updatedAt"]) >= self.cursor.history_from]
-            self.ci |= {node["number"]: records.ci_state(node, self.github_repo) for node in recent}
-            return len(recent) == len(nodes)
+            self.ci |= {node["number"]: records.ci_state(node, self.github_repo) for node in nodes}
+            return True
 
         # Those that changed were just read with their CI state. The newest of the others are enough.
         for _ in zip(
@@ -148,23 +177,21 @@ class _Reader:
         self,
         query: str,
         name: str,
-        size: int,
+        full_size: int,
         after: str | None,
         keep_page: Callable[[list[Node]], bool],
         **variables: str,
     ) -> Iterator[str]:
         """Yields the place after each page that has been kept, while there are more to read."""
+        size = full_size
 
         def read_page() -> str | None:
             nonlocal size
-            while True:
-                try:
-                    data = self.transport.query(query, self.names | variables | {"n": size, "after": after})
-                    break
-                except replies.TooHeavy:
-                    if size <= _SMALLEST_PAGE:
-                        raise
-                    size = max(size // 2, _SMALLEST_PAGE)
+            try:
+                data = self.transport.query(query, self.names | variables | {"n": size, "after": after})
+            except replies.TooHeavy:
+                size = max(size // _SHRINK_BY, 1)
+                raise
             with replies.expected_shape():
                 connection = data["repository"][name]
                 wants_more = keep_page(list(connection["nodes"]))
@@ -172,6 +199,7 @@ class _Reader:
 
         while after := with_retries(read_page):
             yield after
+            size = min(size * 2, full_size)
 
     def _keep_pull(self, node: Node) -> None:
         for name in queries.LISTS:

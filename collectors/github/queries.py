@@ -24,16 +24,21 @@ def _list(name: str, paging: str) -> str:
     return f"{name}({paging}{arguments}) {{ {'totalCount ' * (name == 'commits')}{_PAGE} nodes {{ {fields} }} }}"
 
 
-PULLS = f"""query Pulls($owner: String!, $name: String!, $n: Int!, $after: String) {{
-  repository(owner: $owner, name: $name) {{ pullRequests(first: $n, after: $after, {_ORDER}) {{ {_PAGE} nodes {{
+def _pulls(operation: str, arguments: str) -> str:
+    return f"""query {operation}($owner: String!, $name: String!, $n: Int!, $after: String) {{
+  repository(owner: $owner, name: $name) {{ pullRequests(first: $n, after: $after, {arguments}) {{ {_PAGE} nodes {{
     id number title body url state isDraft createdAt updatedAt closedAt mergedAt headRefName baseRefName additions deletions
     {_ACTOR} {_CI} {" ".join(_list(name, f"first: {LISTS[name][0]}") for name in LISTS)}
   }} }} }} }}"""
 
+
+PULLS = _pulls("Pulls", _ORDER)
+DORMANT = _pulls("OldestOpenPulls", "states: [OPEN], orderBy: {field: UPDATED_AT, direction: ASC}")
+
 # A finished CI run does not move a pull request's update time.
 OPEN_CI = f"""query OpenPulls($owner: String!, $name: String!, $n: Int!, $after: String) {{
   repository(owner: $owner, name: $name) {{ pullRequests(first: $n, after: $after, states: [OPEN], {_ORDER}) {{ {_PAGE} nodes {{
-    number state updatedAt {_CI}
+    number {_CI}
   }} }} }} }}"""
 
 ISSUES = f"""query Issues($owner: String!, $name: String!, $n: Int!, $since: DateTime, $after: String) {{

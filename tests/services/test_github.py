@@ -1,9 +1,11 @@
 """Through PyGithub, against the official schema. Times are hours before noon on 7 January."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from collectors import remote
 from collectors.base import SourceError
 from collectors.github import collector, records
 from collectors.github.settings import GitHubSettings
@@ -203,8 +205,8 @@ def test_two_thousand_take_under_a_hundred_requests_and_nothing_new_three(github
         pull(9000, 24 * 92, merged=24 * 91)
     ]
     first = read(github)
-    assert (numbers(first), len(github.calls)) == (list(range(2000)), 83)
-    assert (numbers(read(github, first.cursor)), len(github.calls)) == ([0], 83 + 3)
+    assert (numbers(first), len(github.calls)) == (list(range(2000)), 84)
+    assert (numbers(read(github, first.cursor)), len(github.calls)) == ([0], 84 + 3)
 
 
 def test_a_rate_limit_leaves_the_figures_unknown_and_the_next_collection_resumes(project, github):
@@ -215,14 +217,18 @@ def test_a_rate_limit_leaves_the_figures_unknown_and_the_next_collection_resumes
     github.pulls.append(pull(100, 20, merged=1))
     assert project.cli("report", "--json").json["throughput"]["prsMerged"] == 101
     assert json.loads(github.calls[0].body)["variables"]["after"] == "75"
-    assert len(github.calls) == 5
+    assert len(github.calls) == 6
 
 
-def test_a_502_shrinks_the_page_and_keeps_the_place(github):
-    github.pulls = [pull(number, 20, merged=2 + number) for number in range(40)]
+def test_a_502_shrinks_the_page_after_a_pause_and_the_page_grows_back(github, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(remote, "FIRST_PAUSE_SECONDS", 1)
+    monkeypatch.setattr(remote, "time", SimpleNamespace(sleep=pauses.append))
+    github.pulls = [pull(number, 200, merged=2 + number) for number in range(100)]
     github.faults = [None, *[(502, "Bad gateway", {})] * 2]
-    assert numbers(read(github)) == list(range(40))
-    assert [json.loads(call.body)["variables"]["n"] for call in github.calls[:4]] == [25, 25, 12, 6]
+    assert numbers(read(github)) == list(range(100))
+    assert [json.loads(call.body)["variables"]["n"] for call in github.calls[:9]] == [25, 25, 5, 1, 2, 4, 8, 16, 25]
+    assert pauses == [1, 2]
 
 
 def test_a_token_that_cannot_see_checks_keeps_the_pull_requests(project, github):
@@ -312,6 +318,45 @@ def test_a_task_is_linked_only_on_good_evidence(project, github, task, fields, i
     assert cycle_time.mean_minutes == (500 * 60 if is_linked else None)
 
 
+def test_open_pull_requests_count_however_long_untouched(project, github):
+    github.pulls = [pull(number, 24 * 200 + number) for number in range(60)] + [
+        pull(60, 24 * 300, reviews=[review("COMMENTED", 24 * 300 - 1)]),
+        pull(61, 24 * 300, closed=24 * 299),
+        pull(62),
+    ]
+    github.budget = 3
+    assert project.report().pull_requests.open is None
+    github.budget, github.calls = 100, []
+    pulls = project.report().pull_requests
+    assert (pulls.open, pulls.waiting_for_review, pulls.waiting[0].id, len(github.calls)) == (62, 61, "#59", 5)
+    github.pulls[59] = pull(59, 24 * 200, closed=1)
+    assert project.report().pull_requests.open == 61
+
+
+def test_two_thousand_open_ones_keep_to_the_request_budget(github):
+    github.pulls = [pull(number, 2 * number + 1) for number in range(2000)]
+    first = read(github)
+    assert (numbers(first), len(github.calls)) == (list(range(2000)), 85)
+    read(github, first.cursor)
+    assert len(github.calls) == 85 + 5
+
+
+def test_an_older_week_reads_only_what_is_not_stored(project, github):
+    def merged_and_requests(week):
+        github.calls = []
+        report = project.report(period="weekly", week=week)
+        return report.pull_requests.flow.merged, report.pull_requests.previous.merged, len(github.calls)
+
+    github.pulls = [pull(number, 6 * number + 2, merged=6 * number + 1) for number in range(480)]
+    project.collect()
+    assert merged_and_requests("2025-W47") == (28, 28, 3)
+    # History begins on 9 October, within the week before this one.
+    github.pulls.append(pull(480, merged=0.5))
+    assert merged_and_requests("2025-W42") == (28, 28, 2 + 3)
+    assert merged_and_requests("2025-W39") == (28, 28, 4 + 3)
+    assert project.rows("SELECT count(*) FROM pull_requests WHERE number = 480") == [(1,)]
+
+
 FAULTS = {
     "429": ((429, {"message": "slow down"}, {"Retry-After": 0}), "rate limit"),
     "secondary-limit": (
@@ -346,7 +391,7 @@ def test_a_fault_is_retried_then_told_and_the_cursor_passes_nothing_unread(githu
     github.faults, github.outage = [None], fault
     failed = read(github, timeout_seconds=1)
     assert told in failed.failure
-    assert 4 <= len(github.calls) <= 8
+    assert len(github.calls) == 1 + 3
     github.faults, github.outage = [fault], None
     mended = read(github, failed.cursor, timeout_seconds=1)
     assert (mended.failure, sorted({*numbers(failed), *numbers(mended)})) == (None, list(range(30)))

@@ -182,5 +182,7 @@ class GitHubServer(StandIn):
 
 
 def _ordered(items, order):
-    assert order == {"field": "UPDATED_AT", "direction": "DESC"}
-    return sorted(items, key=lambda item: datetime.fromisoformat(item["updatedAt"]), reverse=True)
+    assert order["field"] == "UPDATED_AT"
+    return sorted(
+        items, key=lambda item: datetime.fromisoformat(item["updatedAt"]), reverse=order["direction"] == "DESC"
+    )

@@ -11,12 +11,15 @@ from github import Auth, Github, GithubException
 
 from collectors import values
 from collectors.base import SourceError
-from collectors.github.replies import TooHeavy, malformed
+from collectors.github.replies import CI_PERMISSION, LINKS_PERMISSION, Forbidden, TooHeavy, malformed
 from collectors.github.settings import GitHubSettings
 from collectors.remote import Transient, credential, retry_after
 from collectors.secrets import excerpt
 
 PERMISSIONS = "read access to the repository's Pull requests, Issues and Contents"
+# Fields without which a pull request is still of use, and what to say where they are refused.
+_OPTIONAL_FIELDS = {"statusCheckRollup": CI_PERMISSION, "closingIssuesReferences": LINKS_PERMISSION}
+_REFUSALS = {"FORBIDDEN", "INSUFFICIENT_SCOPES"}
 _SECONDARY_LIMIT_SECONDS = 60
 _TRY_LATER = "The next collection goes on from here."
 
@@ -25,7 +28,7 @@ class Client:
     def __init__(self, settings: GitHubSettings, repository: str) -> None:
         self.repository = repository
         self.timeout_seconds = math.ceil(settings.timeout_seconds)
-        self.lacks_ci_access = False
+        self.notes: set[str] = set()
         self._github = Github(
             auth=Auth.Token(credential("GITHUB_TOKEN", f"a token with {PERMISSIONS}")),
             base_url=settings.base_url.rstrip("/").removesuffix("/graphql"),
@@ -60,9 +63,9 @@ class Client:
         """PyGithub raises on any `errors`, also where the data beside them is good."""
         body = error.data if isinstance(error.data, dict) else {}
         errors = [item for item in body.get("errors") or () if isinstance(item, dict)]
-        others = [item for item in errors if "statusCheckRollup" not in (item.get("path") or ())]
+        others = [item for item in errors if not (_note(item) or "statusCheckRollup" in (item.get("path") or ()))]
         if errors and not others and body.get("data"):
-            self.lacks_ci_access |= any(item.get("type") == "FORBIDDEN" for item in errors)
+            self.notes.update(filter(None, map(_note, errors)))
             return body["data"]
         raise self._failure(error.status, others, str(body.get("message", "")), error.headers or {})
 
@@ -86,8 +89,8 @@ class Client:
             return SourceError(
                 f"GitHub refused GITHUB_TOKEN (401): it is wrong or has expired. Create one with {PERMISSIONS}."
             )
-        if status == 403 or kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
-            return SourceError(
+        if status == 403 or kinds & _REFUSALS:
+            return Forbidden(
                 f"GitHub refused access (403: {said}). GITHUB_TOKEN needs the permission for {PERMISSIONS}."
             )
         if "NOT_FOUND" in kinds:
@@ -105,6 +108,11 @@ class Client:
         return SourceError(
             f"GitHub answered HTTP {status}. Check `base_url`: for Enterprise Server it is https://HOST/api/v3."
         )
+
+
+def _note(error: dict[str, Any]) -> str | None:
+    path = (error.get("path") or ()) if str(error.get("type")) in _REFUSALS else ()
+    return next((note for name, note in _OPTIONAL_FIELDS.items() if name in path), None)
 
 
 def _rate_limit(pause: float | None, reset: int | None) -> Transient:

@@ -32,7 +32,8 @@ _OPEN_CI_PAGES = 3
 
 
 class Transport(Protocol):
-    lacks_ci_access: bool
+    # The permissions that were found missing.
+    notes: set[str]
 
     def query(self, query: str, variables: dict[str, Any]) -> dict[str, Any]: ...
 
@@ -52,6 +53,7 @@ class _Cursor(Struct):
     history_from: datetime | None = None
     pulls: _Walk = field(default_factory=_Walk)
     issues: _Walk = field(default_factory=_Walk)
+    sees_issues: bool = True
     # Open pull requests that were last updated before history begins are read once.
     has_dormant: bool = False
     dormant_after: str | None = None
@@ -88,7 +90,7 @@ def read_through(transport: Transport, settings: GitHubSettings, request: Reques
         ],
         origin=repository,
         newest_at=max(filter(None, (reader.cursor.pulls.mark, reader.cursor.issues.mark)), default=None),
-        note=replies.CI_PERMISSION if transport.lacks_ci_access else None,
+        note=". ".join(sorted(transport.notes)) or None,
         failure=failure,
         cursor=msgspec.to_builtins(reader.cursor),
     )
@@ -115,16 +117,27 @@ class _Reader:
             self.cursor.reach_back(wanted_from)
 
     def read(self) -> None:
-        for walk, query, name, size, keep in (
-            (self.cursor.pulls, queries.PULLS, "pullRequests", _PULLS_PER_PAGE, self._keep_pull),
-            (self.cursor.issues, queries.ISSUES, "issues", _LIGHT_PAGE, self._keep_issue),
-        ):
-            # Finishing an earlier walk leaves out what has changed since it began.
-            for _ in range(2 if walk.after else 1):
-                self._walk(walk, query, name, size, keep)
+        self._catch_up(self.cursor.pulls, queries.PULLS, "pullRequests", _PULLS_PER_PAGE, self._keep_pull)
+        self._read_issues()
         if not self.cursor.has_dormant:
             self._read_dormant()
         self._read_open_ci()
+
+    def _read_issues(self) -> None:
+        try:
+            self._catch_up(self.cursor.issues, queries.ISSUES, "issues", _LIGHT_PAGE, self._keep_issue)
+        except replies.Forbidden:
+            self.transport.notes.add(replies.ISSUES_PERMISSION)
+            self.cursor.sees_issues = False
+        else:
+            if not self.cursor.sees_issues:
+                # The stored pull requests lack their linked issues, so the next collection reads them again.
+                self.cursor.pulls, self.cursor.sees_issues = _Walk(), True
+
+    def _catch_up(self, walk: _Walk, query: str, name: str, size: int, keep: Callable[[Node], None]) -> None:
+        # Finishing an earlier walk leaves out what has changed since it began.
+        for _ in range(2 if walk.after else 1):
+            self._walk(walk, query, name, size, keep)
 
     def _walk(self, walk: _Walk, query: str, name: str, size: int, keep: Callable[[Node], None]) -> None:
         floor = walk.mark - _OVERLAP if walk.mark else self.cursor.history_from
@@ -205,9 +218,8 @@ class _Reader:
         for name in queries.LISTS:
             connection, after = node[name] or {"nodes": []}, None
             while "pageInfo" in connection and (after := replies.next_place(connection, after)):
-                connection = self.transport.query(queries.more_of(name), {"id": node["id"], "after": after})["node"][
-                    name
-                ]
+                more = self.transport.query(queries.more_of(name), {"id": node["id"], "after": after})
+                connection = more["node"][name] or {"nodes": []}
                 node[name]["nodes"] += connection["nodes"]
         pull = records.pull_request(node, self.github_repo, self.settings)
         self.pulls[pull.number], self.ci[pull.number] = pull, records.ci_state(node, self.github_repo)

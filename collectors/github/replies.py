@@ -4,9 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from collectors.base import SourceError
 from collectors.remote import Transient
 
-CI_PERMISSION = "CI state is unknown: give GITHUB_TOKEN read access to Checks and Commit statuses"
+CI_PERMISSION = (
+    "CI state is unknown: GITHUB_TOKEN needs read access to Checks and Commit statuses. "
+    "A fine-grained token cannot be given Checks, so use a classic, App or Actions token"
+)
+LINKS_PERMISSION = "Some linked issues are left out: give GITHUB_TOKEN read access to Issues in their repositories"
+ISSUES_PERMISSION = "Closed issues are unknown: give GITHUB_TOKEN read access to Issues"
+PERMISSION_NOTES = (CI_PERMISSION, LINKS_PERMISSION, ISSUES_PERMISSION)
+
+
+class Forbidden(SourceError):
+    """The token may not see what was asked for."""
 
 
 class TooHeavy(Transient):

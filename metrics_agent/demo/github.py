@@ -15,9 +15,8 @@ REPOSITORY = "sample/shop"
 
 
 class SampleGitHub:
-    lacks_ci_access = False
-
     def __init__(self, tasks: list[SampleTask], now: datetime) -> None:
+        self.notes: set[str] = set()
         pulls = [pull for number, task in enumerate(tasks, start=1) if (pull := _pull(number, task, now))]
         self.pulls = sorted(pulls, key=lambda pull: pull["updatedAt"], reverse=True)
 

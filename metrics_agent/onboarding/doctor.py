@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from collectors.beads.collector import LIVE_ORIGIN
-from collectors.github.replies import CI_PERMISSION
+from collectors.github.replies import PERMISSION_NOTES
 from metrics_agent.agent import Agent
 from metrics_agent.collection.plan import Need
 from metrics_agent.errors import MetricsError
@@ -24,7 +24,7 @@ from reports.rendering import Renderer, TemplateError
 
 State = Literal["ok", "warning", "failed", "off"]
 _SOURCE_STATES: dict[str, State] = {"ok": "ok", "stale": "warning", "failed": "failed", "off": "off"}
-_SIGNS_OF_TROUBLE = (CI_PERMISSION, "no data for ", "nothing is listed")
+_SIGNS_OF_TROUBLE = (*PERMISSION_NOTES, "no data for ", "nothing is listed")
 NOT_LISTED = "Not found here, or not listed under `sources:`."
 
 

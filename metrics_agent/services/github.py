@@ -62,6 +62,7 @@ class PullRequestHistory:
         # A collection from before `repos[].github` changed says nothing about this repository.
         cursor = complete.cursor if complete and (complete.origin or "").lower() == self.keys["github_repo"] else {}
         self.known_from = values.timestamp(cursor.get("history_from"))
+        self.sees_issues = bool(cursor.get("sees_issues"))
 
     def add_to(self, figures: Figures) -> Figures:
         window = figures.period.window
@@ -99,7 +100,7 @@ class PullRequestHistory:
         )
         return _WindowFigures(
             flow=PullFlow(**_flow(next(row for row in rows if not (row["is_by_maker"] or row["is_by_task_agent"])))),
-            issues_closed=issues_closed,
+            issues_closed=issues_closed if self.sees_issues else None,
             makers=[
                 MakerFlow(name=row["maker"], kind=row["kind"], **_flow(row))
                 for row in rows

@@ -10,11 +10,14 @@ from collectors.base import SourceError
 from collectors.github import collector, records
 from collectors.github.settings import GitHubSettings
 from collectors.remote import Request
+from metrics_agent.onboarding.doctor import diagnose
 from reports.parts import Duration
 from tests.support.github_server import GitHubServer, actor, event, github_issue, pull, review
 from tests.support.needs import shared
 from tests.support.project import NOW, ago, closed, ids, issue
 from tests.support.slack_server import shown
+
+LINKED_ISSUE = {"number": 9, "createdAt": ago(101), "repository": {"nameWithOwner": "acme/other"}}
 
 
 @pytest.fixture
@@ -132,12 +135,11 @@ def test_cycle_time_runs_from_the_issue_or_the_task(project, github):
         task("s-3", 77, close_reason="PR #3 merged"),
         task("s-9", 6),
     )
-    linked_issue = {"number": 9, "createdAt": ago(101), "repository": {"nameWithOwner": "acme/other"}}
     github.pulls = [
         pull(1, 20, merged=5, headRefName="agent/s-1-fix", reviews=[review("APPROVED", 6)]),
         pull(2, 20, merged=5, messages=["Work", "Done (S-2). Filed s-9"], reviews=[review("CHANGES_REQUESTED", 6)]),
         pull(3, 20, merged=5),
-        pull(4, 20, merged=5, closingIssuesReferences=[linked_issue]),
+        pull(4, 20, merged=5, closingIssuesReferences=[LINKED_ISSUE]),
         pull(5, 20, merged=5),
     ]
     report = project.report(period="weekly")
@@ -240,6 +242,27 @@ def test_a_token_that_cannot_see_checks_keeps_the_pull_requests(project, github)
         "ok",
     )
     assert "read access to Checks" in project.cli("doctor").out
+    assert "classic, App or Actions token" in report.source("github").detail
+
+
+@pytest.mark.parametrize(("sees_issues", "issues_closed"), [(True, 1), (False, None)])
+def test_a_token_that_cannot_see_linked_issues_keeps_the_pull_requests(project, github, sees_issues, issues_closed):
+    github.pulls, github.issues = [pull(1, merged=5, closingIssuesReferences=[LINKED_ISSUE])], [github_issue(9, 5)]
+    github.sees_links, github.sees_issues = False, sees_issues
+    report = project.report()
+    assert (report.throughput.prs_merged, report.throughput.issues_closed) == (1, issues_closed)
+    assert (report.pull_requests.flow.cycle_time.mean_minutes, report.source("github").state) == (None, "ok")
+    check = next(check for check in diagnose(project.agent(), collect=False) if check.name == "github")
+    assert (check.state, "read access to Issues" in check.detail) == ("warning", True)
+
+
+def test_links_are_read_again_once_the_token_sees_issues(project, github):
+    github.pulls = [pull(1, merged=5, closingIssuesReferences=[LINKED_ISSUE]), pull(2, merged=1)]
+    github.sees_links = github.sees_issues = False
+    project.collect()
+    github.sees_links = github.sees_issues = True
+    project.collect()
+    assert project.report().pull_requests.flow.cycle_time == one(96 * 60)
 
 
 def test_enterprise_server_and_a_repository_taken_from_the_remote(project, github):

@@ -107,7 +107,7 @@ class GitHubServer(StandIn):
         super().__init__()
         self.repository = "acme/shop"
         self.pulls, self.issues = [], []
-        self.sees_checks = True
+        self.sees_checks = self.sees_links = self.sees_issues = True
         self.budget = 5000
 
     def answer(self, call):
@@ -155,7 +155,7 @@ class GitHubServer(StandIn):
                 [item for item in _ordered(self.issues, orderBy) if datetime.fromisoformat(item["updatedAt"]) >= since]
             )(info, **paging)
 
-        return {"pullRequests": pulls, "issues": issues}
+        return {"pullRequests": pulls, "issues": issues if self.sees_issues else _refuse}
 
     def _node(self, _info, id):
         return self._full(next(item for item in self.pulls if item["id"] == id))
@@ -163,7 +163,7 @@ class GitHubServer(StandIn):
     def _full(self, item):
         def rollup(_info):
             if not self.sees_checks:
-                raise GraphQLError("Resource not accessible by personal access token", extensions={"type": "FORBIDDEN"})
+                _refuse()
             return item["ci"] and {"state": item["ci"]}
 
         commits = [
@@ -178,7 +178,13 @@ class GitHubServer(StandIn):
             for number, message in enumerate(item["messages"])
         ]
         lists = {name: connection(item[name]) for name in ("reviews", "closingIssuesReferences", "timelineItems")}
+        if not self.sees_links:
+            lists["closingIssuesReferences"] = _refuse
         return item | lists | {"commits": connection(commits[:MAX_LISTED_COMMITS], len(commits))}
+
+
+def _refuse(*_, **__):
+    raise GraphQLError("Resource not accessible by personal access token", extensions={"type": "FORBIDDEN"})
 
 
 def _ordered(items, order):

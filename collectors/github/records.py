@@ -25,6 +25,7 @@ _CLAIM = re.compile(
 _MAX_MENTIONS = 200
 _REVERT_TITLE = re.compile(r"""(?i)revert(?:\s+["'“]|\s*[:(!]|\s+(?:pr\s*)?#\d)""")
 _REVERTED = re.compile(r"(?im)^reverts\s+(?:[\w.-]+/[\w.-]+)?#(\d{1,9})\b")
+_REVERTS_COMMIT = re.compile(r"(?im)(?:^|[.!] )this reverts commits?\b")
 
 
 class Review(Struct):
@@ -128,7 +129,7 @@ def pull_request(node: Node, github_repo: str, settings: GitHubSettings) -> Pull
         base_branch=values.text(node.get("baseRefName")),
         additions=values.whole_number(node.get("additions")),
         deletions=values.whole_number(node.get("deletions")),
-        is_revert=bool(reverted or _REVERT_TITLE.match(title)),
+        is_revert=bool(reverted or _REVERT_TITLE.match(title) or _REVERTS_COMMIT.search(body)),
         reverts_number=int(reverted[1]) if reverted else None,
         # GitHub lists 250 commits at most.
         has_all_commits=len(commits) >= ((node.get("commits") or {}).get("totalCount") or 0),

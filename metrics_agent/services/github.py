@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from collectors import values
-from metrics_agent.collection.log import CollectionLog
+from metrics_agent.collection.log import SLOT_GRACE, CollectionLog
 from metrics_agent.config.loading import Config
 from metrics_agent.metrics.agent_names import configured_name
 from metrics_agent.metrics.arithmetic import hours_between, percentage, rounded
@@ -23,6 +23,8 @@ from reports.model import AgentMetrics
 from reports.parts import Task
 from reports.services.github import MakerFlow, PullFlow, PullRequests
 
+# Marks this product's own report issues.
+REPORT_LABEL = "metrics-report"
 _COUNTS = (
     "created",
     "merged",
@@ -95,7 +97,8 @@ class PullRequestHistory:
             """SELECT count(*) FROM github_issues
                WHERE repo = $repo AND github_repo = $github_repo AND state = 'CLOSED' AND closed_at >= $start AND closed_at < $end
                  AND coalesce(state_reason, 'COMPLETED') = 'COMPLETED'
-                 AND len([label FOR label IN labels IF starts_with(label, 'metrics:')]) = 0""",
+                 AND NOT list_contains(labels, $report_label)""",
+            report_label=REPORT_LABEL,
             **bounds,
         )
         return _WindowFigures(
@@ -145,7 +148,7 @@ class PullRequestHistory:
         )
 
     def _add_open(self, section: PullRequests, instant: datetime) -> None:
-        rows = self.session.rows(sql("open_pulls"), instant=instant)
+        rows = self.session.rows(sql("open_pulls"), instant=instant, read_by=instant + SLOT_GRACE)
         waiting, ready = [row for row in rows if row["is_waiting"]], [row for row in rows if not row["is_draft"]]
         section.open, section.waiting_for_review = len(rows), len(waiting)
         section.waiting = _named(waiting, "ready_since", instant)

@@ -54,7 +54,7 @@ def test_throughput_against_the_week_before(project, github, slack_bot):
     github.issues = [
         *(github_issue(n, 5, reason) for n, reason in enumerate(reasons)),
         github_issue(8),
-        github_issue(9, 5, labels=["metrics:weekly"]),
+        github_issue(9, 5, labels=["metrics-report"]),
     ]
     report = project.report(period="weekly")
     throughput, flow = report.throughput, report.pull_requests.flow
@@ -378,6 +378,37 @@ def test_an_older_week_reads_only_what_is_not_stored(project, github):
     assert merged_and_requests("2025-W42") == (28, 28, 2 + 3)
     assert merged_and_requests("2025-W39") == (28, 28, 4 + 3)
     assert project.rows("SELECT count(*) FROM pull_requests WHERE number = 480") == [(1,)]
+
+
+def test_only_the_report_label_leaves_an_issue_out(project, github):
+    labels = ("metrics: backend", "metrics:api", "metrics-reporting", "metrics-report")
+    github.issues = [github_issue(number, 5, labels=[label]) for number, label in enumerate(labels)]
+    assert project.report().throughput.issues_closed == 3
+
+
+def test_a_body_in_gits_words_makes_a_revert(project, github):
+    bodies = (
+        "Too slow.\r\n\r\nThis reverts commit 1a2b3c4.",
+        "It broke. This reverts commit 1a2b3c4",
+        "> This reverts commit 1a2b3c4",
+    )
+    github.pulls = [pull(number, merged=5, body=body) for number, body in enumerate(bodies)]
+    assert project.report().pull_requests.flow.reverts == 2
+    assert project.rows("SELECT number FROM pull_requests WHERE NOT is_revert") == [(2,)]
+
+
+def test_a_review_of_the_draft_does_not_end_the_wait_for_review(project, github):
+    reviews = [review("COMMENTED", 28), review("APPROVED", 18)]
+    github.pulls = [pull(1, 30, merged=5, timelineItems=[event("ReadyForReview", 20)], reviews=reviews)]
+    assert project.report().pull_requests.flow.time_to_first_review == one(120)
+
+
+def test_ci_state_is_unknown_before_it_was_read(project, github):
+    github.pulls = [pull(1, 100, ci="FAILURE")]
+    past = project.report(now=ago(48)).pull_requests
+    assert (past.ci, past.failing) == ({"unknown": 1}, [])
+    # A job collects just after its slot.
+    assert project.report(now=ago(minutes=1)).pull_requests.ci == {"failing": 1}
 
 
 FAULTS = {

@@ -13,7 +13,7 @@ WITH events AS (
         CASE WHEN is_merged THEN review_iterations END AS iterations,
         CASE WHEN is_merged THEN cycle_minutes END AS cycle,
         CASE WHEN is_merged THEN merge_minutes END AS merge,
-        CASE WHEN first_review_at >= $start AND first_review_at < $end THEN first_review_minutes END AS first_review
+        CASE WHEN ready_review_at >= $start AND ready_review_at < $end THEN first_review_minutes END AS first_review
     FROM pulls
 )
 

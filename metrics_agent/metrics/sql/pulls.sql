@@ -5,7 +5,8 @@ WITH own AS (
 ),
 
 ci AS (
-    SELECT number, state AS ci_state FROM pull_request_ci WHERE repo = $repo AND github_repo = $github_repo
+    SELECT number, state AS ci_state, collected_at AS ci_read_at
+    FROM pull_request_ci WHERE repo = $repo AND github_repo = $github_repo
 ),
 
 tasks AS (
@@ -77,16 +78,19 @@ reviewed AS (
         coalesce(merged_at, CASE WHEN state = 'CLOSED' THEN closed_at END) AS ended_at,
         [review FOR review IN reviews IF NOT review.is_bot AND review.submitted_at <= coalesce(merged_at, 'infinity')] AS by_people,
         by_people[1].submitted_at AS first_review_at,
+        -- The wait for a review begins when it is ready, so an early look at the draft does not end it.
+        [review.submitted_at FOR review IN by_people IF len([
+            draft FOR draft IN drafts IF draft.began_at <= review.submitted_at AND coalesce(draft.ended_at > review.submitted_at, true)
+        ]) = 0][1] AS ready_review_at,
         len([review FOR review IN reviews IF review.is_bot]) > 0 AS has_bot_review
     FROM own
 )
 
 SELECT
     * EXCLUDE (reviews, mention_hashes, claim_hashes),
-    -- The last time that it became ready before anyone reviewed it.
-    coalesce(list_max([draft.ended_at FOR draft IN drafts IF draft.ended_at <= first_review_at]), created_at) AS ready_at,
-    CASE WHEN len([draft FOR draft IN drafts IF draft.began_at <= first_review_at AND coalesce(draft.ended_at > first_review_at, true)]) = 0
-         THEN epoch(first_review_at - ready_at) / 60 END AS first_review_minutes,
+    -- The last time that it became ready before that review.
+    coalesce(list_max([draft.ended_at FOR draft IN drafts IF draft.ended_at <= ready_review_at]), created_at) AS ready_at,
+    epoch(ready_review_at - ready_at) / 60 AS first_review_minutes,
     CASE WHEN first_review_at IS NOT NULL THEN 1 + len(list_distinct([
         coalesce(review.commit_id, review.submitted_at::VARCHAR) FOR review IN by_people IF review.state = 'CHANGES_REQUESTED'
     ])) END AS review_iterations,

@@ -110,11 +110,12 @@ def backfill(
     if since is None and days is None:
         raise ConfigError("Say how far back to go, with --since DATE or --days N.")
     window = requested_window(agent.now(), agent.config.zone, DAY, days, since, until)
-    if collect:
-        agent.collect()
-    result = rebuild(agent, window.start, window.end, _with_progress)
+    result = rebuild(agent, window.start, window.end, _with_progress, collect=collect)
     for source in result.failed_sources:
         warn(f"Warning: {source} failed, so its stored data was used. `metrics-agent doctor` says why.")
+    if result.without_github:
+        fix = "Run this again when GitHub can be read." if collect else "Leave out --no-collect to fetch them."
+        warn(f"Warning: GitHub's figures are unknown in {words.count(len(result.without_github), 'report')}. {fix}")
     if as_json:
         print_json(result)
     else:

@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec import Struct, field
 
 from metrics_agent.agent import Agent
+from metrics_agent.collection.plan import Need
 from metrics_agent.errors import MetricsError
 from metrics_agent.jobs.run import job_lock
 from metrics_agent.periods import Period
@@ -25,22 +26,37 @@ class BackfillResult(Struct):
     written: list[str] = field(default_factory=list)
     kept_live: list[str] = field(default_factory=list)
     failed_sources: list[str] = field(default_factory=list)
+    without_github: list[str] = field(default_factory=list)
 
 
 def backfill(
-    agent: Agent, since: datetime, until: datetime, track: Callable[[list[Period]], Iterable[Period]] = iter
+    agent: Agent,
+    since: datetime,
+    until: datetime,
+    track: Callable[[list[Period]], Iterable[Period]] = iter,
+    *,
+    collect: bool = False,
 ) -> BackfillResult:
     """Every slot from `since` up to and including `until`. `track` may show progress."""
     periods = [
         *agent.slots("daily").periods("daily", since, until),
         *agent.slots("weekly").periods("weekly", since, until),
     ]
+    if collect:
+        _collect(agent, periods)
     result = BackfillResult(str(agent.config.history_dir))
     remaining = iter(track(periods))
     while batch := list(islice(remaining, _PERIODS_PER_SLICE)):
         with job_lock(agent):
             _store(agent, _rebuild(agent, batch, result))
     return result
+
+
+def _collect(agent: Agent, periods: list[Period]) -> None:
+    """Only GitHub is asked about the past. PostHog and AWS would take a metered query for every window."""
+    if agent.config.settings.sources.github:
+        agent.collect_for(Need([period.window for period in periods], is_fresh=True), "github")
+    agent.collect()
 
 
 def _rebuild(agent: Agent, periods: list[Period], result: BackfillResult) -> list[Report]:
@@ -59,6 +75,8 @@ def _rebuild(agent: Agent, periods: list[Period], result: BackfillResult) -> lis
                 require_data(report, agent.config)
                 report.origin = "backfill"
                 result.written.append(name)
+                if report.pull_requests and report.pull_requests.flow.merged is None:
+                    result.without_github.append(name)
                 result.failed_sources = [source.name for source in report.sources if source.state == "failed"]
                 reports.append(report)
     return reports

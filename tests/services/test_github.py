@@ -411,6 +411,20 @@ def test_ci_state_is_unknown_before_it_was_read(project, github):
     assert project.report(now=ago(minutes=1)).pull_requests.ci == {"failing": 1}
 
 
+def test_backfill_extends_the_history_or_warns(project, github):
+    def backfill(*options):
+        result = project.cli("backfill", "--since", "2025-06-09", "--until", "2025-06-10", *options)
+        flow = json.loads((project.history / "weekly/2025-W23.json").read_text())["pullRequests"]
+        return flow["flow"]["merged"], flow["previous"]["merged"], "unknown in 2 reports" in result.err
+
+    project.configure(sources={"github": {"base_url": github.url, "every_hours": 24}})
+    # Merged on 4 June and 27 May.
+    github.pulls = [pull(1, 24 * 230, merged=24 * 217), pull(2, 24 * 230, merged=24 * 225)]
+    project.cli("collect")
+    assert backfill("--no-collect") == (None, None, True)
+    assert backfill() == (1, 1, False)
+
+
 FAULTS = {
     "429": ((429, {"message": "slow down"}, {"Retry-After": 0}), "rate limit"),
     "secondary-limit": (

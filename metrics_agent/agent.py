@@ -25,6 +25,7 @@ from metrics_agent.periods import (
     system_clock,
 )
 from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.locks import file_lock
 
 # Each command loads only what it uses, to start fast.
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from metrics_agent.collection.telemetry import Progress
     from metrics_agent.reporting.builder import ReportBuilder
     from metrics_agent.reporting.health import Health
+    from metrics_agent.reporting.watch import Watch
     from metrics_agent.slots import Slots
     from metrics_agent.telemetry.view import TelemetryView
     from reports.model import Report
@@ -111,10 +113,22 @@ class Agent:
         """The verdict for a swarm coordinator."""
         from metrics_agent.reporting.health import health
 
-        if collect:
-            self.collect()
+        self.alerts(collect=collect)
         with self.builder() as builder:
             return health(builder, self.now())
+
+    def alerts(self, *, collect: bool = True) -> Watch:
+        """The alerts with their states. What has changed in them is remembered."""
+        from metrics_agent.reporting import watch
+
+        if collect:
+            self.collect()
+        # Two that look at once must not both find an alert new.
+        with file_lock(self.warehouse.folder / "alerts.lock", timeout_seconds=self.warehouse.lock_timeout_seconds):
+            with self.builder() as builder:
+                found, changed = watch.look(builder)
+            watch.remember(self.warehouse, self.config, changed, found.timestamp)
+        return found
 
     def query(self, sql: str, *, collect: bool = True) -> pandas.DataFrame:
         """The result of one read-only SELECT on the warehouse."""

@@ -58,7 +58,7 @@ class Window:
 class Period:
     """What a report covers: events in `window`, and the swarm's state at `instant`."""
 
-    kind: PeriodKind
+    kind: PeriodKind | Literal["milestone"]
     key: str
     window: Window
     instant: datetime

@@ -17,6 +17,7 @@ SCHEMA_VERSION = 1
 
 Status = Literal["ok", "warning", "critical", "unknown"]
 Severity = Literal["warning", "critical"]
+AlertState = Literal["new", "ongoing", "escalated", "resolved"]
 PeriodName = Literal["daily", "weekly", "milestone"]
 
 
@@ -179,12 +180,27 @@ class Alert(Part, kw_only=True):
     id: str
     rule: str
     severity: Severity
-    state: str
+    state: AlertState = "new"
     value: float
     threshold: float
     message: str
-    items: list[Task]
+    items: list[Task] = field(default_factory=list)
     blockers: list[Blocker] = field(default_factory=list)
+    since: datetime | None = None
+    critical_since: datetime | None = None
+    # Set while the figure is just under its threshold.
+    easing_since: datetime | None = None
+    resolved_at: datetime | None = None
+    silenced_until: datetime | None = None
+    # Set where the source cannot be read, and this is the last that was known.
+    as_of: datetime | None = None
+
+
+class Milestone(Part, kw_only=True):
+    """Why a milestone report was made."""
+
+    prs_merged: int | None = None
+    epics_closed: list[Task] = field(default_factory=list)
 
 
 class Recommendation(Part, kw_only=True):
@@ -209,7 +225,7 @@ class StateWhenRun(Part, kw_only=True):
 
 
 class Report(Part, kw_only=True):
-    """A daily digest or a weekly report."""
+    """A daily digest, a weekly report or a milestone report."""
 
     schema_version: int = SCHEMA_VERSION
     timestamp: datetime
@@ -237,6 +253,11 @@ class Report(Part, kw_only=True):
     recommendations: list[Recommendation]
     alerts: list[Alert]
     state_when_run: StateWhenRun | None = None
+    milestone: Milestone | None = None
+
+    @property
+    def firing(self) -> list[Alert]:
+        return [alert for alert in self.alerts if alert.state != "resolved"]
 
     def as_shown(self) -> "Report":
         """People are better served by the state of a little later than by none."""

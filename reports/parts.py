@@ -1,6 +1,8 @@
 """The base of every part of the report, and the parts that several sections use."""
 
-from msgspec import Struct
+from typing import Any
+
+from msgspec import Struct, structs
 
 
 class Part(Struct, rename="camel", kw_only=True):
@@ -23,3 +25,10 @@ class Duration(Part, kw_only=True):
     mean_minutes: float | None = None
     median_minutes: float | None = None
     n: int = 0
+
+
+def by_field_name(value: Any) -> Any:
+    """With snake_case keys throughout: only the report is camelCase."""
+    if isinstance(value, Struct):
+        return {name: by_field_name(field) for name, field in structs.asdict(value).items()}
+    return [by_field_name(item) for item in value] if isinstance(value, list) else value

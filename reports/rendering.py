@@ -97,12 +97,12 @@ class Renderer:
 
 
 def _layout(report: Report) -> str:
-    return "daily" if report.period == "daily" else "weekly"
+    return "weekly" if report.period == "weekly" else "daily"
 
 
 def _window_title(window: ReportWindow) -> str:
     hours = (window.end - window.start) / timedelta(hours=1)
-    return f"Last {words.count(hours, 'hour') if hours < 48 else words.count(hours / 24, 'day')}"
+    return f"Last {words.count(round(hours, 1), 'hour') if hours < 48 else words.count(round(hours / 24, 1), 'day')}"
 
 
 def _render(environment: jinja2.Environment, name: str, values: dict[str, Any]) -> str:

@@ -50,6 +50,12 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
     ]
 
 
+def markdown_messages(markdown: str, fallback: str) -> list[Message]:
+    """As many messages as the Markdown needs, and at least one. `fallback` is the plain text of the notification."""
+    text = _clip(escape(fallback), SECTION_CHARACTERS)
+    return [{"text": text, "blocks": page} for page in _pages(_blocks(document.parse(markdown)))] or [{"text": text}]
+
+
 def escape(text: str) -> str:
     return text.translate(_ESCAPES)
 
@@ -88,8 +94,9 @@ def _pieces(block: Block) -> Iterator[str | SlackBlock]:
 
 def _fields(table: Table) -> Iterator[SlackBlock]:
     fields = [_mrkdwn(f"*{_line(label)}*\n{_line(value)}", FIELD_CHARACTERS) for label, value in table.rows]
-    for start in range(0, len(fields), FIELDS_PER_SECTION):
-        yield {"type": "section", "fields": fields[start : start + FIELDS_PER_SECTION]}
+    # Ten full fields are allowed in a section, but are more than a message holds.
+    for group in _groups(fields, FIELDS_PER_SECTION):
+        yield {"type": "section", "fields": group}
 
 
 def _table_lines(table: Table) -> Iterator[str]:
@@ -112,16 +119,21 @@ def _sections(lines: list[str]) -> list[SlackBlock]:
 
 def _pages(blocks: list[SlackBlock]) -> list[list[SlackBlock]]:
     """Each page leaves room for one closing line."""
-    pages: list[list[SlackBlock]] = []
+    return _groups(blocks, BLOCKS_PER_MESSAGE - 1)
+
+
+def _groups(items: list[SlackBlock], most: int) -> list[list[SlackBlock]]:
+    """Runs of at most `most` items, each small enough for one message."""
+    groups: list[list[SlackBlock]] = []
     used = 0
-    for block in blocks:
-        size = len(json.dumps(block, ensure_ascii=False))
-        if not pages or used + size > MESSAGE_CHARACTERS or len(pages[-1]) == BLOCKS_PER_MESSAGE - 1:
-            pages.append([])
+    for item in items:
+        size = len(json.dumps(item, ensure_ascii=False))
+        if not groups or used + size > MESSAGE_CHARACTERS or len(groups[-1]) == most:
+            groups.append([])
             used = 0
-        pages[-1].append(block)
+        groups[-1].append(item)
         used += size
-    return pages
+    return groups
 
 
 def _context(text: str) -> SlackBlock:

@@ -82,3 +82,8 @@ def compact(value: float | None, missing: str = UNKNOWN) -> str:
 
 def share(fraction: float | None, missing: str = UNKNOWN) -> str:
     return percent(None if fraction is None else 100 * fraction, missing)
+
+
+def alert_name(alert_id: str) -> str:
+    rule, _, subject = alert_id.partition(":")
+    return rule.replace("_", " ") + (f" ({subject.replace(':', ', ')})" if subject else "")

@@ -9,8 +9,10 @@ from hypothesis import HealthCheck, settings
 
 from collectors import remote
 from metrics_agent.secrets import SECRET_VARIABLES
+from tests.support.aws_server import KEYS, CloudWatchServer, post
+from tests.support.issue_server import IssueServer
 from tests.support.needs import need
-from tests.support.project import Project, lines
+from tests.support.project import NOW, Project, issue, lines
 from tests.support.slack_server import SlackServer
 from tests.support.telemetry import HermesState, HermesTelemetry
 
@@ -103,6 +105,35 @@ def slack_bot(project, slack, monkeypatch):
 def slack_webhook(slack, monkeypatch):
     monkeypatch.setenv("SLACK_WEBHOOK_URL", slack.webhook_url)
     return slack
+
+
+@pytest.fixture
+def github(project, monkeypatch):
+    with IssueServer() as server:
+        monkeypatch.setenv("GITHUB_TOKEN", server.token)
+        project.track(issue("a"))
+        project.configure(repos=[{"path": ".", "github": "acme/shop"}], sources={"github": {"base_url": server.url}})
+        yield server
+
+
+@pytest.fixture(scope="session")
+def moto_port():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield server.get_host_and_port()[1]
+    server.stop()
+
+
+@pytest.fixture
+def aws(moto_port, monkeypatch):
+    with CloudWatchServer(moto_port) as server:
+        for name, value in (KEYS | {"AWS_ENDPOINT_URL": server.url, "AWS_EC2_METADATA_DISABLED": "true"}).items():
+            monkeypatch.setenv(name, value)
+        post(moto_port, "/moto-api/reset")
+        server.now = NOW
+        yield server
 
 
 @pytest.fixture

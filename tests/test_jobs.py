@@ -5,7 +5,6 @@ import shutil
 
 import jsonschema
 
-from metrics_agent.jobs.run import run_job
 from tests.support.needs import ROOT
 from tests.support.project import ago, closed, issue, many
 from tests.support.slack_server import shown
@@ -38,16 +37,7 @@ def test_the_collection_just_after_a_slot_stands_for_it(project):
     project.collect(issue("a"))
     project.advance(hours=21, seconds=2)
     project.track(issue("a", labels=["human"]), issue("b", created_at=ago(-21, seconds=-1)))
-    assert run_job(project.agent(), "daily").report.swarm.waiting_for_human == 1
-
-
-def test_alerts_know_the_report_before(project):
-    states = []
-    for blocked in (6, 7, 11):
-        project.track(*many(blocked, status="blocked", updated_at=(project.time.replace(hour=1)).isoformat()))
-        states.append(run_job(project.agent(), "daily").report.alerts[0].state)
-        project.advance(days=1)
-    assert states == ["new", "ongoing", "escalated"]
+    assert project.run().report.swarm.waiting_for_human == 1
 
 
 def test_report_and_a_dry_run_write_and_send_nothing(project, slack_bot):
@@ -125,7 +115,7 @@ def test_backfill_keeps_a_live_file_that_the_warehouse_does_not_know(project):
 
 def test_a_late_job_shows_the_state_when_it_ran_and_stores_the_slots_as_unknown(project, slack_bot):
     project.track(*many(12, status="blocked"), issue("touched", updated_at=ago(1)))
-    run_job(project.agent(), "daily")
+    project.run()
     report = stored(project, "daily/2026-01-07.json")
     assert (report["swarm"]["blockedTasks"], report["stateWhenRun"]["status"]) == (None, "critical")
     assert "12 tasks are blocked" in shown(slack_bot.posts[0])
@@ -136,5 +126,5 @@ def test_a_month_old_collection_never_reads_as_healthy(project):
     project.collect(issue("a"))
     project.advance(days=30)
     project.track(*many(12, status="blocked", updated_at=ago(days=-9)), issue("a", updated_at=ago(1, days=-30)))
-    report = run_job(project.agent(), "daily").report
+    report = project.run().report
     assert (report.status, report.as_shown().status) == ("unknown", "critical")

@@ -40,3 +40,6 @@ class GitHubSettings(ServiceSettings, frozen=True):
     every_hours: Hours = 0
     bots: tuple[Text, ...] = ()
     agents: dict[str, AgentSigns] = field(default_factory=dict)
+    report_issue: bool = False
+    report_issue_money: bool = False
+    recommendation_issues: bool = False

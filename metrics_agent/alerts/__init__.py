@@ -1,1 +1,1 @@
-"""Thresholds, and the verdict that follows from them."""
+"""Thresholds, what is remembered of the alerts that they raise, and the verdict that follows."""

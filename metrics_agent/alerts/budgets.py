@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from metrics_agent.alerts.thresholds import Thresholds
 from metrics_agent.config.budgets import Levels
 from reports import words
 from reports.model import Alert
@@ -10,23 +11,24 @@ from reports.telemetry_model import BudgetState
 RULE = "budget"
 
 
-def budget_alerts(budgets: list[BudgetState], levels: Levels) -> Iterator[Alert]:
+def budget_alerts(budgets: list[BudgetState], levels: Levels, thresholds: Thresholds) -> Iterator[Alert]:
     """Only money that is gone is critical: a forecast is often wrong, and leaves time to act."""
     for budget in sorted(budgets, key=lambda budget: -(budget.projected_total_usd or 0)):
         is_spent = budget.spent_status != "ok"
         level = budget.spent_status if is_spent else budget.status
-        if level in ("ok", None) or budget.limit_usd is None:
+        if level is None or budget.limit_usd is None:
             continue
+        alert_id = ":".join(filter(None, (RULE, budget.scope, budget.scope_id, budget.window)))
         amount = (budget.spent_so_far_usd if is_spent else budget.projected_total_usd) or 0
+        if level == "ok" and amount / budget.limit_usd <= thresholds.of(alert_id, "warning", levels.soft_pct):
+            continue
         yield Alert(
-            id=":".join(filter(None, (RULE, budget.scope, budget.scope_id, budget.window))),
+            id=alert_id,
             rule=RULE,
             severity="critical" if budget.spent_status == "hard" else "warning",
-            state="new",
             value=round(100 * amount / budget.limit_usd, 2),
             threshold=100 * (levels.hard_pct if level == "hard" else levels.soft_pct),
             message=_message(budget, is_spent),
-            items=[],
         )
 
 

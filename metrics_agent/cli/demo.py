@@ -32,17 +32,17 @@ def demo(folder: Path | None, as_json: bool, config: str | None, repo: str | Non
             {
                 "sample": True,
                 "folder": str(sample.config.repo.root),
-                "daily": sample.daily.report,
-                "weekly": sample.weekly.report,
+                "daily": sample.daily,
+                "weekly": sample.weekly,
             }
         )
         return Exit.DONE
     say("SAMPLE DATA: a generated swarm, run through the real pipeline. Nothing was sent.")
-    for result in (sample.daily, sample.weekly):
+    for report in (sample.daily, sample.weekly):
         say("")
-        display.print_report(result.report, sample.config, "text")
+        display.print_report(report, sample.config, "text")
     say("\nThat was sample data. Its reports:")
-    for delivery in (*sample.daily.deliveries, *sample.weekly.deliveries):
+    for delivery in sample.deliveries:
         say(describe_delivery(delivery))
     say(f"Explore it:     metrics-agent stats --days 7 --repo {sample.config.repo.root}")
     say("Try your own:   metrics-agent report --repo PATH")

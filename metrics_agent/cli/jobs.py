@@ -11,11 +11,12 @@ from metrics_agent.cli import display
 from metrics_agent.cli.options import collect_option, json_option, window_options, with_agent
 from metrics_agent.cli.output import Exit, print_json, say, warn
 from metrics_agent.errors import ConfigError, MetricsError
-from metrics_agent.periods import DAY, Period, PeriodKind, requested_window
+from metrics_agent.periods import DAY, Period, requested_window
 from reports import words
 
 if TYPE_CHECKING:
     from metrics_agent.jobs.delivery import Delivery
+    from metrics_agent.jobs.run import JobName
 
 _STATE_WORDS = {
     "sent": "sent to",
@@ -60,35 +61,51 @@ def collect(agent: Agent, sources: tuple[str, ...], as_json: bool) -> int:
         raise MetricsError(
             f"There is nothing to collect in {agent.config.repo.root}. Pass --repo DIR with a .beads folder."
         )
+    if not sources:
+        agent.alerts(collect=False)  # so that an alert's age counts from the collection that found it
     return Exit.PARTIAL if "failed" in outcomes else Exit.DONE
 
 
 @click.command(epilog="Example: metrics-agent run daily --dry-run")
-@click.argument("period", type=click.Choice(["daily", "weekly"], case_sensitive=False))
+@click.argument("job", type=click.Choice(["daily", "weekly", "collect"], case_sensitive=False))
 @click.option("--dry-run", is_flag=True, help="Print the report, and store and send nothing.")
 @click.option("--resend", is_flag=True, help="Deliver again, even if this slot was delivered.")
 @json_option
 @collect_option
 @with_agent
-def run(agent: Agent, period: PeriodKind, dry_run: bool, resend: bool, as_json: bool, collect: bool) -> int:
-    """Run the scheduled job for the latest slot: collect, store, deliver once."""
-    from metrics_agent.jobs.run import run_job
+def run(agent: Agent, job: "JobName", dry_run: bool, resend: bool, as_json: bool, collect: bool) -> int:
+    """Run a scheduled job for its latest slot: collect, store, deliver once.
 
-    result = run_job(agent, period, collect=collect, dry_run=dry_run, resend=resend)
-    display.warn_about(result.report.sources)
+    Every job also posts new critical alerts, milestones and whatever is still owed. `run collect` does only that.
+    """
+    from metrics_agent.jobs.run import Job
+
+    if job == "collect" and (dry_run or resend):
+        raise ConfigError("--dry-run and --resend are for reports. `metrics-agent collect` collects and sends nothing.")
+    work = Job(agent, job, collect=collect)
+    result = work.preview(resend=resend) if dry_run else work.run(resend=resend)
+    report = result.report
+    display.warn_about(report.sources if report else [])
     if as_json:
         print_json(result)
-    else:
+    elif report:
         if dry_run:
-            display.print_report(result.report, agent.config, "text")
+            display.print_report(report, agent.config, "text")
             say("")
-        say(f"{period} {result.report.period_key}: {result.report.as_shown().status}")
+        say(f"{job} {report.period_key}: {report.as_shown().status}")
     for delivery in result.deliveries:
-        (warn if as_json or delivery.state == "failed" else say)(describe_delivery(delivery))
+        is_own = report and (report.period, report.period_key) == (delivery.period, delivery.period_key)
+        line = describe_delivery(delivery) + ("" if is_own else f" ({delivery.period} {delivery.period_key})")
+        (warn if as_json or delivery.state == "failed" else say)(line)
+    if result.rebuilt and not as_json:
+        say(f"  rebuilt {words.count(len(result.rebuilt), 'missed report')}, as JSON only")
     for source in result.failed_sources:
-        if result.report.source(source).state != "failed":
-            warn(f"Warning: {source} failed just now, so the stored report stands. `metrics-agent doctor` says why.")
-    return Exit.DONE if result.is_clean else Exit.PARTIAL
+        if not report or report.source(source).state != "failed":
+            stands = " just now, so the stored report stands" if report else ""
+            warn(f"Warning: {source} failed{stands}. `metrics-agent doctor` says why.")
+    for warning in result.warnings:
+        warn(f"Warning: {warning}")
+    return Exit.PARTIAL if result.troubles else Exit.DONE
 
 
 def describe_delivery(delivery: "Delivery") -> str:

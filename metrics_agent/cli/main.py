@@ -20,6 +20,7 @@ COMMANDS = {
     "doctor": "setup",
     "report": "report",
     "health": "report",
+    "alerts": "alerts",
     "stats": "stats",
     "budget": "stats",
     "sql": "sql",

@@ -35,8 +35,7 @@ class CollectionLog:
 
     def add(self, attempt: Attempt) -> None:
         row = structs.asdict(attempt) | {"repo": self.repo, "cursor": json.dumps(attempt.cursor)}
-        placeholders = ", ".join(f"${name}" for name in row)
-        self.session.execute(f"INSERT INTO collections ({', '.join(row)}) VALUES ({placeholders})", **row)
+        self.session.insert("collections", **row)
 
     def next_stamp(self, now: datetime) -> datetime:
         """Versions are ordered by their stamps, so a clock that was set back must not reorder them."""

@@ -91,6 +91,11 @@ class ReviewRule(Rule, frozen=True):
     min_cases: Cases = 5
 
 
+class SourceRule(Switch, frozen=True):
+    min_failures: Cases = 3
+    critical_hours: Amount = 24
+
+
 class AlertSettings(Settings, frozen=True):
     blocked_tasks: BlockedRule = BlockedRule()
     waiting_for_human: WaitingRule = WaitingRule()
@@ -98,6 +103,7 @@ class AlertSettings(Settings, frozen=True):
     queue_depth: QueueRule = QueueRule()
     review_iterations: ReviewRule = ReviewRule()
     budget: Switch = Switch()
+    source_failing: SourceRule = SourceRule()
 
 
 class SourceSettings(Settings, frozen=True):
@@ -143,6 +149,7 @@ class FileSettings(BudgetFile, frozen=True):
     state_dir: Text | None = None
     templates_dir: Text | None = None
     public_url: Url | None = None
+    heartbeat_url: Url | None = None
     repos: tuple[RepoSettings, ...] = ()
     beads: BeadsSettings = BeadsSettings()
     worktrees: WorktreeSettings = WorktreeSettings()
@@ -178,6 +185,7 @@ class Jobs(Settings, frozen=True):
 class Milestones(Settings, frozen=True):
     prs_merged: Annotated[int, Meta(ge=0)] = 10
     epic_closed: bool = True
+    channel: Text | None = None
 
 
 class ScheduleSettings(Settings, frozen=True):

@@ -17,9 +17,12 @@ from metrics_agent.demo import aws, files, github, posthog, stripe
 from metrics_agent.demo.swarm import DAYS, SampleTask, invent_tasks
 from metrics_agent.demo.telemetry import write_skill_log, write_transcripts
 from metrics_agent.errors import ConfigError
-from metrics_agent.jobs.run import JobResult, run_job
+from metrics_agent.jobs.delivery import Delivery
+from metrics_agent.jobs.run import Job
+from metrics_agent.jobs.targets import JsonTarget
 from metrics_agent.periods import DAY, HOUR, WEEK, PeriodKind, parse_time, system_clock
 from metrics_agent.slots import Slots
+from reports.model import Report
 
 _MARKER = "SAMPLE.txt"
 _CONFIG = """\
@@ -39,8 +42,9 @@ budgets:
 @dataclass(frozen=True)
 class Demo:
     config: Config
-    daily: JobResult
-    weekly: JobResult
+    daily: Report
+    weekly: Report
+    deliveries: list[Delivery]
 
 
 def run_demo(folder: Path | None, now: str | None) -> Demo:
@@ -80,8 +84,10 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
         agent = at(moment)
         agent.collect("beads", "knowledge", "stripe")
         for kind in (kind for kind, slot in due.items() if slot == moment):
-            results[kind] = run_job(agent, kind, targets=lambda *_: [])
-    return Demo(config, results["daily"], results["weekly"])
+            results[kind] = Job(agent, kind, targets=lambda agent, _: [JsonTarget(agent)]).run()
+    daily, weekly = results["daily"], results["weekly"]
+    assert daily.report and weekly.report
+    return Demo(config, daily.report, weekly.report, daily.deliveries + weekly.deliveries)
 
 
 def _with_sample_services(config: Config, tasks: list[SampleTask], moment: datetime) -> Agent:

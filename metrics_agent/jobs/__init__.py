@@ -1,1 +1,1 @@
-"""The scheduled work: store a slot's report, deliver it once, rebuild the past, and keep time."""
+"""The scheduled work: store a slot's report, deliver it once, tell of alerts and milestones, and keep time."""

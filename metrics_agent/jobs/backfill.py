@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from metrics_agent.agent import Agent
 from metrics_agent.collection.plan import Need
 from metrics_agent.errors import MetricsError
-from metrics_agent.jobs.run import job_lock
+from metrics_agent.jobs.records import job_lock
 from metrics_agent.periods import Period
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.reporting.builder import require_data
@@ -49,6 +49,14 @@ def backfill(
     while batch := list(islice(remaining, _PERIODS_PER_SLICE)):
         with job_lock(agent):
             _store(agent, _rebuild(agent, batch, result))
+    return result
+
+
+def rebuild(agent: Agent, periods: list[Period]) -> BackfillResult:
+    """For a job, which holds the lock already."""
+    result = BackfillResult(str(agent.config.history_dir))
+    for start in range(0, len(periods), _PERIODS_PER_SLICE):
+        _store(agent, _rebuild(agent, periods[start : start + _PERIODS_PER_SLICE], result))
     return result
 
 

@@ -1,47 +1,92 @@
-"""Sends a report to a target once, picking up where an earlier attempt stopped."""
+"""Sends what the outbox holds, picking up where an earlier attempt stopped. The caller holds the jobs' lock."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
 from typing import Literal
 
 from msgspec import Struct
 
 from metrics_agent.agent import Agent
-from metrics_agent.jobs.outbox import Outbox
-from metrics_agent.jobs.targets import Target, Unavailable
+from metrics_agent.jobs.outbox import Entry, Outbox, Parcel
+from metrics_agent.jobs.targets import Target, Targets, Unavailable
+from metrics_agent.periods import DAY
 from metrics_agent.secrets import redact
 from reports.delivery import DeliveryError
-from reports.model import Report
-from reports.rendering import TemplateError
+
+State = Literal["sent", "already_sent", "would_send", "skipped", "failed"]
 
 
 class Delivery(Struct):
     target: str
-    state: Literal["sent", "already_sent", "would_send", "skipped", "failed"]
+    state: State
     detail: str
+    period: str
+    period_key: str
+
+    @classmethod
+    def of(cls, parcel: Parcel, state: State, detail: str) -> "Delivery":
+        return cls(parcel.target, state, redact(detail), parcel.period, parcel.period_key)
 
 
-def deliver(agent: Agent, report: Report, target: Target | Unavailable, *, resend: bool, dry_run: bool) -> Delivery:
-    if isinstance(target, Unavailable):
-        return Delivery(target.name, "skipped", target.why)
-    outbox = Outbox(agent, report, target.name)
-    entries = [] if resend else outbox.entries()
-    if entries and all(entry.is_sent for entry in entries):
-        return Delivery(target.name, "already_sent", target.describe(entries[0].reference))
-    # Once the first part is out, the rest must match it. Until then, the freshest report is the best.
-    if not (entries and entries[0].is_sent):
-        try:
-            payloads = target.payloads(report)
-        except TemplateError as error:
-            return Delivery(target.name, "failed", str(error))
-        entries = [] if dry_run else outbox.replace(payloads)
-    if dry_run:
-        return Delivery(target.name, "would_send", target.describe({}))
+def send_owed(agent: Agent, targets: Targets, *, at_once: bool) -> list[Delivery]:
+    """With `at_once`, pauses after earlier failures are not waited out."""
+    with agent.warehouse.read() as session:
+        outbox = Outbox(session, agent.config.repo.key)
+        debts, superseded = outbox.debts(), outbox.superseded(agent.clock())
+    deliveries, away = [], dict[str, DeliveryError]()
+    for debt in debts:
+        parcel = debt.parcel
+        if not at_once and debt.due_at > agent.clock():
+            continue
+        target = next((target for target in targets(agent, parcel.period) if target.name == parcel.target), None)
+        if parcel in superseded:
+            deliveries.append(drop(agent, parcel, "it was owed for over a week, and a newer one has followed"))
+        elif target is None:
+            deliveries.append(drop(agent, parcel, "it is no longer configured"))
+        elif isinstance(target, Unavailable):
+            continue  # a process that has the credential will send it
+        elif error := away.get(parcel.target) or _send(agent, parcel, target, deliveries):
+            deliveries.append(Delivery.of(parcel, "failed", str(error)))
+            if error.is_outage:
+                away[parcel.target] = error
+    return deliveries
+
+
+def drop(agent: Agent, parcel: Parcel, why: str) -> Delivery:
+    with _recording(agent) as outbox:
+        outbox.drop(parcel, why, agent.clock())
+    return Delivery.of(parcel, "skipped", why)
+
+
+def _send(agent: Agent, parcel: Parcel, target: Target, deliveries: list[Delivery]) -> DeliveryError | None:
+    with agent.warehouse.read() as session:
+        entries = Outbox(session, agent.config.repo.key).entries(parcel)
     first = entries[0].reference
     for entry in (entry for entry in entries if not entry.is_sent):
+        # Where this cannot be written, as on a full disk, neither could the result, and every retry would be a repeat.
+        with _recording(agent) as outbox:
+            outbox.mark_attempt(parcel, entry, agent.clock())
         try:
             reference = target.send(entry.payload, first)
         except DeliveryError as error:
-            outbox.mark_failed(entry, redact(str(error)))
-            return Delivery(target.name, "failed", redact(str(error)))
-        outbox.mark_sent(entry, reference)
+            _record_failure(agent, parcel, entry, error)
+            return error
+        with _recording(agent) as outbox:
+            outbox.mark_sent(parcel, entry, reference, agent.clock())
         first = first or reference
-    return Delivery(target.name, "sent", target.describe(first))
+    deliveries.append(Delivery.of(parcel, "sent", target.describe(parcel, first)))
+    return None
+
+
+def _record_failure(agent: Agent, parcel: Parcel, entry: Entry, error: DeliveryError) -> None:
+    asked = error.retry_after_seconds
+    paused_until = None if asked is None else agent.clock() + timedelta(seconds=min(asked, DAY.total_seconds()))
+    with _recording(agent) as outbox:
+        outbox.mark_failed(parcel, entry, redact(str(error)), paused_until)
+
+
+@contextmanager
+def _recording(agent: Agent) -> Iterator[Outbox]:
+    with agent.warehouse.write() as session:
+        yield Outbox(session, agent.config.repo.key)

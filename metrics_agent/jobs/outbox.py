@@ -1,13 +1,28 @@
 """What is owed to whom. A message is recorded before it is sent, and its result after."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
 from typing import Any
 
-from metrics_agent.agent import Agent
-from reports.model import Report
+from metrics_agent.periods import HOUR, WEEK
+from metrics_agent.warehouse.session import Session
 
-_OWN_ROWS = "repo = $repo AND period = $period AND period_key = $key AND target = $target"
+FIRST_PAUSE = timedelta(seconds=10)
+LONGEST_PAUSE = HOUR
+# A token that is mended after months must not flood the channel.
+KEEP_SUPERSEDED = WEEK
+_OWED = "repo = $repo AND sent_at IS NULL AND dropped_at IS NULL"
+_PARCEL = "repo = $repo AND period = $period AND period_key = $period_key AND target = $target"
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """One report's or alert's messages for one target."""
+
+    period: str
+    period_key: str
+    target: str
 
 
 @dataclass(frozen=True)
@@ -15,62 +30,103 @@ class Entry:
     part: int
     payload: dict[str, Any]
     is_sent: bool
+    attempts: int
     reference: dict[str, Any]
 
 
-def was_sent(agent: Agent, report: Report) -> bool:
-    """Whether any part of the report has reached any target."""
-    query = "SELECT count(sent_at) FROM outbox WHERE repo = $repo AND period = $period AND period_key = $key"
-    with agent.warehouse.read() as session:
-        return bool(session.value(query, repo=agent.config.repo.key, period=report.period, key=report.period_key))
+@dataclass(frozen=True)
+class Debt:
+    parcel: Parcel
+    due_at: datetime
+    last_error: str | None
 
 
 class Outbox:
-    """The messages of one report for one target."""
+    def __init__(self, session: Session, repo: str) -> None:
+        self.session = session
+        self.repo = repo
 
-    def __init__(self, agent: Agent, report: Report, target: str) -> None:
-        self.agent = agent
-        self.key = {"repo": agent.config.repo.key, "period": report.period, "key": report.period_key, "target": target}
-
-    def entries(self) -> list[Entry]:
-        with self.agent.warehouse.read() as session:
-            rows = session.rows(f"FROM outbox WHERE {_OWN_ROWS} ORDER BY part", **self.key)
+    def entries(self, parcel: Parcel) -> list[Entry]:
         return [
             Entry(
                 row["part"],
                 json.loads(row["payload"]),
                 row["sent_at"] is not None,
+                row["attempts"],
                 json.loads(row["reference"] or "{}"),
             )
+            for row in self.session.rows(f"FROM outbox WHERE {_PARCEL} ORDER BY part", repo=self.repo, **asdict(parcel))
+        ]
+
+    def debts(self) -> list[Debt]:
+        """Oldest first. A target that asked for a pause gets it for all its messages."""
+        rows = self.session.rows(
+            f"""SELECT period, period_key, target, max(last_error) AS last_error,
+                    greatest(max(retry_at), max(max(paused_until)) OVER (PARTITION BY target), min(queued_at)) AS due_at
+                FROM outbox WHERE {_OWED}
+                GROUP BY period, period_key, target ORDER BY min(queued_at), min(rowid)""",
+            repo=self.repo,
+        )
+        return [
+            Debt(Parcel(row["period"], row["period_key"], row["target"]), row["due_at"], row["last_error"])
             for row in rows
         ]
 
-    def replace(self, payloads: list[dict[str, Any]]) -> list[Entry]:
-        with self.agent.warehouse.write() as session:
-            session.execute(f"DELETE FROM outbox WHERE {_OWN_ROWS}", **self.key)
-            for part, payload in enumerate(payloads):
-                session.execute(
-                    """INSERT INTO outbox (repo, period, period_key, target, part, payload, queued_at, attempts)
-                       VALUES ($repo, $period, $key, $target, $part, $payload, $now, 0)""",
-                    **self.key,
-                    part=part,
-                    payload=json.dumps(payload),
-                    now=self.agent.clock(),
-                )
-        return [Entry(part, payload, False, {}) for part, payload in enumerate(payloads)]
+    def has_reached_people(self, period: str, period_key: str) -> bool:
+        query = "SELECT count(sent_at) FROM outbox WHERE repo = $repo AND period = $period AND period_key = $key AND target <> 'json'"
+        return bool(self.session.value(query, repo=self.repo, period=period, key=period_key))
 
-    def mark_sent(self, entry: Entry, reference: dict[str, Any]) -> None:
-        self._update(entry, "sent_at = $now, reference = $text, last_error = NULL", json.dumps(reference))
-
-    def mark_failed(self, entry: Entry, error: str) -> None:
-        self._update(entry, "last_error = $text", error)
-
-    def _update(self, entry: Entry, changes: str, text: str) -> None:
-        with self.agent.warehouse.write() as session:
-            session.execute(
-                f"UPDATE outbox SET attempts = attempts + 1, {changes} WHERE {_OWN_ROWS} AND part = $part",
-                **self.key,
-                part=entry.part,
-                now=self.agent.clock(),
-                text=text,
+    def queue(self, parcel: Parcel, payloads: list[dict[str, Any]], now: datetime) -> None:
+        """In place of whatever the parcel held."""
+        self.session.execute(f"DELETE FROM outbox WHERE {_PARCEL}", repo=self.repo, **asdict(parcel))
+        for part, payload in enumerate(payloads):
+            self.session.insert(
+                "outbox",
+                repo=self.repo,
+                **asdict(parcel),
+                part=part,
+                payload=json.dumps(payload),
+                queued_at=now,
+                attempts=0,
             )
+
+    def mark_attempt(self, parcel: Parcel, entry: Entry, now: datetime) -> None:
+        pause = min(FIRST_PAUSE * 3 ** min(entry.attempts, 10), LONGEST_PAUSE)
+        self._update(parcel, entry, "attempts = attempts + 1, retry_at = $at", at=now + pause)
+
+    def mark_sent(self, parcel: Parcel, entry: Entry, reference: dict[str, Any], now: datetime) -> None:
+        self._update(
+            parcel, entry, "sent_at = $at, reference = $text, last_error = NULL", at=now, text=json.dumps(reference)
+        )
+
+    def mark_failed(self, parcel: Parcel, entry: Entry, error: str, paused_until: datetime | None) -> None:
+        self._update(parcel, entry, "last_error = $text, paused_until = $at", text=error, at=paused_until)
+
+    def drop(self, parcel: Parcel, why: str, now: datetime) -> None:
+        self.session.execute(
+            f"UPDATE outbox SET dropped_at = $now, last_error = $why WHERE {_PARCEL} AND sent_at IS NULL",
+            repo=self.repo,
+            **asdict(parcel),
+            now=now,
+            why=why,
+        )
+
+    def superseded(self, now: datetime) -> list[Parcel]:
+        """Slack messages that have been owed for too long, and that a newer one of their kind has followed."""
+        rows = self.session.rows(
+            f"""SELECT DISTINCT period, period_key, target FROM (
+                    SELECT *, max(queued_at) OVER (PARTITION BY repo, period, target) AS newest FROM outbox WHERE target = 'slack'
+                ) WHERE {_OWED} AND queued_at < least(newest, $limit)""",
+            repo=self.repo,
+            limit=now - KEEP_SUPERSEDED,
+        )
+        return [Parcel(**row) for row in rows]
+
+    def _update(self, parcel: Parcel, entry: Entry, changes: str, **values: Any) -> None:
+        self.session.execute(
+            f"UPDATE outbox SET {changes} WHERE {_PARCEL} AND part = $part",
+            repo=self.repo,
+            **asdict(parcel),
+            part=entry.part,
+            **values,
+        )

@@ -1,87 +1,136 @@
-"""The daily and weekly job: collect, store the slot's report, deliver it once."""
+"""The jobs. Each collects, stores what is due, tells of alerts and milestones, and sends all that is owed."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import nullcontext
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from metrics_agent.agent import Agent
 from metrics_agent.collection.plan import Need
-from metrics_agent.config.loading import Config
-from metrics_agent.jobs.delivery import Delivery, deliver
-from metrics_agent.jobs.outbox import was_sent
-from metrics_agent.jobs.targets import Target, Unavailable, targets_for
-from metrics_agent.periods import Period, PeriodKind
+from metrics_agent.jobs import backfill, heartbeat, notices, publishing
+from metrics_agent.jobs.delivery import Delivery, drop, send_owed
+from metrics_agent.jobs.milestones import publish_milestone
+from metrics_agent.jobs.outbox import Outbox, Parcel
+from metrics_agent.jobs.records import JobRecords, job_lock, recorded
+from metrics_agent.jobs.targets import ALERT, Targets, targets_for
+from metrics_agent.periods import Period
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.reporting.builder import require_data
-from metrics_agent.warehouse.locks import file_lock
-from reports.delivery import DeliveryError
-from reports.delivery.files import History
+from metrics_agent.reporting.watch import Watch
 from reports.model import Report
+from reports.rendering import TemplateError
 
-_TURN_TIMEOUT_SECONDS = 1800
+JobName = Literal["collect", "daily", "weekly"]
+# PostHog and AWS are asked about each window, and paid for each.
+_MISSED_WINDOWS_ASKED_FOR = 14
 
 
-class JobResult(Struct):
-    report: Report
-    deliveries: list[Delivery]
-    failed_sources: list[str]
+class JobResult(Struct, kw_only=True):
+    report: Report | None = None
+    deliveries: list[Delivery] = field(default_factory=list)
+    failed_sources: list[str] = field(default_factory=list)
+    rebuilt: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
-    def is_clean(self) -> bool:
-        return not self.failed_sources and all(delivery.state != "failed" for delivery in self.deliveries)
-
-
-def job_lock(agent: Agent) -> AbstractContextManager[None]:
-    """Jobs take turns across processes, so that two at once cannot both find a report unsent."""
-    return file_lock(agent.warehouse.folder / "jobs.lock", timeout_seconds=_TURN_TIMEOUT_SECONDS)
-
-
-def run_job(
-    agent: Agent,
-    kind: PeriodKind,
-    *,
-    collect: bool = True,
-    dry_run: bool = False,
-    resend: bool = False,
-    targets: Callable[[Config, Report], Sequence[Target | Unavailable]] = targets_for,
-) -> JobResult:
-    """Report on the latest slot at or before now. A dry run stores no report and sends nothing."""
-    slots = agent.slots(kind)
-    period = slots.period(kind, slots.at_or_before(agent.now()))
-    with job_lock(agent):
-        if collect:
-            agent.collect_for(Need([period.window], is_fresh=True))
-        report, failed_sources = _slot_report(agent, period, afresh=resend)
-        deliveries = [_store(agent, report, dry_run)]
-        deliveries += [
-            deliver(agent, report, target, resend=resend, dry_run=dry_run) for target in targets(agent.config, report)
+    def troubles(self) -> list[str]:
+        return [
+            *(f"The source {source} failed." for source in self.failed_sources),
+            *(f"{delivery.target}: {delivery.detail}" for delivery in self.deliveries if delivery.state == "failed"),
         ]
-    return JobResult(report, deliveries, failed_sources)
 
 
-def _slot_report(agent: Agent, period: Period, *, afresh: bool) -> tuple[Report, list[str]]:
-    with agent.builder() as builder:
-        report = builder.slot_report(period)
-        stored = Archive(builder.session, agent.config.repo.key).get(period.kind, period.key)
-    require_data(report, agent.config)
-    report.origin = "live"
-    failed_sources = [source.name for source in report.sources if source.state == "failed"]
-    # The history keeps what was posted, and a good report is not replaced by one made during a fault.
-    if stored and stored.origin == "live" and (failed_sources or (not afresh and was_sent(agent, stored))):
-        return stored, failed_sources
-    return report, failed_sources
+class Job:
+    """`at_once` tries what is owed without waiting out earlier failures' pauses, as a person or cron expects."""
 
+    def __init__(
+        self, agent: Agent, name: JobName, *, collect: bool = True, at_once: bool = True, targets: Targets = targets_for
+    ) -> None:
+        self.agent, self.name, self.collect, self.at_once, self.targets = agent, name, collect, at_once, targets
+        self.slot = agent.now() if name == "collect" else agent.slots(name).at_or_before(agent.now())
+        self.period = None if name == "collect" else agent.slots(name).period(name, self.slot)
+        self.result = JobResult()
 
-def _store(agent: Agent, report: Report, dry_run: bool) -> Delivery:
-    history = History(agent.config.history_dir)
-    path = str(history.path(report.period, report.period_key))
-    if dry_run:
-        return Delivery("json", "would_send", path)
-    with agent.warehouse.write() as session:
-        Archive(session, agent.config.repo.key).save(report)
-    try:
-        history.save([report])
-    except DeliveryError as error:
-        return Delivery("json", "failed", str(error))
-    return Delivery("json", "sent", path)
+    def run(self, *, resend: bool = False, is_locked: bool = False) -> JobResult:
+        agent, result, key = self.agent, self.result, self.period.key if self.period else None
+        with (
+            nullcontext() if is_locked else job_lock(agent),
+            recorded(agent, self.name, self.slot, key) as run,
+        ):
+            missed = self._missed()
+            self._collect(missed)
+            watch = agent.alerts(collect=False)
+            result.failed_sources = [source.name for source in watch.sources if source.state == "failed"]
+            if self.period:
+                self._publish(self.period, resend)
+            self._follow_up(watch)
+            # Last, so that today's report does not wait for them.
+            if missed:
+                result.rebuilt = backfill.rebuild(agent, missed).written
+            run.troubles = " ".join(result.troubles) or None
+        self._beat()
+        return result
+
+    def preview(self, *, resend: bool = False) -> JobResult:
+        """Stores no report and sends nothing."""
+        assert self.period
+        self._collect([])
+        self.result.report = report = self._report(self.period, afresh=resend)
+        planned = publishing.plan(self.agent, report, self.targets, resend=resend)
+        self.result.deliveries = planned.previews + planned.settled
+        return self.result
+
+    def _collect(self, missed: list[Period]) -> None:
+        if self.collect and self.period:
+            windows = [period.window for period in (*missed[-_MISSED_WINDOWS_ASKED_FOR:], self.period)]
+            self.agent.collect_for(Need(windows, is_fresh=True))
+        elif self.collect:
+            self.agent.collect()
+
+    def _missed(self) -> list[Period]:
+        if self.name == "collect" or self.period is None:
+            return []
+        with self.agent.warehouse.read() as session:
+            records = JobRecords(session, self.agent.config.repo.key)
+            since = records.last_done_before(self.name, self.slot) or records.first_slot() or self.slot
+            return [
+                period
+                for period in self.agent.slots(self.name).periods(self.name, since, self.slot)
+                if period.key != self.period.key and not records.is_done(self.name, period.key)
+            ]
+
+    def _publish(self, period: Period, resend: bool) -> None:
+        self.result.report = report = self._report(period, afresh=resend)
+        planned = publishing.plan(self.agent, report, self.targets, resend=resend)
+        publishing.publish(self.agent, report, planned)
+        self.result.deliveries += planned.settled
+
+    def _report(self, period: Period, *, afresh: bool) -> Report:
+        repo = self.agent.config.repo.key
+        with self.agent.builder() as builder:
+            report = builder.slot_report(period)
+            stored = Archive(builder.session, repo).get(period.kind, period.key)
+            was_sent = Outbox(builder.session, repo).has_reached_people(period.kind, period.key)
+        require_data(report, self.agent.config)
+        report.origin = "live"
+        self.result.failed_sources = failed = [source.name for source in report.sources if source.state == "failed"]
+        # The history keeps what was posted, and a good report is not replaced by one made during a fault.
+        return stored if stored and stored.origin == "live" and (failed or (was_sent and not afresh)) else report
+
+    def _follow_up(self, watch: Watch) -> None:
+        agent, deliveries = self.agent, self.result.deliveries
+        for parcel in notices.outdated_notices(agent, watch):
+            deliveries.append(drop(agent, parcel, "its alerts are no longer critical"))
+        try:
+            notices.queue_notice(agent, watch, self.targets)
+        except TemplateError as error:
+            deliveries.append(Delivery.of(Parcel(ALERT, "", "slack"), "failed", str(error)))
+        deliveries += publish_milestone(agent, self.targets, collect=self.collect)
+        deliveries[:0] = send_owed(agent, self.targets, at_once=self.at_once)
+
+    def _beat(self) -> None:
+        """Not while a message is held up: the monitor is then the only way left to tell anyone."""
+        with self.agent.warehouse.read() as session:
+            is_held_up = any(debt.last_error for debt in Outbox(session, self.agent.config.repo.key).debts())
+        if not is_held_up and all(delivery.state != "failed" for delivery in self.result.deliveries):
+            self.result.warnings += filter(None, [heartbeat.beat(self.agent.config)])

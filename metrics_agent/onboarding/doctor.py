@@ -2,9 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from typing import Literal
-
-from msgspec import Struct
 
 from collectors.beads.collector import LIVE_ORIGIN
 from collectors.github.replies import PERMISSION_NOTES
@@ -12,7 +9,9 @@ from metrics_agent.agent import Agent
 from metrics_agent.collection.plan import Need
 from metrics_agent.errors import MetricsError
 from metrics_agent.jobs.targets import slack_client
+from metrics_agent.onboarding.checks import Check, State
 from metrics_agent.onboarding.discovery import discover_telemetry
+from metrics_agent.onboarding.operation import operation_checks
 from metrics_agent.periods import DAY, WEEK, Window, period_ending
 from metrics_agent.reporting.builder import require_data
 from metrics_agent.secrets import redact
@@ -22,17 +21,9 @@ from reports.delivery import DeliveryError
 from reports.model import Report
 from reports.rendering import Renderer, TemplateError
 
-State = Literal["ok", "warning", "failed", "off"]
 _SOURCE_STATES: dict[str, State] = {"ok": "ok", "stale": "warning", "failed": "failed", "off": "off"}
 _SIGNS_OF_TROUBLE = (*PERMISSION_NOTES, "no data for ", "nothing is listed")
 NOT_LISTED = "Not found here, or not listed under `sources:`."
-
-
-class Check(Struct):
-    name: str
-    state: State
-    detail: str
-    problems: tuple[str, ...] = ()
 
 
 def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
@@ -59,6 +50,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
         _slack(agent),
         *_templates(agent, daily, weekly),
         _schedule(agent),
+        *operation_checks(agent),
     ]
 
 

@@ -1,12 +1,12 @@
 """Writes a first configuration that fits the repository."""
 
 import json
-import math
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from metrics_agent.agent import Agent
+from metrics_agent.alerts.tuning import thresholds_above
 from metrics_agent.config import loading
 from metrics_agent.config.loading import SCHEDULE_NAME, Config
 from metrics_agent.config.model import AlertSettings, Rule
@@ -59,11 +59,7 @@ def default_schedule() -> str:
 
 
 def fit(alert: Alert, rule: Rule) -> FittedThreshold:
-    step = 5 if alert.value >= 10 else 1
-    warning = math.ceil(alert.value * _HEADROOM / step) * step
-    critical = max(2 * warning, rule.critical)
-    ceiling = 100 if alert.rule == "task_failure_rate" else math.inf
-    return FittedThreshold(alert.rule, alert.value, min(warning, ceiling), min(critical, ceiling))
+    return FittedThreshold(alert.rule, alert.value, *thresholds_above(alert.rule, rule, alert.value, _HEADROOM))
 
 
 def _firing(agent: Agent, notes: list[str]) -> dict[str, Alert]:
@@ -73,7 +69,7 @@ def _firing(agent: Agent, notes: list[str]) -> dict[str, Alert]:
         notes.append(str(error))
         return {}
     notes += [f"{source.name}: {source.detail}" for source in reports[0].sources if source.state in ("stale", "failed")]
-    alerts = sorted((alert for report in reports for alert in report.alerts), key=lambda alert: alert.value)
+    alerts = sorted((alert for report in reports for alert in report.firing), key=lambda alert: alert.value)
     return {alert.rule: alert for alert in alerts}
 
 

@@ -27,11 +27,18 @@ class Archive:
     def get(self, period: str, key: str) -> Report | None:
         return self._latest(period, "period_key = $value", key)
 
-    def latest_before(self, period: str, instant: datetime) -> Report | None:
-        return self._latest(period, "instant < $value", instant)
+    def live_before(self, period: str, instant: datetime) -> Report | None:
+        return self._latest(period, "origin = 'live' AND instant < $value", instant)
 
-    def latest_live(self, period: str) -> Report | None:
-        return self._latest(period, "origin = $value", "live")
+    def between(self, period: str, start: datetime, end: datetime) -> list[Report]:
+        rows = self.session.rows(
+            "SELECT body FROM reports WHERE repo = $repo AND period = $period AND instant > $start AND instant <= $end ORDER BY instant",
+            repo=self.repo,
+            period=period,
+            start=start,
+            end=end,
+        )
+        return [Report.from_json(row["body"]) for row in rows]
 
     def _latest(self, period: str, condition: str, value: object) -> Report | None:
         body = self.session.value(

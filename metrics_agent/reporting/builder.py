@@ -12,10 +12,10 @@ from metrics_agent.metrics.tracker import prepare_tracker
 from metrics_agent.metrics.trends import trends
 from metrics_agent.periods import Period, Times
 from metrics_agent.reporting import services
-from metrics_agent.reporting.archive import Archive
+from metrics_agent.reporting.alerts import PeriodAlerts
 from metrics_agent.reporting.recommendations import recommend
 from metrics_agent.reporting.summary import summarise
-from metrics_agent.reporting.telemetry import telemetry_section
+from metrics_agent.reporting.telemetry import limited_budgets, telemetry_section
 from metrics_agent.services.github import PullRequestHistory
 from metrics_agent.telemetry.view import TelemetryView
 from metrics_agent.warehouse.session import Session
@@ -52,13 +52,20 @@ class ReportBuilder:
                 )
         return report
 
+    def alerts(self, figures: Figures) -> PeriodAlerts:
+        """Without the cost of a whole report."""
+        view = TelemetryView(
+            self.session, self.config, replace(self.times, now=figures.period.instant), SESSION_SOURCES
+        )
+        return PeriodAlerts(self.session, self.config, figures, limited_budgets(view), self.times)
+
     def assemble(self, figures: Figures) -> Report:
         config, period = self.config, figures.period
-        earlier = Archive(self.session, config.repo.key).latest_before(period.kind, period.instant)
-        severities = {alert.id: alert.severity for alert in earlier.alerts} if earlier else {}
         view = TelemetryView(self.session, config, replace(self.times, now=period.instant), SESSION_SOURCES)
         telemetry = telemetry_section(view, period)
-        alerts = rules.evaluate(figures, telemetry, config, severities)
+        alerts = PeriodAlerts(
+            self.session, config, figures, telemetry.budgets if telemetry else [], self.times
+        ).reported()
         changes = trends(figures, config.zone)
         return Report(
             timestamp=period.instant,

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from metrics_agent.metrics.declines import Decline, declines
 from metrics_agent.metrics.outcomes import outcomes
@@ -13,7 +13,7 @@ from metrics_agent.periods import DAY, WEEK, Window, period_ending
 from metrics_agent.reporting.builder import ReportBuilder
 from reports import words
 from reports.model import Alert, SourceStatus, Status, Swarm
-from reports.parts import Task
+from reports.parts import Task, by_field_name
 
 BOTTLENECK_ITEMS = 5
 
@@ -44,14 +44,7 @@ class Health(Struct):
     sources: list[SourceStatus]
 
     def to_dict(self) -> dict[str, Any]:
-        """With snake_case keys throughout: only the report is camelCase."""
-        return dict(_by_field_name(self))
-
-
-def _by_field_name(value: Any) -> Any:
-    if isinstance(value, Struct):
-        return {name: _by_field_name(field) for name, field in structs.asdict(value).items()}
-    return [_by_field_name(item) for item in value] if isinstance(value, list) else value
+        return dict(by_field_name(self))
 
 
 def health(builder: ReportBuilder, now: datetime) -> Health:
@@ -67,11 +60,11 @@ def health(builder: ReportBuilder, now: datetime) -> Health:
         status=report.status,
         timestamp=now,
         summary=report.summary,
-        alerts=report.alerts,
+        alerts=report.firing,
         swarm=report.swarm,
         agent_load=_load(figures.state) if figures.state else [],
         degraded_agents=declines(this_week, week_before),
-        bottleneck=_bottleneck(figures.state, report.alerts) if figures.state else None,
+        bottleneck=_bottleneck(figures.state, report.firing) if figures.state else None,
         sources=report.sources,
     )
 

@@ -23,7 +23,7 @@ Found = Iterator[Recommendation]
 
 def recommend(figures: Figures, alerts: list[Alert]) -> list[Recommendation]:
     """The most pressing first."""
-    firing = {alert.rule for alert in alerts}
+    firing = {alert.rule for alert in alerts if alert.state != "resolved"}
     found: list[Recommendation] = []
     # Advice from data that ended before the window began would be about a swarm that no longer exists.
     if (state := figures.state) and figures.outcomes.throughput.tasks_closed is not None:

@@ -21,10 +21,8 @@ def telemetry_section(view: TelemetryView, period: Period) -> Telemetry | None:
         return None
     if not any(source.collected_at for source in view.sources):
         return Telemetry()
-    window, settings, budgets = period.window, view.config.settings.telemetry, view.budgets()
-    section = Telemetry(
-        month=_budget(budgets.forecast()), budgets=[_budget(forecast) for forecast in budgets.limited()]
-    )
+    window, settings = period.window, view.config.settings.telemetry
+    section = Telemetry(month=_budget(view.budgets().forecast()), budgets=limited_budgets(view))
     if not view.covers(window):
         return section
     usage, finished = view.usage(window), view.finished(window)
@@ -52,6 +50,11 @@ def telemetry_section(view: TelemetryView, period: Period) -> Telemetry | None:
     ]
     section.smell_counts, section.failed_detectors = smells.counts(), list(smells.failed)
     return section
+
+
+def limited_budgets(view: TelemetryView) -> list[BudgetState]:
+    has_data = any(source.collected_at for source in view.sources)
+    return [_budget(forecast) for forecast in view.budgets().limited()] if has_data else []
 
 
 def _by_folder(view: TelemetryView, window: Window) -> list[Row]:

@@ -29,6 +29,9 @@ class Session:
             self.execute(statement, **parameters)
         return self.connection
 
+    def insert(self, table: str, /, **row: Any) -> None:
+        self.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join(f'${name}' for name in row)})", **row)
+
     def beside(self) -> "Session":
         """A second session on the same data, for another thread. It does not see this one's temporary tables."""
         return Session(self.connection.cursor().execute("USE warehouse; SET enable_progress_bar = false"))

@@ -1,4 +1,4 @@
-"""The JSON history: `daily/`, `weekly/` and `agents/`. A reader never sees half a file."""
+"""The JSON history: `daily/`, `weekly/`, `milestones/` and `agents/`. A reader never sees half a file."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ class History:
         self.folder = folder
 
     def path(self, period: str, key: str) -> Path:
-        return self.folder / period / f"{key}.json"
+        return self.folder / ("milestones" if period == "milestone" else period) / f"{key}.json"
 
     def holds_live(self, period: str, key: str) -> bool:
         """Whether the file is there and was not made by a backfill."""

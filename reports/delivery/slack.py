@@ -16,6 +16,7 @@ from reports.delivery import DeliveryError
 TIMEOUT_SECONDS = 20
 _RATE_LIMIT_ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 30
+_RETRIED = "`serve`, or the next `run`, tries again."
 _NEW_TOKEN = "Set SLACK_BOT_TOKEN to the app's current bot token (xoxb-...)."
 _NEW_WEBHOOK = "Create a new webhook and set SLACK_WEBHOOK_URL to it."
 _FIXES = {
@@ -37,19 +38,18 @@ class SlackRefused(DeliveryError):
     """Slack answered, and did not take the message."""
 
     def __init__(self, status: int, code: str, headers: Mapping[str, Any]) -> None:
-        if status == 200 and not code:
-            super().__init__("The answer was not Slack's. Check the address, and any proxy in between.")
-        else:
-            fix = _FIXES.get(code, "Run the job again to retry.")
-            cause = code if status == 200 else f"HTTP {status} {code}".strip()
-            super().__init__(f"Slack refused it ({cause}). {fix}")
-        self.status = status
+        cause = code if status == 200 else f"HTTP {status} {code}".strip()
+        message = f"Slack refused it ({cause}). {_FIXES.get(code, _RETRIED)}"
+        if not cause:
+            message = "The answer was not Slack's. Check the address, and any proxy in between."
         waits = [
             str(value[0] if isinstance(value, list) else value)
             for name, value in headers.items()
             if name.lower() == "retry-after"
         ]
-        self.retry_after_seconds = int(waits[0]) if waits and waits[0].isdecimal() else 1
+        asked = int(waits[0]) if waits and waits[0].isdecimal() else 1 if status == 429 else None
+        super().__init__(message, asked, is_outage=status == 429 or status >= 500)
+        self.status = status
 
 
 @dataclass(frozen=True)
@@ -113,9 +113,10 @@ def _waiting_out_rate_limits(send: Callable[[], Posted]) -> Posted:
         try:
             return send()
         except SlackRefused as refusal:
-            if refusal.status != 429 or refusal.retry_after_seconds > _LONGEST_WAIT_SECONDS:
+            pause = refusal.retry_after_seconds or 0
+            if refusal.status != 429 or pause > _LONGEST_WAIT_SECONDS:
                 raise
-            time.sleep(refusal.retry_after_seconds)
+            time.sleep(pause)
     return send()
 
 
@@ -131,9 +132,7 @@ def _explained() -> Iterator[None]:
         raise SlackRefused(reply.status_code, _code(code), reply.headers) from None
     except (SlackClientError, OSError, http.client.HTTPException, ValueError) as error:
         cause = getattr(error, "reason", None) or type(error).__name__
-        raise DeliveryError(
-            f"No answer from Slack ({cause}). Check the network, and run the job again to retry."
-        ) from None
+        raise DeliveryError(f"No answer from Slack ({cause}). Check the network. {_RETRIED}", is_outage=True) from None
 
 
 def _code(body: object) -> str:

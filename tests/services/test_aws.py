@@ -13,38 +13,17 @@ from collectors.remote import Request
 from metrics_agent.config.loading import load_config
 from metrics_agent.demo import aws as demo
 from metrics_agent.errors import ConfigError
-from tests.support.aws_server import KEY_ID, REGION, SECRET_KEY, SESSION_TOKEN, CloudWatchServer, error, post
+from tests.support.aws_server import KEYS, REGION, SESSION_TOKEN, error
 from tests.support.needs import ROOT
 from tests.support.project import NOW, issue
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 MIDNIGHT = NOW.replace(hour=0)
-KEYS = {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET_KEY, "AWS_SESSION_TOKEN": SESSION_TOKEN}
 ECHO = " ".join(KEYS.values())
 GATEWAY, ELB = "AWS/ApiGateway", "AWS/ApplicationELB"
 ALB = "app/web/50dc6c495c0c9188"
 SHOP, IMAGES = ApiSettings(name="shop"), BucketSettings(name="images")
 HEADLINES = ("apiLatencyP99Ms", "apiErrorRate", "storageBytes", "objectCount")
-
-
-@pytest.fixture(scope="module")
-def moto_port():
-    from moto.server import ThreadedMotoServer
-
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield server.get_host_and_port()[1]
-    server.stop()
-
-
-@pytest.fixture
-def aws(moto_port, monkeypatch):
-    with CloudWatchServer(moto_port) as server:
-        for name, value in (KEYS | {"AWS_ENDPOINT_URL": server.url, "AWS_EC2_METADATA_DISABLED": "true"}).items():
-            monkeypatch.setenv(name, value)
-        post(moto_port, "/moto-api/reset")
-        server.now = NOW
-        yield server
 
 
 @pytest.fixture

@@ -12,21 +12,12 @@ from collectors.github.settings import GitHubSettings
 from collectors.remote import Request
 from metrics_agent.onboarding.doctor import diagnose
 from reports.parts import Duration
-from tests.support.github_server import GitHubServer, actor, event, github_issue, pull, review
+from tests.support.github_server import actor, event, github_issue, pull, review
 from tests.support.needs import shared
 from tests.support.project import NOW, ago, closed, ids, issue
 from tests.support.slack_server import shown
 
 LINKED_ISSUE = {"number": 9, "createdAt": ago(101), "repository": {"nameWithOwner": "acme/other"}}
-
-
-@pytest.fixture
-def github(project, monkeypatch):
-    with GitHubServer() as server:
-        monkeypatch.setenv("GITHUB_TOKEN", server.token)
-        project.track(issue("a"))
-        project.configure(repos=[{"path": ".", "github": "acme/shop"}], sources={"github": {"base_url": server.url}})
-        yield server
 
 
 def read(github, cursor=None, repository="acme/shop", **settings):

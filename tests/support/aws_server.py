@@ -12,6 +12,7 @@ from tests.support.stand_in import StandIn
 KEY_ID = "AKIADUMMYDUMMYDUMMY1"
 SECRET_KEY = "dummy-secret-key-of-the-tests"
 SESSION_TOKEN = "dummy-session-token-of-the-tests"
+KEYS = {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET_KEY, "AWS_SESSION_TOKEN": SESSION_TOKEN}
 REGION = "eu-west-1"
 DAY = 86_400
 _TARGET = "GraniteServiceVersion20100801."

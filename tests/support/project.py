@@ -13,6 +13,7 @@ import yaml
 from metrics_agent.agent import Agent
 from metrics_agent.cli.main import run_command
 from metrics_agent.config.loading import load_config
+from metrics_agent.jobs.run import Job
 
 # A Wednesday, in the ISO week 2026-W02.
 NOW = datetime(2026, 1, 7, 12, tzinfo=UTC)
@@ -127,6 +128,13 @@ class Project:
         if records:
             self.track(*records)
         return self.agent(options.pop("now", None)).report(period, **options)
+
+    def run(self, job="daily", *records, hours_later=0, **options):
+        """A job, on the moving clock."""
+        self.advance(hours=hours_later)
+        if records:
+            self.track(*records)
+        return Job(self.agent(), job).run(**options)
 
     def rows(self, sql):
         with self.agent().warehouse.read() as session:

@@ -94,6 +94,9 @@ CREATE TABLE outbox (
     payload VARCHAR NOT NULL,
     queued_at TIMESTAMP NOT NULL,
     attempts INTEGER NOT NULL,
+    retry_at TIMESTAMP,
+    paused_until TIMESTAMP,  -- as the target asked, for all its messages
+    dropped_at TIMESTAMP,
     sent_at TIMESTAMP,
     reference VARCHAR,
     last_error VARCHAR

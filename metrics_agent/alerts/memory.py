@@ -1,0 +1,67 @@
+"""What the warehouse remembers of alerts."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from metrics_agent.periods import Times
+from metrics_agent.warehouse.session import Row, Session
+from reports.model import Alert
+
+_FIELDS = (
+    "id",
+    "rule",
+    "severity",
+    "value",
+    "threshold",
+    "message",
+    "since",
+    "critical_since",
+    "easing_since",
+    "resolved_at",
+)
+_COLUMNS = ", ".join(_FIELDS)
+
+
+class AlertMemory:
+    def __init__(self, session: Session, repo: str) -> None:
+        self.session = session
+        self.repo = repo
+
+    def on_at(self, instant: datetime) -> dict[str, Alert]:
+        rows = self._last_rows("changed_at <= $until", until=instant)
+        return {row["id"]: Alert(**row) for row in rows if row["resolved_at"] is None}
+
+    def resolved_in(self, after: datetime, until: datetime) -> dict[str, Alert]:
+        rows = self._last_rows("resolved_at > $after AND resolved_at <= $until", after=after, until=until)
+        return {row["id"]: Alert(**row) for row in rows}
+
+    def changed(self, alerts: Iterable[Alert], times: Times) -> list[Alert]:
+        """Those to be recorded. None for a past time that later records already follow."""
+        query = "SELECT count(*) FROM alert_states WHERE repo = $repo AND changed_at > $now AND changed_at <= $real"
+        if self.session.value(query, repo=self.repo, now=times.now, real=times.real):
+            return []
+        known = {alert_id: _row(alert) for alert_id, alert in self.on_at(times.now).items()}
+        return [alert for alert in alerts if _row(alert) != known.get(alert.id)]
+
+    def record(self, alerts: Iterable[Alert], now: datetime) -> None:
+        for alert in alerts:
+            # Later rows can only come from a --now in the future, or a clock that was set back.
+            self.session.execute(
+                "DELETE FROM alert_states WHERE repo = $repo AND id = $id AND changed_at >= $now",
+                repo=self.repo,
+                id=alert.id,
+                now=now,
+            )
+            self.session.insert("alert_states", repo=self.repo, changed_at=now, **_row(alert))
+
+    def _last_rows(self, condition: str, **values: datetime) -> list[Row]:
+        return self.session.rows(
+            f"""SELECT {_COLUMNS} FROM alert_states WHERE repo = $repo AND {condition}
+                QUALIFY row_number() OVER (PARTITION BY id ORDER BY changed_at DESC) = 1 ORDER BY id""",
+            repo=self.repo,
+            **values,
+        )
+
+
+def _row(alert: Alert) -> Row:
+    return {name: getattr(alert, name) for name in _FIELDS}

@@ -1,0 +1,43 @@
+"""One alert for each source that keeps failing."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from metrics_agent.config.loading import Config
+from metrics_agent.metrics.arithmetic import hours_between
+from metrics_agent.warehouse.session import Session
+from reports import words
+from reports.model import Alert, SourceStatus
+
+RULE = "source_failing"
+
+
+def source_alerts(session: Session, config: Config, sources: list[SourceStatus], until: datetime) -> Iterator[Alert]:
+    """Critical by time and not by count: a coordinator that asks every minute also collects every minute."""
+    rule = config.settings.alerts.source_failing
+    if not rule.enabled:
+        return
+    rows = session.rows(
+        """WITH attempts AS (
+               SELECT source, collected_at, outcome,
+                   max(collected_at) FILTER (outcome <> 'failed') OVER (PARTITION BY source) AS last_well
+               FROM collections WHERE repo = $repo AND collected_at <= $until
+           )
+           SELECT source, count(*) AS failures, min(collected_at) AS first_at, max(collected_at) AS last_at
+           FROM attempts WHERE last_well IS NULL OR collected_at > last_well
+           GROUP BY source HAVING failures >= $least ORDER BY source""",
+        repo=config.repo.key,
+        until=until,
+        least=rule.min_failures,
+    )
+    listed = {source.name for source in sources if source.state != "off"}
+    for row in (row for row in rows if row["source"] in listed):
+        hours = hours_between(row["first_at"], row["last_at"]) or 0
+        yield Alert(
+            id=f"{RULE}:{row['source']}",
+            rule=RULE,
+            severity="critical" if round(hours, 1) >= rule.critical_hours else "warning",
+            value=row["failures"],
+            threshold=rule.min_failures,
+            message=f"The source {row['source']} has failed {words.count(row['failures'], 'time')} in a row",
+        )

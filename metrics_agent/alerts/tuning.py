@@ -1,0 +1,45 @@
+"""Thresholds from a team's own history, for rules that fire so often that they tell it nothing."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct, structs
+
+from metrics_agent.config.model import AlertSettings, Rule
+from reports.model import Report
+
+HISTORY_DAYS = 28
+_FEWEST_DAYS = 7
+_NEARLY_ALWAYS = 0.8
+
+
+class Suggestion(Struct):
+    rule: str
+    days_fired: int
+    days: int
+    warning: float
+    critical: float
+
+
+def thresholds_above(name: str, rule: Rule, value: float, headroom: float = 1) -> tuple[float, float]:
+    step = 5 if value >= 10 else 1
+    warning = math.ceil(value * headroom / step) * step
+    ceiling = 100 if name == "task_failure_rate" else math.inf
+    return min(warning, ceiling), min(max(2 * warning, rule.critical), ceiling)
+
+
+def suggestions(digests: Sequence[Report], settings: AlertSettings) -> Iterator[Suggestion]:
+    """Each would have fired on at most a tenth of these days. Days are judged by today's thresholds."""
+    shown = [report.as_shown() for report in digests if report.as_shown().status != "unknown"]
+    for name, rule in structs.asdict(settings).items():
+        if not isinstance(rule, Rule) or not rule.enabled or len(shown) < _FEWEST_DAYS:
+            continue
+        values = sorted(
+            alert.value
+            for report in shown
+            for alert in report.firing
+            if alert.rule == name and alert.value > rule.warning
+        )
+        if len(values) >= _NEARLY_ALWAYS * len(shown):
+            usual_top = values[-1 - len(shown) // 10]
+            yield Suggestion(name, len(values), len(shown), *thresholds_above(name, rule, usual_top))

@@ -1,0 +1,81 @@
+"""Tells people of a critical alert once, without waiting for the next digest."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from metrics_agent.agent import Agent
+from metrics_agent.alerts.memory import AlertMemory
+from metrics_agent.jobs.outbox import Outbox, Parcel
+from metrics_agent.jobs.targets import ALERT, Targets, Unavailable, renderer
+from metrics_agent.reporting.watch import Watch
+from metrics_agent.warehouse.session import Session
+from reports import slack_blocks
+from reports.model import Alert
+
+
+def queue_notice(agent: Agent, watch: Watch, targets: Targets) -> None:
+    """One message for all the critical alerts that nobody has been told of."""
+    config = agent.config
+    if all(target.name != "slack" or isinstance(target, Unavailable) for target in targets(agent, ALERT)):
+        return
+    with agent.warehouse.read() as session:
+        remembered = AlertMemory(session, config.repo.key).on_at(watch.timestamp)
+        untold = [
+            alert
+            for alert in _urgent(watch.alerts)
+            if alert.id in remembered and not _is_told(session, config.repo.key, remembered[alert.id])
+        ]
+    if not untold:
+        return
+    markdown = renderer(config).fill(
+        "alert.slack.md.j2",
+        alerts=untold,
+        repository=config.repo.name,
+        timestamp=watch.timestamp,
+        sources=watch.sources,
+    )
+    message = slack_blocks.markdown_messages(markdown, f"Critical in {config.repo.name}: {untold[0].message}")[:1]
+    parcel = Parcel(ALERT, f"{watch.timestamp:%Y-%m-%dT%H:%M:%S.%fZ}", "slack")
+    with agent.warehouse.write() as session:
+        Outbox(session, config.repo.key).queue(parcel, message, agent.clock())
+        note_told(session, config.repo.key, untold, parcel, watch.timestamp)
+
+
+def note_told(session: Session, repo: str, shown: Iterable[Alert], parcel: Parcel, now: datetime) -> None:
+    remembered = AlertMemory(session, repo).on_at(now)
+    for alert in (remembered.get(alert.id) for alert in _urgent(shown)):
+        if alert and alert.critical_since:
+            where = {"period": parcel.period, "period_key": parcel.period_key}
+            session.insert("alert_notices", repo=repo, id=alert.id, critical_since=alert.critical_since, **where)
+
+
+def outdated_notices(agent: Agent, watch: Watch) -> list[Parcel]:
+    """Those that an outage has held up until none of their alerts is critical and unsilenced."""
+    urgent, repo = {alert.id for alert in _urgent(watch.alerts)}, agent.config.repo.key
+    query = "SELECT list(id) FROM alert_notices WHERE repo = $repo AND period = $period AND period_key = $key"
+    with agent.warehouse.read() as session:
+        owed = [debt.parcel for debt in Outbox(session, repo).debts() if debt.parcel.period == ALERT]
+        return [
+            parcel
+            for parcel in owed
+            if urgent.isdisjoint(session.value(query, repo=repo, period=ALERT, key=parcel.period_key) or ())
+        ]
+
+
+def _urgent(alerts: Iterable[Alert]) -> list[Alert]:
+    return [
+        alert for alert in alerts if alert.severity == "critical" and not (alert.resolved_at or alert.silenced_until)
+    ]
+
+
+def _is_told(session: Session, repo: str, alert: Alert) -> bool:
+    return bool(
+        session.value(
+            """SELECT count(*) FROM alert_notices
+               ANTI JOIN (FROM outbox WHERE target = 'slack' AND part = 0 AND dropped_at IS NOT NULL) USING (repo, period, period_key)
+               WHERE repo = $repo AND id = $id AND critical_since = $since""",
+            repo=repo,
+            id=alert.id,
+            since=alert.critical_since,
+        )
+    )

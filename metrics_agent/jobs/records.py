@@ -1,0 +1,121 @@
+"""The record of every job run. It also tells the scheduler what it has missed."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from metrics_agent.agent import Agent
+from metrics_agent.collection.failures import storable
+from metrics_agent.errors import MetricsError
+from metrics_agent.warehouse.locks import file_lock
+from metrics_agent.warehouse.session import Row, Session
+
+_TURN_TIMEOUT_SECONDS = 1800
+_DONE = "repo = $repo AND outcome IN ('ok', 'partial')"
+
+
+@dataclass
+class Run:
+    """A run that ends with `troubles` is partial."""
+
+    troubles: str | None = None
+
+
+def job_lock(agent: Agent) -> AbstractContextManager[None]:
+    """Jobs take turns across processes, so that two at once cannot both find a report unsent."""
+    return file_lock(agent.warehouse.folder / "jobs.lock", timeout_seconds=_TURN_TIMEOUT_SECONDS)
+
+
+class JobRecords:
+    def __init__(self, session: Session, repo: str) -> None:
+        self.session = session
+        self.repo = repo
+
+    def first_start(self) -> datetime | None:
+        return self._moment("min(started_at) FROM job_runs WHERE repo = $repo")
+
+    def first_slot(self) -> datetime | None:
+        """From then on, a slot without a run was missed."""
+        return self._moment("min(slot) FROM job_runs WHERE repo = $repo")
+
+    def last_done_before(self, job: str, slot: datetime) -> datetime | None:
+        return self._moment(
+            f"max(slot) FROM job_runs WHERE {_DONE} AND job = $job AND slot < $slot", job=job, slot=slot
+        )
+
+    def is_done(self, job: str, period_key: str) -> bool:
+        return bool(
+            self._moment(
+                f"max(slot) FROM job_runs WHERE {_DONE} AND job = $job AND period_key = $key", job=job, key=period_key
+            )
+        )
+
+    def has_collected(self, start: datetime, end: datetime) -> bool:
+        """Every job collects."""
+        return bool(
+            self._moment(
+                f"max(slot) FROM job_runs WHERE {_DONE} AND job <> 'serve' AND started_at BETWEEN $start AND $end",
+                start=start,
+                end=end,
+            )
+        )
+
+    def latest(self) -> list[Row]:
+        return self.session.rows(
+            """FROM job_runs WHERE repo = $repo AND job <> 'serve'
+               QUALIFY row_number() OVER (PARTITION BY job ORDER BY started_at DESC) = 1 ORDER BY job""",
+            repo=self.repo,
+        )
+
+    def _moment(self, selection: str, **values: object) -> datetime | None:
+        moment: datetime | None = self.session.value(f"SELECT {selection}", repo=self.repo, **values)
+        return moment
+
+
+def record_start_of_serve(agent: Agent) -> None:
+    now = agent.clock()
+    with agent.warehouse.write() as session:
+        session.insert(
+            "job_runs",
+            repo=agent.config.repo.key,
+            job="serve",
+            slot=agent.now(),
+            started_at=now,
+            finished_at=now,
+            outcome="ok",
+        )
+
+
+@contextmanager
+def recorded(agent: Agent, job: str, slot: datetime, period_key: str | None) -> Iterator[Run]:
+    """The caller holds the jobs' lock, so a run that still says `running` has been killed."""
+    run = Run()
+    with agent.warehouse.write() as session:
+        session.execute("UPDATE job_runs SET outcome = 'interrupted' WHERE outcome = 'running'")
+        session.insert(
+            "job_runs",
+            repo=agent.config.repo.key,
+            job=job,
+            slot=slot,
+            period_key=period_key,
+            started_at=agent.clock(),
+            outcome="running",
+        )
+    try:
+        yield run
+    except Exception as error:
+        with suppress(MetricsError):  # the warehouse may be what failed
+            _finish(agent, "failed", str(error) or type(error).__name__)
+        raise
+    _finish(agent, "partial" if run.troubles else "ok", run.troubles)
+
+
+def _finish(agent: Agent, outcome: str, detail: str | None) -> None:
+    with agent.warehouse.write() as session:
+        session.execute(
+            "UPDATE job_runs SET finished_at = $now, outcome = $outcome, detail = $detail WHERE outcome = 'running'",
+            now=agent.clock(),
+            outcome=outcome,
+            detail=detail and storable(detail),
+        )

@@ -1,0 +1,129 @@
+"""What `serve` runs when, and what it does about slots and messages that it has missed."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from metrics_agent.jobs.timetable import Timetable
+from tests.support.project import NOW, issue
+from tests.support.stand_in import StandIn
+from tests.support.timekeeping import run_until, titles
+
+DAILY = "BEADS Daily Metrics - 2026-01-"
+
+
+@pytest.fixture(autouse=True)
+def swarm(project):
+    project.track(issue("a"))
+    project.configure(beads={"stale_after_days": 999})
+    project.write("schedules.yaml", "jobs: {collect: {cron: 0 9 * * *}}")
+
+
+def after(**duration):
+    return NOW + timedelta(**duration)
+
+
+def test_a_first_start_waits_for_its_first_slot_in_the_configured_zone(project, slack_bot):
+    project.configure(timezone="Asia/Tokyo")
+    project.write(
+        "schedules.yaml", "jobs: {collect: {enabled: false}, daily: {enabled: false}, weekly: {cron: 0 9 * * 1}}"
+    )
+    run_until(project, after(days=6), Timetable(project.agent()))
+    assert project.rows("SELECT job, strftime(started_at, '%a %H:%M'), outcome FROM job_runs") == [
+        ("serve", "Wed 12:00", "ok"),
+        ("weekly", "Mon 00:00", "ok"),
+    ]
+
+
+def test_after_downtime_every_period_is_stored_and_the_latest_of_each_kind_posted(project, slack_bot):
+    Timetable(project.agent()).tick()
+    project.advance(days=13)
+    Timetable(project.agent()).tick()
+    origins = {path.stem: json.loads(path.read_text())["origin"] for path in project.history.glob("*/*.json")}
+    assert origins == {f"2026-01-{day:02}": "backfill" for day in range(8, 20)} | {
+        "2026-01-20": "live",
+        "2026-W02": "backfill",
+        "2026-W03": "live",
+    }
+    assert titles(slack_bot) == [DAILY + "20", "BEADS Weekly Metrics"]
+
+
+def test_cron_catches_up_too(project, slack_bot):
+    project.run()
+    assert project.run(hours_later=72).rebuilt == ["daily/2026-01-08.json", "daily/2026-01-09.json"]
+    assert titles(slack_bot) == [DAILY + "07", DAILY + "10"]
+
+
+def test_two_copies_of_serve_and_a_cron_run_deliver_once(project, slack_bot):
+    copies = Timetable(project.agent()), Timetable(project.agent())
+    run_until(project, after(hours=22), *copies)
+    project.run()
+    project.run(hours_later=23)
+    run_until(project, after(hours=46), *copies)
+    assert titles(slack_bot) == [DAILY + "08", DAILY + "09"]
+
+
+def test_retries_back_off_and_go_on_after_a_restart(project, slack_bot):
+    slack_bot.outage = (503, "", {})
+    run_until(project, after(hours=21, minutes=5), Timetable(project.agent()))
+    assert len(slack_bot.calls) == 4  # at 0, 10, 40 and 130 seconds
+    slack_bot.outage = None
+    restarted = Timetable(project.agent())
+    run_until(project, after(hours=21, minutes=6), restarted)
+    assert slack_bot.messages == []
+    run_until(project, after(hours=21, minutes=7), restarted)
+    assert (titles(slack_bot), len(slack_bot.replies)) == ([DAILY + "08"], 1)
+
+
+def test_retry_after_holds_back_every_message_to_that_service(project, slack_bot):
+    project.time = after(days=4, hours=20)
+    timetable = Timetable(project.agent())
+    slack_bot.faults = [(429, {"ok": False, "error": "ratelimited"}, {"Retry-After": 600})]
+    run_until(project, after(days=4, hours=21, minutes=9), timetable)
+    assert len(slack_bot.calls) == 1
+    run_until(project, after(days=4, hours=21, minutes=11), timetable)
+    assert titles(slack_bot) == [DAILY + "12", "BEADS Weekly Metrics"]
+
+
+def test_digests_held_up_by_slack_arrive_in_order_unless_a_week_old(project, slack_bot):
+    slack_bot.outage = (200, {"ok": False, "error": "invalid_auth"}, {})
+    for days in (0, 6, 1):
+        project.run(hours_later=24 * days)
+    assert "3 deliveries are still owed" in project.cli("doctor").out
+    slack_bot.outage = None
+    project.run(hours_later=24)
+    assert titles(slack_bot) == [DAILY + "13", DAILY + "14", DAILY + "15"]
+
+
+def test_a_job_that_fails_is_logged_recorded_and_tried_again(project, slack_bot, caplog):
+    project.track("garbage")
+    timetable = Timetable(project.agent())
+    run_until(project, after(hours=21, seconds=30), timetable)
+    assert "daily failed, and is tried again in 1 min" in caplog.text
+    project.track(issue("a"))
+    run_until(project, after(hours=21, minutes=2), timetable)
+    assert project.rows("SELECT outcome FROM job_runs WHERE job = 'daily' ORDER BY started_at") == [
+        ("failed",),
+        ("ok",),
+    ]
+    assert titles(slack_bot) == [DAILY + "08"]
+
+
+class Monitor(StandIn):
+    def answer(self, call):
+        return 200, "OK"
+
+
+def test_the_heartbeat_stops_while_a_message_is_held_up(project, slack_bot):
+    with Monitor() as monitor:
+        project.configure(heartbeat_url=f"{monitor.url}/ping/dummy-check-id")
+        beats = []
+        for job, outage in (("collect", None), ("daily", (503, "", {})), ("collect", (503, "", {})), ("collect", None)):
+            slack_bot.outage = outage
+            project.run(job)
+            beats.append(len(monitor.calls))
+        assert beats == [1, 1, 1, 2]
+        monitor.outage = (404, "", {})
+        result = project.cli("run", "collect")
+    assert (result.code, result.err) == (0, "Warning: The heartbeat was refused (HTTP 404). Check its address.\n")

@@ -1,6 +1,7 @@
 """A loopback Slack that refuses what the real one refuses."""
 
 import json
+from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.stand_in import StandIn
 
@@ -46,6 +47,8 @@ def _is_valid(block):
 
 class SlackServer(StandIn):
     token = "xoxb-dummy-token"
+    app_token = "xapp-dummy-token"
+    response_path = "/commands/T0/dummy-response-secret"
     webhook_path = "/services/T0/B0/dummy-webhook-secret"
 
     def __init__(self):
@@ -53,6 +56,13 @@ class SlackServer(StandIn):
         self.api_url = f"{self.url}/api/"
         self.webhook_url = f"{self.url}{self.webhook_path}"
         self.messages = []
+        # What came through slash commands' response_url.
+        self.responses = []
+        self.scopes = {"app_mentions:read", "chat:write", "commands", "channels:read", "groups:read"}
+        self.joined = set(CHANNELS.values())
+        # People's messages, as (channel, ts), under which a thread may start.
+        self.said = set()
+        self.socket_url = None
 
     @property
     def posts(self):
@@ -63,26 +73,42 @@ class SlackServer(StandIn):
         return [message for message in self.messages if message.get("thread_ts")]
 
     def answer(self, call):
-        path, authorization, body = call.path, call.headers["Authorization"], call.body
+        path, authorization, body = urlsplit(call.path).path, call.headers["Authorization"], call.body
         if not path.startswith("/api/"):
             message = json.loads(body)
-            error = violation(message) if path == self.webhook_path else "no_service"
+            inbox = {self.webhook_path: self.messages, self.response_path: self.responses}.get(path)
+            error = "no_service" if inbox is None else violation(message)
             if not error:
-                self.messages.append(message)
+                inbox.append(message)
             return {None: 200, "no_service": 404}.get(error, 400), error or "ok"
-        if authorization != f"Bearer {self.token}":
+        method = path.removeprefix("/api/")
+        if authorization not in (f"Bearer {self.token}", f"Bearer {self.app_token}"):
             return 200, {"ok": False, "error": "invalid_auth"}
-        if path == "/api/auth.test":
-            return 200, {"ok": True, "user": "beads", "team": "Example"}
-        return 200, self._post(json.loads(body)) if path == "/api/chat.postMessage" else {
-            "ok": False,
-            "error": "unknown_method",
-        }
+        if (authorization == f"Bearer {self.app_token}") != (method == "apps.connections.open"):
+            return 200, {"ok": False, "error": "not_allowed_token_type"}
+        match method:
+            case "auth.test":
+                return 200, {"ok": True, "user": "beads", "team": "Example"}, {"x-oauth-scopes": ",".join(self.scopes)}
+            case "apps.connections.open":
+                return 200, {"ok": True, "url": self.socket_url}
+            case "conversations.info":
+                return 200, self._info(dict(parse_qsl(urlsplit(call.path).query or body.decode()))["channel"])
+            case "chat.postMessage":
+                return 200, self._post(json.loads(body))
+        return 200, {"ok": False, "error": "unknown_method"}
+
+    def _info(self, channel):
+        if "channels:read" not in self.scopes:
+            return {"ok": False, "error": "missing_scope"}
+        names = [name[1:] for name, known in CHANNELS.items() if known == channel]
+        return {"ok": True, "channel": {"name": names[0]}} if names else {"ok": False, "error": "channel_not_found"}
 
     def _post(self, message):
         channel = CHANNELS.get(message["channel"], message["channel"])
         error = violation(message) or (channel not in CHANNELS.values() and "channel_not_found")
-        if message.get("thread_ts") not in (None, *(post["ts"] for post in self.posts if post["channel"] == channel)):
+        error = error or (channel not in self.joined and "not_in_channel")
+        threads = self.said | {(post.get("channel"), post.get("ts")) for post in self.posts}
+        if message.get("thread_ts") and (channel, message["thread_ts"]) not in threads:
             error = "thread_not_found"
         if error:
             return {"ok": False, "error": error}

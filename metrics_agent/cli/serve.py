@@ -20,10 +20,11 @@ class SafeFormatter(logging.Formatter):
 @click.command(epilog="Example: SLACK_BOT_TOKEN=xoxb-... metrics-agent serve")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")
-@click.option("--no-scheduler", is_flag=True, help="Serve the pages only.")
+@click.option("--no-scheduler", is_flag=True, help="Run no scheduled job: only the pages and the Slack bot.")
 @with_agent
 def serve(agent: Agent, host: str, port: int, no_scheduler: bool) -> int:
-    """Run schedules.yaml and serve the reports, until stopped."""
+    """Run schedules.yaml, answer in Slack and serve the reports, until stopped."""
+    from metrics_agent.bot.service import build_bot
     from metrics_agent.jobs.scheduler import build_scheduler
     from metrics_agent.web.app import create_app
     from metrics_agent.web.server import listen, serve_until_stopped
@@ -32,15 +33,25 @@ def serve(agent: Agent, host: str, port: int, no_scheduler: bool) -> int:
     with listen(host, port) as listener:
         app = create_app(agent)
         scheduler = None if no_scheduler else build_scheduler(agent)
+        bot = build_bot(agent)
         logger.info(
             "serving %s on http://%s:%d",
             agent.config.repo.name,
             f"[{host}]" if ":" in host else host,
             listener.getsockname()[1],
         )
+
+        def start() -> None:
+            if scheduler:
+                scheduler.start()
+            if bot:
+                bot.start()
+
         try:
-            serve_until_stopped(app, listener, on_start=scheduler.start if scheduler else None)
+            serve_until_stopped(app, listener, on_start=start)
         finally:
+            if bot:
+                bot.stop()
             if scheduler and scheduler.running:
                 scheduler.shutdown()  # waits for a job that is running
     logger.info("stopped")

@@ -31,6 +31,8 @@ class RepoSettings(Settings, frozen=True):
 
 class SlackSettings(Settings, frozen=True):
     channel: Text = "#dev-agents"
+    # Where the bot answers, by name or id. Empty means everywhere.
+    channels: tuple[Text, ...] = ()
     base_url: Url = "https://slack.com/api/"
 
 

@@ -14,7 +14,7 @@ from metrics_agent.onboarding.discovery import discover_telemetry
 from metrics_agent.onboarding.operation import operation_checks
 from metrics_agent.periods import DAY, WEEK, Window, period_ending
 from metrics_agent.reporting.builder import require_data
-from metrics_agent.secrets import redact
+from metrics_agent.secrets import redact, secret
 from metrics_agent.slots import Slots
 from reports import words
 from reports.delivery import DeliveryError
@@ -48,6 +48,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
         _history(agent),
         _report_issue(agent, daily),
         _slack(agent),
+        _slack_bot(agent),
         *_templates(agent, daily, weekly),
         _schedule(agent),
         *operation_checks(agent),
@@ -109,6 +110,17 @@ def _slack(agent: Agent) -> Check:
     except DeliveryError as error:
         return Check("slack", "failed", redact(str(error)))
     return Check("slack", "ok", "A webhook is set. It cannot be tested without posting: `run daily` does that.")
+
+
+def _slack_bot(agent: Agent) -> Check:
+    if not (app_token := secret("SLACK_APP_TOKEN")):
+        return Check("slack bot", "off", "Set SLACK_APP_TOKEN and SLACK_BOT_TOKEN to answer `@beads metrics`.")
+    from metrics_agent.bot.checkup import check_bot
+
+    try:
+        return Check("slack bot", "ok", check_bot(agent.config.settings.slack, app_token))
+    except MetricsError as error:
+        return Check("slack bot", "failed", str(error))
 
 
 def _templates(agent: Agent, *reports: Report) -> Iterator[Check]:

@@ -1,0 +1,1 @@
+"""The Slack bot: answers mentions and `/beads` over Socket Mode. It only reads."""

@@ -1,0 +1,61 @@
+"""Builds each answer from the functions and templates that the command line uses. Nothing here collects."""
+
+from dataclasses import dataclass
+
+from metrics_agent import analyses
+from metrics_agent.agent import Agent
+from metrics_agent.periods import PeriodKind
+from metrics_agent.secrets import redact
+from reports import markdown, slack_blocks
+from reports.rendering import Renderer
+from reports.slack_blocks import Message
+
+# A list on a phone.
+_LIST_LIMIT = 10
+
+
+@dataclass(frozen=True)
+class Answer:
+    messages: list[Message]
+    # Another form for where a thread can be started: a digest, and then its replies.
+    threaded: list[Message] | None = None
+    # For the asker alone, where Slack allows that.
+    is_aside: bool = False
+
+
+def digest(agent: Agent, renderer: Renderer, period: PeriodKind) -> Answer:
+    report = agent.report(period, collect=False)
+    return Answer(
+        slack_blocks.messages(report, renderer, can_thread=False, link=None),
+        slack_blocks.messages(report, renderer, can_thread=True, link=None),
+    )
+
+
+def health(agent: Agent, renderer: Renderer) -> Answer:
+    found = agent.health(collect=False)
+    text = renderer.fill("health.md.j2", health=found)
+    return Answer(slack_blocks.markdown_messages(text, f"{found.status.upper()}: {found.summary}"))
+
+
+def stats(agent: Agent, renderer: Renderer, analysis: str | None = None, days: str | None = None) -> Answer:
+    limit = _LIST_LIMIT if analysis else None
+    found = analyses.stats(agent, analysis, days=float(days) if days else None, limit=limit, collect=False)
+    return _analysis(renderer, found, f"Agent {analysis or 'telemetry'}")
+
+
+def budget(agent: Agent, renderer: Renderer, analysis: str | None = None) -> Answer:
+    return _analysis(renderer, analyses.budget(agent, analysis, collect=False), f"Budget {analysis or 'standing'}")
+
+
+def notice(text: str) -> Answer:
+    """Uses no template, since a broken one may be what it has to tell."""
+    text = redact(text)
+    # Our messages put commands and settings between backticks.
+    parts = text.split("`") if text.count("`") % 2 == 0 else [text]
+    shown = "".join(markdown.code(part) if index % 2 else markdown.escape(part) for index, part in enumerate(parts))
+    return Answer(slack_blocks.markdown_messages(shown, text), is_aside=True)
+
+
+def _analysis(renderer: Renderer, found: analyses.Analysis, title: str) -> Answer:
+    text = renderer.fill("chat_analysis.md.j2", analysis=found, result=found.result, totals=found.totals)
+    return Answer(slack_blocks.markdown_messages(text, title))

@@ -1,0 +1,86 @@
+"""The table of what the bot can be asked. A new request is one row here and one function in `answers`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from metrics_agent.agent import Agent
+from metrics_agent.bot import answers
+from metrics_agent.bot.answers import Answer
+from metrics_agent.bot.collecting import Reads
+from metrics_agent.bot.wording import readings
+from reports.rendering import Renderer
+from reports.slack_blocks import markdown_messages
+
+_DAYS = r"(?: (?:days )?(?P<days>\d{1,5})(?: ?(?:d|days?))?)?"
+
+
+@dataclass(frozen=True)
+class Request:
+    """`pattern` must match all the words, in any case. `answer` gets the agent, a renderer and its named groups."""
+
+    usage: str
+    summary: str
+    pattern: str
+    reads: Reads
+    answer: Callable[..., Answer]
+
+
+def _help(_: Agent, renderer: Renderer, is_unknown: bool = False) -> Answer:
+    text = renderer.fill("chat_help.md.j2", requests=REQUESTS, is_unknown=is_unknown)
+    return Answer(markdown_messages(text, "What you can ask"), is_aside=True)
+
+
+def _stats(analysis: str, summary: str) -> Request:
+    answer = partial(answers.stats, analysis=analysis)
+    return Request(f"stats {analysis} [DAYS]", summary, f"(?:stats? )?{analysis}{_DAYS}", Reads.TELEMETRY, answer)
+
+
+HELP = Request("help", "This list", "help", Reads.NOTHING, _help)
+REQUESTS = (
+    Request(
+        "metrics",
+        "The digest of the last 24 hours",
+        "(?:daily )?metrics?(?: daily)?",
+        Reads.DAY,
+        partial(answers.digest, period="daily"),
+    ),
+    Request(
+        "metrics weekly",
+        "The report on the last 7 days",
+        "(?:metrics? )?week(?:ly)?|weekly metrics?",
+        Reads.WEEK,
+        partial(answers.digest, period="weekly"),
+    ),
+    Request(
+        "stats [DAYS]",
+        "Efficiency, smells and the forecast, in short",
+        f"stats?{_DAYS}",
+        Reads.TELEMETRY,
+        answers.stats,
+    ),
+    _stats("efficiency", "The best sessions by score"),
+    _stats("smells", "Sessions that went wrong, and what to do"),
+    _stats("usage", "Tokens and dollars"),
+    Request("budget", "Spend against each limit", "budgets?", Reads.TELEMETRY, answers.budget),
+    Request(
+        "budget forecast",
+        "Where this month's spend is heading",
+        "(?:budgets? )?forecast",
+        Reads.TELEMETRY,
+        partial(answers.budget, analysis="forecast"),
+    ),
+    Request("health", "The verdict, the bottleneck and each agent's load", "health", Reads.DAY, answers.health),
+    HELP,
+)
+
+
+def understand(text: str) -> Request:
+    """The request that the text makes, with its arguments bound. Anything else is a request for help."""
+    tried = list(readings(text))
+    for words in tried:
+        for request in REQUESTS:
+            if found := re.fullmatch(request.pattern, words, re.IGNORECASE):
+                return replace(request, answer=partial(request.answer, **found.groupdict()))
+    return replace(HELP, answer=partial(_help, is_unknown=bool(tried)))

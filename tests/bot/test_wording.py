@@ -1,0 +1,86 @@
+import pytest
+import yaml
+
+from metrics_agent import analyses
+from metrics_agent.bot.checkup import SCOPES, SCOPES_FOR_NAMES
+from metrics_agent.bot.requests import REQUESTS, understand
+from metrics_agent.bot.wording import readings
+from metrics_agent.errors import ConfigError
+from reports.slack_blocks import markdown_messages
+from tests.support.needs import ROOT
+from tests.support.slack_server import shown, violation
+
+WORDINGS = {
+    "metrics": ["<@U1> metrics", "<@U1|beads>: METRICS!", "metrics <@U1>", "<@U1>\xa0`metrics`", "<@U1>metrics\u200b?"],
+    "metrics weekly": ["<@U1> Metrics,\xa0weekly.", "metrics <@U1> weekly", "<@U1> weekly metrics please :pray:"],
+    "stats [DAYS]": [
+        "the budget looks odd. <@U1> stats",
+        "<@U1> “stats” 🙏🏽",
+        "<@U1> stats\nI wonder why",
+        "stats 7d",
+    ],
+    "stats smells [DAYS]": ["<@U1> *stats* _smells_", "&gt; <@U1> ```stats smells```", "<@U1> smells cc <@U2>"],
+    "budget forecast": ["hey <@U1>, can you show me the budget forecast?"],
+    "help": ["", "<@U1>", "<@U1> metrics monthly", "<@U1> budget set 500", "<@U1> run daily", "<" * 4000],
+}
+
+
+@pytest.mark.parametrize("usage", WORDINGS)
+def test_words_are_forgiving(usage):
+    assert {text: understand(text).usage for text in WORDINGS[usage]} == dict.fromkeys(WORDINGS[usage], usage)
+
+
+def test_arguments_reach_the_answer_as_typed():
+    days = [
+        understand(f"stats smells {words}").answer.keywords["days"] for words in ("", "7", "--days 7", "last 7 days")
+    ]
+    assert days == [None, "7", "7", "7"]
+    assert next(readings("<@U1> cost `Shop-a_1.2`, <http://a.io|a.io> rig/me?")) == "cost Shop-a_1.2 a.io rig/me"
+
+
+def test_each_request_is_understood_as_help_words_it_and_is_in_the_manual():
+    page = (ROOT / "docs/slack.md").read_text()
+    for request in REQUESTS:
+        assert understand(request.usage.split(" [")[0]).usage == request.usage
+        assert f"`{request.usage}`" in page
+
+
+def test_the_manifest_asks_for_what_the_bot_uses_and_no_more():
+    manifest = yaml.safe_load((ROOT / "docs/slack-app-manifest.yaml").read_text())
+    assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES | SCOPES_FOR_NAMES
+    assert manifest["settings"]["socket_mode_enabled"]
+    assert manifest["settings"]["event_subscriptions"] == {"bot_events": ["app_mention"]}
+    assert [command["command"] for command in manifest["features"]["slash_commands"]] == ["/beads"]
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "",
+        "# " + "&" * 500,
+        "## part\n\ntext\n\n" * 120,
+        "| a | b |\n|-|-|\n" + f"| key | {'<' * 900} |\n" * 12,
+        "- " + '"' * 9000,
+    ],
+    ids=["empty", "header", "blocks", "fields", "line"],
+)
+def test_any_markdown_fits_slacks_limits(markdown):
+    messages = markdown_messages(markdown + "\n\nThe end" * bool(markdown), "<!channel>" * 900)
+    assert {violation(message) for message in messages} == {None}
+    assert shown(messages[-1]).endswith("The end" * bool(markdown))
+    assert "<" not in str(messages)
+
+
+@pytest.mark.parametrize(
+    ("analyse", "arguments", "told"),
+    [
+        (analyses.stats, {"analysis": "vibes"}, "one of efficiency"),
+        (analyses.stats, {"limit": -1}, "--limit"),
+        (analyses.budget, {"scope": "team"}, "--scope is one of"),
+        (analyses.budget, {"window": "yearly"}, "--window"),
+        (analyses.budget, {"lookback_days": 0}, "--lookback-days"),
+    ],
+)
+def test_the_analyses_check_arguments_without_the_command_line(project, analyse, arguments, told):
+    with pytest.raises(ConfigError, match=told):
+        analyse(project.agent(), **arguments)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import field
 
+from reports.anomalies import MONEY_METRICS, Anomaly, WeekOnWeek
 from reports.parts import Duration, Part, Task
 from reports.services.aws import Infrastructure
 from reports.services.github import PullRequests
@@ -170,10 +171,18 @@ class Trends(Part, kw_only=True):
     blocked_week_before: int | None = None
     knowledge_growth: float | None = None
     knowledge_rate: float | None = None
-    anomalies: list[dict[str, Any]] = field(default_factory=list)
+    anomalies: list[Anomaly] = field(default_factory=list)
+    week_on_week: list[WeekOnWeek] = field(default_factory=list)
     previous: Throughput = field(default_factory=Throughput)
     completed_history: list[int | None] = field(default_factory=list)
     last_active_week: str | None = None
+
+    def without_money(self) -> "Trends":
+        return msgspec.structs.replace(
+            self,
+            anomalies=[anomaly for anomaly in self.anomalies if anomaly.metric not in MONEY_METRICS],
+            week_on_week=[trend for trend in self.week_on_week if trend.metric not in MONEY_METRICS],
+        )
 
 
 class Alert(Part, kw_only=True):
@@ -273,6 +282,7 @@ class Report(Part, kw_only=True):
             error_rate=shown.business.error_rate,
             product=shown.business.product,
         )
+        shown = msgspec.structs.replace(shown, trends=shown.trends.without_money())
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 
     def source(self, name: str) -> SourceStatus:

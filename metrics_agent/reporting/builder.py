@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from metrics_agent.alerts import rules
+from metrics_agent.anomalies.search import AnomalySearch
 from metrics_agent.collection.sources import SESSION_SOURCES
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
@@ -31,6 +32,7 @@ class ReportBuilder:
         self.times = times
         prepare_tracker(session, config)
         self.pulls = PullRequestHistory(session, config) if config.settings.sources.github else None
+        self.anomalies = AnomalySearch(session, config, self.pulls.known_from if self.pulls else None)
 
     def figures(self, period: Period) -> Figures:
         figures = gather(self.session, self.config, period, self.times)
@@ -86,7 +88,7 @@ class ReportBuilder:
             pull_requests=figures.pull_requests,
             business=services.business(self.session, config, figures),
             infrastructure=services.infrastructure(self.session, config, figures),
-            trends=changes,
+            trends=self.anomalies.add_to(changes, figures),
             telemetry=telemetry,
             recommendations=recommend(figures, alerts),
             alerts=alerts,

@@ -21,7 +21,7 @@ def infrastructure(session: Session, config: Config, period: Period, status: Sou
     if status.state != "ok":
         rows = _by_resource(_last_storage(session, repo, period)) | rows
     listed = settings.api_resources()
-    apis = [_api(api, _label(api, listed), rows.get(api, {})) for api in listed]
+    apis = [_api(api, api_label(api, listed), rows.get(api, {})) for api in listed]
     apis.sort(key=lambda api: (api.latency_p99_ms is None, -(api.latency_p99_ms or 0)))
     buckets = [_bucket(bucket, rows.get(bucket, {})) for bucket in settings.bucket_resources()]
     buckets.sort(key=lambda bucket: -(bucket.storage_bytes or 0))
@@ -57,7 +57,7 @@ def _by_resource(rows: Iterable[Row]) -> dict[Resource, Row]:
     return {Resource(*(row[part] for part in Resource._fields)): row for row in rows}
 
 
-def _label(api: Resource, listed: Sequence[Resource]) -> str:
+def api_label(api: Resource, listed: Sequence[Resource]) -> str:
     namesakes = [other for other in listed if other.name == api.name]
     details = [
         api.kind if any(other.kind != api.kind for other in namesakes) else "",

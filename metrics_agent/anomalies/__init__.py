@@ -1,0 +1,1 @@
+"""Days that stand out against the team's own history, and what drove them."""

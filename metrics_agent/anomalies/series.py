@@ -1,0 +1,38 @@
+"""One metric's days, and the SQL behind them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+from metrics_agent.anomalies.days import Day
+from metrics_agent.anomalies.detector import Finding
+from metrics_agent.metrics.freshness import FRESH_ENOUGH
+from metrics_agent.periods import Window
+from reports.anomalies import Driver, Metric
+from reports.model import SourceStatus
+
+
+@dataclass(frozen=True)
+class Series:
+    metric: Metric
+    days: list[Day]  # oldest first
+    windows: dict[int, Window]  # by the number of each day
+    tested: list[Day]  # those of the report's own window
+    drivers: Callable[[Window, Finding], list[Driver]]
+    # This week and the one before, where both are known in full.
+    weeks: tuple[Day, Day] | None = None
+    left_out: Sequence[str] = ()
+
+
+def known_until(status: SourceStatus) -> datetime | None:
+    """None where the source has nothing to say."""
+    if status.state == "off" or status.collected_at is None:
+        return None
+    return status.as_of or status.collected_at + FRESH_ENOUGH
+
+
+@cache
+def sql(name: str) -> str:
+    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text()

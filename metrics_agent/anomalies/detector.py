@@ -59,20 +59,26 @@ def judge(tested: Sequence[Day], series: Sequence[Day], rule: Rule) -> Finding |
         return None
     baseline = _without_outliers(past, rule)
     mean, variance = baseline.moments(tested)
-    # A lasting shift is news on its first two days, and then no more.
     lately = [day for day in past if day.number >= first - 7]
-    highs = [day.value / baseline.mean(day) * mean for day in lately if day.value >= rule.floor]
-    lows = [day.value / baseline.mean(day) * mean for day in lately if baseline.mean(day) >= rule.floor]
-    if may_rise and value >= NEWS_FACTOR * _second(nlargest, highs) and _is_high(value, mean, variance, rule):
+    if may_rise and _is_high(value, mean, variance, rule) and _is_new_high(tested, lately, baseline, rule):
         return Finding("up", mean)
-    if (
-        may_drop
-        and mean >= max(rule.floor, LEAST_FACTOR * value)
-        and (len(lows) < 2 or value * NEWS_FACTOR < _second(nsmallest, lows))
-        and tails.count_at_most(value, mean, variance) < rule.chance
-    ):
+    lows = sum(baseline.mean(day) >= max(rule.floor, LEAST_FACTOR * day.value) for day in lately)
+    if may_drop and lows < 2 and _is_low(value, mean, variance, rule):
         return Finding("down", mean)
     return None
+
+
+def _is_new_high(tested: Sequence[Day], lately: Sequence[Day], baseline: Baseline, rule: Rule) -> bool:
+    """A lasting shift is news on its first two days, and then only if it rises as far again."""
+    ratios = {day: day.value / baseline.mean(day) for day in lately if day.value >= rule.floor}
+    shifted = [day.value / day.base for day, ratio in ratios.items() if ratio >= LEAST_FACTOR]
+    if len(shifted) > 1:
+        return total(tested) >= LEAST_FACTOR * _second(nlargest, shifted) * sum(day.base for day in tested)
+    return total(tested) >= NEWS_FACTOR * _second(nlargest, list(ratios.values())) * sum(map(baseline.mean, tested))
+
+
+def _is_low(value: float, mean: float, variance: float, rule: Rule) -> bool:
+    return mean >= max(rule.floor, LEAST_FACTOR * value) and tails.count_at_most(value, mean, variance) < rule.chance
 
 
 def _is_high(value: float, mean: float, variance: float, rule: Rule) -> bool:

@@ -60,7 +60,13 @@ def test_one_earlier_spike_does_not_hide_the_next(gap):
 def test_a_lasting_shift_is_told_twice_and_again_if_it_grows():
     assert alarms([5] * 28 + [30] * 40) == [(28, "up"), (29, "up")]
     assert alarms([30] * 28 + [0] * 40) == [(28, "down"), (29, "down")]
+    assert alarms([30] * 28 + [4, 5, 2, 4, 1, 0, 3] * 4) == [(28, "down"), (29, "down")]
     assert alarms([5] * 28 + [30] * 4 + [200]) == [(28, "up"), (29, "up"), (32, "up")]
+
+
+@pytest.mark.parametrize("first", range(42, 49))
+def test_a_shift_is_not_news_again_on_its_first_weekend(first):
+    assert alarms([0] * first + [10] * 20, EVENTS) == [(first, "up"), (first + 1, "up")]
 
 
 def test_a_lower_bound_can_rise_but_not_drop():

@@ -37,6 +37,11 @@ def health(agent: Agent, renderer: Renderer) -> Answer:
     return Answer(slack_blocks.markdown_messages(text, f"{found.status.upper()}: {found.summary}"))
 
 
+def alerts(agent: Agent, renderer: Renderer) -> Answer:
+    text = renderer.fill("alerts.md.j2", watch=agent.alerts(collect=False))
+    return Answer(slack_blocks.markdown_messages(text, "Alerts"))
+
+
 def stats(agent: Agent, renderer: Renderer, analysis: str | None = None, days: str | None = None) -> Answer:
     limit = _LIST_LIMIT if analysis else None
     found = analyses.stats(agent, analysis, days=float(days) if days else None, limit=limit, collect=False)

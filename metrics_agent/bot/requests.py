@@ -41,8 +41,8 @@ HELP = Request("help", "This list", "help", Reads.NOTHING, _help)
 REQUESTS = (
     Request(
         "metrics",
-        "The digest of the last 24 hours",
-        "(?:daily )?metrics?(?: daily)?",
+        "The digest of the last 24 hours. So is stats alone",
+        "(?:daily )?metrics?(?: daily)?|stats?",
         Reads.DAY,
         partial(answers.digest, period="daily"),
     ),
@@ -54,7 +54,7 @@ REQUESTS = (
         partial(answers.digest, period="weekly"),
     ),
     Request(
-        "stats [DAYS]",
+        "stats DAYS",
         "Efficiency, smells and the forecast, in short",
         f"stats?{_DAYS}",
         Reads.TELEMETRY,
@@ -72,6 +72,7 @@ REQUESTS = (
         partial(answers.budget, analysis="forecast"),
     ),
     Request("health", "The verdict, the bottleneck and each agent's load", "health", Reads.DAY, answers.health),
+    Request("alerts", "Each alert, with its state and age", "alerts?", Reads.DAY, answers.alerts),
     HELP,
 )
 

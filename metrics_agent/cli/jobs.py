@@ -1,7 +1,7 @@
 """`collect`, `run` and `backfill`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 from msgspec import structs
@@ -16,7 +16,7 @@ from reports import words
 
 if TYPE_CHECKING:
     from metrics_agent.jobs.delivery import Delivery
-    from metrics_agent.jobs.run import JobName
+    from metrics_agent.jobs.run import JobName, JobResult
 
 _STATE_WORDS = {
     "sent": "sent to",
@@ -67,32 +67,44 @@ def collect(agent: Agent, sources: tuple[str, ...], as_json: bool) -> int:
 
 
 @click.command(epilog="Example: metrics-agent run daily --dry-run")
-@click.argument("job", type=click.Choice(["daily", "weekly", "collect"], case_sensitive=False))
+@click.argument("job", type=click.Choice(["daily", "weekly", "collect", "due"], case_sensitive=False))
 @click.option("--dry-run", is_flag=True, help="Print the report, and store and send nothing.")
 @click.option("--resend", is_flag=True, help="Deliver again, even if this slot was delivered.")
 @json_option
 @collect_option
 @with_agent
-def run(agent: Agent, job: "JobName", dry_run: bool, resend: bool, as_json: bool, collect: bool) -> int:
+def run(
+    agent: Agent, job: "JobName | Literal['due']", dry_run: bool, resend: bool, as_json: bool, collect: bool
+) -> int:
     """Run a scheduled job for its latest slot: collect, store, deliver once.
 
     Every job also posts new critical alerts, milestones and whatever is still owed. `run collect` does only that.
+    `run due` runs each job that schedules.yaml says is due, for an hourly cron line.
     """
     from metrics_agent.jobs.run import Job
+    from metrics_agent.jobs.timetable import run_due
 
-    if job == "collect" and (dry_run or resend):
+    if job in ("collect", "due") and (dry_run or resend):
         raise ConfigError("--dry-run and --resend are for reports. `metrics-agent collect` collects and sends nothing.")
-    work = Job(agent, job, collect=collect)
-    result = work.preview(resend=resend) if dry_run else work.run(resend=resend)
+    if job == "due":
+        results = [_told(result, as_json) for result in run_due(agent, collect=collect)]
+    else:
+        work = Job(agent, job, collect=collect)
+        result = work.preview(resend=resend) if dry_run else work.run(resend=resend)
+        if dry_run and result.report and not as_json:
+            display.print_report(result.report, agent.config, "text")
+            say("")
+        results = [_told(result, as_json)]
+    if as_json:
+        print_json({"jobs": results} if job == "due" else results[0])
+    return Exit.PARTIAL if any(result.troubles for result in results) else Exit.DONE
+
+
+def _told(result: "JobResult", as_json: bool) -> "JobResult":
     report = result.report
     display.warn_about(report.sources if report else [])
-    if as_json:
-        print_json(result)
-    elif report:
-        if dry_run:
-            display.print_report(report, agent.config, "text")
-            say("")
-        say(f"{job} {report.period_key}: {report.as_shown().status}")
+    if report and not as_json:
+        say(f"{report.period} {report.period_key}: {report.as_shown().status}")
     for delivery in result.deliveries:
         is_own = report and (report.period, report.period_key) == (delivery.period, delivery.period_key)
         line = describe_delivery(delivery) + ("" if is_own else f" ({delivery.period} {delivery.period_key})")
@@ -105,7 +117,7 @@ def run(agent: Agent, job: "JobName", dry_run: bool, resend: bool, as_json: bool
             warn(f"Warning: {source} failed{stands}. `metrics-agent doctor` says why.")
     for warning in result.warnings:
         warn(f"Warning: {warning}")
-    return Exit.PARTIAL if result.troubles else Exit.DONE
+    return result
 
 
 def describe_delivery(delivery: "Delivery") -> str:

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -12,7 +12,7 @@ from metrics_agent.errors import MetricsError
 from metrics_agent.jobs.delivery import Delivery, send_owed
 from metrics_agent.jobs.outbox import Outbox
 from metrics_agent.jobs.records import JobRecords, job_lock, record_start_of_serve
-from metrics_agent.jobs.run import Job, JobName
+from metrics_agent.jobs.run import Job, JobName, JobResult
 from metrics_agent.jobs.targets import targets_for
 from metrics_agent.periods import HOUR
 from metrics_agent.slots import Slots
@@ -69,7 +69,7 @@ class Timetable:
         """Returns when the job is next due."""
         following = self.slots[name].after(self.agent.clock())
         job = Job(self.agent, name, at_once=False)
-        if self._is_wanted(job):
+        if _is_wanted(job):
             started = time.monotonic()
             result = job.run(is_locked=True)
             title = f"{name} {job.period.key}" if job.period else name
@@ -83,15 +83,6 @@ class Timetable:
             logger.info("%s: done in %.1f s%s", title, time.monotonic() - started, rebuilt)
         return following
 
-    def _is_wanted(self, job: Job) -> bool:
-        """Not where another process has done it. A first start posts nothing until its first slot."""
-        now = self.agent.clock()
-        with self.agent.warehouse.read() as session:
-            records = JobRecords(session, self.agent.config.repo.key)
-            if job.period is None:
-                return not records.has_collected(self.slots["collect"].at_or_before(now), now)
-            return job.slot >= (records.first_slot() or now) and not records.is_done(job.name, job.period.key)
-
     def _retry(self) -> datetime:
         _log(send_owed(self.agent, targets_for, at_once=False))
         now = self.agent.clock()
@@ -99,6 +90,29 @@ class Timetable:
             debts = Outbox(session, self.agent.config.repo.key).debts()
         # Another process may leave a debt, and one whose target is not set up here stays due for ever.
         return min([now + HOUR, *(debt.due_at for debt in debts if debt.due_at > now)])
+
+
+def run_due(agent: Agent, *, collect: bool = True) -> Iterator[JobResult]:
+    """For cron, which keeps the time in place of `serve`."""
+    for name in _ORDER:
+        if getattr(agent.config.schedule.jobs, name).enabled:
+            with job_lock(agent):
+                job = Job(agent, name, collect=collect)
+                result = job.run(is_locked=True) if _is_wanted(job) else None
+            if result:
+                yield result
+
+
+def _is_wanted(job: Job) -> bool:
+    """Not where another process has done it. A first start posts nothing until its first slot."""
+    config, now = job.agent.config, job.agent.clock()
+    with job.agent.warehouse.read() as session:
+        records = JobRecords(session, config.repo.key)
+        if job.period is None:
+            return not records.has_collected(
+                Slots(config.schedule.jobs.collect.cron, config.zone).at_or_before(now), now
+            )
+        return job.slot >= (records.first_slot() or job.agent.now()) and not records.is_done(job.name, job.period.key)
 
 
 def _log(deliveries: list[Delivery]) -> None:

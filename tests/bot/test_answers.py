@@ -48,7 +48,9 @@ def test_a_burst_of_every_request_shares_one_collection(project, chat, slack, cl
     expected = {
         "metrics weekly": "BEADS Weekly Metrics",
         "metrics": "1 task completed",
-        "stats": "1 model call, $1.80",
+        "stats": "BEADS Daily Metrics",
+        "stats 1": "1 model call, $1.80",
+        "alerts": "lert",
         "stats efficiency": "• `s1`: score",
         "stats smells 7": "2025-12-31 12:00 to 2026-01-07 12:00",
         "stats usage": "$1.80",
@@ -88,7 +90,7 @@ def test_an_error_is_answered_with_its_cause(project, chat):
     agent = project.agent()
     agent.warehouse.lock_timeout_seconds = 0.05
     chat.start(agent)
-    assert "No source is on for this. List one under `sources:`" in chat.ask("stats")
+    assert "No source is on for this. List one under `sources:`" in chat.ask("stats 1")
     with file_lock(agent.warehouse.folder / "warehouse.lock", timeout_seconds=1):
         assert "Another metrics-agent has held" in chat.ask("metrics")
     agent.health = lambda **_: 1 / 0
@@ -100,7 +102,7 @@ def test_a_failed_source_is_named_beside_the_figures(project, chat, claude):
     claude(assistant("m1"))
     project.list_source("hermes_state", project.write("state.db", "not a database"))
     chat.start()
-    answer = chat.ask("stats")
+    answer = chat.ask("stats 1")
     assert "1 model call" in answer
     assert "*Hermes: failed.*" in answer
 

@@ -11,14 +11,18 @@ from tests.support.needs import ROOT
 from tests.support.slack_server import shown, violation
 
 WORDINGS = {
-    "metrics": ["<@U1> metrics", "<@U1|beads>: METRICS!", "metrics <@U1>", "<@U1>\xa0`metrics`", "<@U1>metrics\u200b?"],
-    "metrics weekly": ["<@U1> Metrics,\xa0weekly.", "metrics <@U1> weekly", "<@U1> weekly metrics please :pray:"],
-    "stats [DAYS]": [
+    "metrics": [
         "the budget looks odd. <@U1> stats",
         "<@U1> “stats” 🙏🏽",
         "<@U1> stats\nI wonder why",
-        "stats 7d",
+        "<@U1> metrics",
+        "<@U1|beads>: METRICS!",
+        "metrics <@U1>",
+        "<@U1>\xa0`metrics`",
+        "<@U1>metrics\u200b?",
     ],
+    "metrics weekly": ["<@U1> Metrics,\xa0weekly.", "metrics <@U1> weekly", "<@U1> weekly metrics please :pray:"],
+    "stats DAYS": ["stats 7d", "<@U1> stats last 7 days"],
     "stats smells [DAYS]": ["<@U1> *stats* _smells_", "&gt; <@U1> ```stats smells```", "<@U1> smells cc <@U2>"],
     "budget forecast": ["hey <@U1>, can you show me the budget forecast?"],
     "help": ["", "<@U1>", "<@U1> metrics monthly", "<@U1> budget set 500", "<@U1> run daily", "<" * 4000],
@@ -41,7 +45,7 @@ def test_arguments_reach_the_answer_as_typed():
 def test_each_request_is_understood_as_help_words_it_and_is_in_the_manual():
     page = (ROOT / "docs/slack.md").read_text()
     for request in REQUESTS:
-        assert understand(request.usage.split(" [")[0]).usage == request.usage
+        assert understand(request.usage.split(" [")[0].replace("DAYS", "7")).usage == request.usage
         assert f"`{request.usage}`" in page
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from metrics_agent.jobs.timetable import Timetable
+from metrics_agent.jobs.timetable import Timetable, run_due
 from tests.support.project import NOW, issue
 from tests.support.stand_in import StandIn
 from tests.support.timekeeping import run_until, titles
@@ -127,3 +127,15 @@ def test_the_heartbeat_stops_while_a_message_is_held_up(project, slack_bot):
         monitor.outage = (404, "", {})
         result = project.cli("run", "collect")
     assert (result.code, result.err) == (0, "Warning: The heartbeat was refused (HTTP 404). Check its address.\n")
+
+
+def test_an_hourly_cron_line_keeps_the_schedule_as_serve_does(project, slack_bot):
+    done = []
+    for hours in (0, 1, 20, 1, 96):
+        project.advance(hours=hours)
+        done.append([result.report and result.report.period_key for result in run_due(project.agent())])
+    assert done == [[None], [], ["2026-01-08"], [], ["2026-01-12", "2026-W02"]]
+    assert titles(slack_bot) == [DAILY + "08", DAILY + "12", "BEADS Weekly Metrics"]
+    assert [
+        job["report"]["periodKey"] for job in project.cli("run", "due", "--json", now=after(days=6)).json["jobs"]
+    ] == ["2026-01-13"]

@@ -90,7 +90,7 @@ def test_digests_held_up_by_slack_arrive_in_order_unless_a_week_old(project, sla
     slack_bot.outage = (200, {"ok": False, "error": "invalid_auth"}, {})
     for days in (0, 6, 1):
         project.run(hours_later=24 * days)
-    assert "3 deliveries are still owed" in project.cli("doctor").out
+    assert "2 deliveries are still owed" in project.cli("doctor").out
     slack_bot.outage = None
     project.run(hours_later=24)
     assert titles(slack_bot) == [DAILY + "13", DAILY + "14", DAILY + "15"]

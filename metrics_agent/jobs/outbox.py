@@ -77,7 +77,10 @@ class Outbox:
         return bool(self.session.value(query, repo=self.repo, period=period, key=period_key))
 
     def queue(self, parcel: Parcel, payloads: list[dict[str, Any]], now: datetime) -> None:
-        """In place of whatever the parcel held."""
+        """In place of whatever the parcel held. One that is still owed keeps its place in the queue."""
+        owed_since = self.session.value(
+            f"SELECT min(queued_at) FROM outbox WHERE {_PARCEL} AND {_OWED}", repo=self.repo, **asdict(parcel)
+        )
         self.session.execute(f"DELETE FROM outbox WHERE {_PARCEL}", repo=self.repo, **asdict(parcel))
         for part, payload in enumerate(payloads):
             self.session.insert(
@@ -86,7 +89,7 @@ class Outbox:
                 **asdict(parcel),
                 part=part,
                 payload=json.dumps(payload),
-                queued_at=now,
+                queued_at=owed_since or now,
                 attempts=0,
             )
 

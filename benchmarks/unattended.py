@@ -9,13 +9,13 @@ from xml.etree import ElementTree
 
 from benchmarks.measure import ROOT, Result
 
-TESTS = ("tests/operation/test_a_year.py", "tests/operation/test_crashes.py")
+TESTS = [f"tests/operation/{name}.py" for name in ("test_a_year", "test_crashes", "long_full_disk")]
 _MEMORY = "memory in the {} month, MB"
 
 
 def run() -> Iterator[Result]:
     with tempfile.NamedTemporaryFile(suffix=".xml") as report:
-        options = ["-q", "--tb=short", f"--junitxml={report.name}", "-o", "junit_family=legacy"]
+        options = ["-n", "auto", "-q", "--tb=short", f"--junitxml={report.name}", "-o", "junit_family=legacy"]
         subprocess.run(
             [sys.executable, "-m", "pytest", *TESTS, *options],
             cwd=ROOT,

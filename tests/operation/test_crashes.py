@@ -2,23 +2,24 @@
 
 import json
 import random
-import resource
 import shutil
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import count
+from pathlib import Path
 
 import pytest
 
 from metrics_agent.warehouse.database import Warehouse
 from reports.delivery import files
 from reports.delivery.slack import SlackBot
+from tests.support.needs import need
 from tests.support.project import COMMAND, NOW, ago, closed, issue, many
 from tests.support.timekeeping import IS_LONG, titles
 
-MOUNT, UNMOUNT = shutil.which("mount"), shutil.which("umount")
+FULL_DEVICE = Path("/dev/full")
 
 
 class Crash(BaseException):
@@ -112,10 +113,10 @@ def test_failing_any_step_and_running_again_equals_a_clean_run(
     record_property(f"steps failed by {fault.__name__}, each then equal to a clean run", len(chosen))
 
 
-def run_daily(project, day, **options):
+def run_daily(project, day):
     now = NOW + timedelta(days=day)
     command = [*COMMAND, "run", "daily", "--repo", project.root, "--now", now.isoformat()]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
 def finish(process):
@@ -155,41 +156,14 @@ def test_kills_at_random_moments_lose_nothing(project, slack_bot, record_propert
     record_property("digests repeated after a kill", len(slack_bot.posts) - len(dates))
 
 
-def test_files_that_cannot_grow_lose_nothing_and_post_nothing(project, slack_bot):
+def test_a_write_that_finds_no_space_loses_nothing_and_posts_nothing(project, slack_bot):
+    need(FULL_DEVICE.exists(), "needs /dev/full")
     project.track(issue("a"))
     project.cli("run", "daily")
     before = stored(project)
-    code, complaints = finish(
-        run_daily(project, 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
-    )
-    assert (code, "Traceback" in complaints, stored(project), len(slack_bot.posts)) == (1, False, before, 1)
+    log = Path(f"{project.agent().warehouse.path}.wal")
+    log.symlink_to(FULL_DEVICE)
+    result = project.cli("run", "daily", now=ago(-24))
+    log.unlink(missing_ok=True)
+    assert (result.code, "is full" in result.err, stored(project), len(slack_bot.posts)) == (1, True, before, 1)
     assert (project.cli("run", "daily", now=ago(-24)).code, len(slack_bot.posts)) == (0, 2)
-
-
-if_long = pytest.mark.skipif(not IS_LONG, reason="mounts a small disk: `make bench ARGS=unattended` runs it")
-
-
-@if_long
-def test_a_disk_that_fills_loses_nothing(project, slack_bot, tmp_path, record_property):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mounted = MOUNT and subprocess.run([MOUNT, "-t", "tmpfs", "-o", "size=48m", "disk", disk], capture_output=True)
-    if not mounted or mounted.returncode:
-        pytest.skip("needs the right to mount a small disk")
-    try:
-        project.configure(state_dir=str(disk / "state"))
-        project.track(issue("a"))
-        project.cli("run", "daily")
-        free_kilobytes = (0, 4, 8, 16, 64, 256, 300, 512, 800, 1024, 2048)
-        for day, kilobytes in enumerate(free_kilobytes, start=1):
-            before = stored(project)
-            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - 1024 * kilobytes))
-            result = project.cli("run", "daily", now=ago(-24 * day))
-            assert result.code == 0 or "is full" in result.err
-            assert stored(project) >= before
-            (disk / "filler").unlink()
-            assert project.cli("run", "daily", now=ago(-24 * day)).code == 0
-            assert len(set(titles(slack_bot))) == day + 1
-        record_property("degrees of a full disk that lost nothing", len(free_kilobytes))
-    finally:
-        subprocess.run([UNMOUNT, disk], check=True)

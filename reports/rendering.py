@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import jinja2
+from jinja2.bccache import Bucket
 
 import templates
 from reports import document, markdown, words
@@ -33,6 +34,23 @@ _SOURCE_TITLES = {
 
 class TemplateError(Exception):
     """A template cannot be filled. The message names it."""
+
+
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Compiling takes far longer than filling. Jinja compares the source, so an edited template is compiled anew."""
+
+    def __init__(self) -> None:
+        self._compiled: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._compiled.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._compiled[bucket.key] = bucket.bytecode_to_string()
+
+
+# Escaping is compiled in, so each kind has its own.
+_COMPILED = {markdown.escape: _CompiledTemplates(), None: _CompiledTemplates()}
 
 
 class Renderer:
@@ -66,6 +84,7 @@ class Renderer:
     def _environment(self, loader: jinja2.BaseLoader, finalize: Any) -> jinja2.Environment:
         environment = jinja2.Environment(
             loader=loader,
+            bytecode_cache=_COMPILED[finalize],
             autoescape=True,
             finalize=finalize,
             undefined=jinja2.StrictUndefined,

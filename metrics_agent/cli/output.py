@@ -5,8 +5,6 @@ from enum import IntEnum
 
 import click
 
-from metrics_agent.secrets import redact
-
 DEBUG_VARIABLE = "METRICS_AGENT_DEBUG"
 _TERMINAL_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -21,6 +19,8 @@ class Exit(IntEnum):
 
 def printable(text: str) -> str:
     """Messages quote ids and file names from outside, which a terminal must not obey."""
+    from metrics_agent.secrets import redact  # it needs `collectors`, which must wait for `import_own_packages`
+
     return _TERMINAL_CONTROLS.sub(" ", redact(text))
 
 

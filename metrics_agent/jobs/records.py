@@ -35,9 +35,9 @@ class JobRecords:
     def first_start(self) -> datetime | None:
         return self._moment("min(started_at) FROM job_runs WHERE repo = $repo")
 
-    def first_slot(self) -> datetime | None:
-        """From then on, a slot without a run was missed."""
-        return self._moment("min(slot) FROM job_runs WHERE repo = $repo")
+    def first_slot(self, job: str) -> datetime | None:
+        """From then on, a slot of this job without a run was missed. Another report's slot may lie long before its run."""
+        return self._moment("min(slot) FROM job_runs WHERE repo = $repo AND job IN ($job, 'serve', 'collect')", job=job)
 
     def last_done_before(self, job: str, slot: datetime) -> datetime | None:
         return self._moment(

@@ -92,7 +92,7 @@ class Job:
             return []
         with self.agent.warehouse.read() as session:
             records = JobRecords(session, self.agent.config.repo.key)
-            since = records.last_done_before(self.name, self.slot) or records.first_slot() or self.slot
+            since = records.last_done_before(self.name, self.slot) or records.first_slot(self.name) or self.slot
             return [
                 period
                 for period in self.agent.slots(self.name).periods(self.name, since, self.slot)

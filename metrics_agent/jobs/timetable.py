@@ -94,6 +94,10 @@ class Timetable:
 
 def run_due(agent: Agent, *, collect: bool = True) -> Iterator[JobResult]:
     """For cron, which keeps the time in place of `serve`."""
+    with agent.warehouse.read() as session:
+        has_begun = JobRecords(session, agent.config.repo.key).first_slot("serve")
+    if not has_begun:
+        record_start_of_serve(agent)
     for name in _ORDER:
         if getattr(agent.config.schedule.jobs, name).enabled:
             with job_lock(agent):
@@ -112,7 +116,9 @@ def _is_wanted(job: Job) -> bool:
             return not records.has_collected(
                 Slots(config.schedule.jobs.collect.cron, config.zone).at_or_before(now), now
             )
-        return job.slot >= (records.first_slot() or job.agent.now()) and not records.is_done(job.name, job.period.key)
+        return job.slot >= (records.first_slot(job.name) or job.agent.now()) and not records.is_done(
+            job.name, job.period.key
+        )
 
 
 def _log(deliveries: list[Delivery]) -> None:

@@ -8,18 +8,12 @@ import duckdb
 
 from metrics_agent.errors import MetricsError
 from metrics_agent.warehouse import schema
+from metrics_agent.warehouse.engines import attached
 from metrics_agent.warehouse.locks import gated_lock
 from metrics_agent.warehouse.session import Session
 
 FILE_NAME = "warehouse.duckdb"
 LOCK_TIMEOUT_SECONDS = 120
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    # Tables here mostly grow. Filling up row groups at a checkpoint would compress an import a second time.
-    "max_vacuum_tasks": 0,
-}
 
 
 class Warehouse:
@@ -53,15 +47,9 @@ class Warehouse:
     @contextmanager
     def _session(self, *, read_only: bool) -> Iterator[Session]:
         with gated_lock(self.folder, timeout_seconds=self.lock_timeout_seconds, shared=read_only):
-            # Attached to a memory database, because connect(path) shares one instance within a process.
-            connection = duckdb.connect(config=_SETTINGS | {"temp_directory": str(self.folder / "spill")})
             try:
-                path = str(self.path).replace("'", "''")
-                connection.execute(
-                    f"ATTACH '{path}' AS warehouse (TYPE duckdb, READ_ONLY {read_only}); USE warehouse; "
-                    "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false"
-                )
-                yield Session(connection)
+                with attached(self.path, read_only=read_only) as session:
+                    yield session
             except (
                 duckdb.IOException,
                 duckdb.FatalException,
@@ -69,8 +57,6 @@ class Warehouse:
                 duckdb.TransactionException,
             ) as error:
                 raise MetricsError(self._explain(error)) from error
-            finally:
-                connection.close()
 
     def _version(self, session: Session) -> int:
         version = schema.stored_version(session)

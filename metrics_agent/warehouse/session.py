@@ -16,6 +16,13 @@ class Session:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
+        # Then the engine is not used for another session.
+        self.has_changed_engine = False
+
+    def configure(self, statements: str) -> None:
+        """For settings of the whole engine, which must not outlast this session."""
+        self.has_changed_engine = True
+        self.connection.execute(statements)
 
     def execute(self, sql: str, /, **parameters: Any) -> duckdb.DuckDBPyConnection:
         used = set(re.findall(r"\$(\w+)", sql))

@@ -48,7 +48,7 @@ class TelemetryLoader:
     def store_stream(self, stream: Stream) -> tuple[int, list[int]]:
         """Returns how many calls were new, and the ids of the rows that were skipped."""
         connection = self.session.connection
-        self.session.execute("SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1")
+        self.session.configure("SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1")
         self.session.run(script("stream_macros"))
         with stream.open() as rows:
             try:

@@ -18,7 +18,7 @@ def run_select(warehouse: Warehouse, sql: str) -> Iterator[duckdb.DuckDBPyConnec
     """The result of one SELECT, to be fetched inside the block."""
     with warehouse.read() as session:
         connection = session.connection
-        connection.execute(
+        session.configure(
             f"SET memory_limit = '{MEMORY_LIMIT}'; SET max_execution_time = {int(TIME_LIMIT_SECONDS * 1000)}; "
             "SET max_temp_directory_size = '0B'; SET enable_external_access = false; SET lock_configuration = true"
         )

@@ -139,3 +139,11 @@ def test_an_hourly_cron_line_keeps_the_schedule_as_serve_does(project, slack_bot
     assert [
         job["report"]["periodKey"] for job in project.cli("run", "due", "--json", now=after(days=6)).json["jobs"]
     ] == ["2026-01-13"]
+
+
+def test_an_hourly_cron_line_posts_also_where_the_collect_job_is_off(project, slack_bot):
+    project.write("schedules.yaml", "jobs: {collect: {enabled: false}}")
+    for hours in (0, 22):
+        project.advance(hours=hours)
+        list(run_due(project.agent()))
+    assert titles(slack_bot) == [DAILY + "08"]

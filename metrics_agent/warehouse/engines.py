@@ -1,0 +1,44 @@
+"""Starting DuckDB takes longer than most queries, so an engine is kept for the next session, with no file attached."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+
+from metrics_agent.warehouse.session import Session
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    # Tables here mostly grow. Filling up row groups at a checkpoint would compress an import a second time.
+    "max_vacuum_tasks": 0,
+}
+_idle: dict[Path, duckdb.DuckDBPyConnection] = {}
+
+
+@contextmanager
+def attached(path: Path, *, read_only: bool) -> Iterator[Session]:
+    """The file is closed when the block ends. An engine that has met an error is not used again."""
+    # A memory database, because connect(path) shares one instance within a process.
+    engine = _idle.pop(path, None) or duckdb.connect(config=_SETTINGS | {"temp_directory": str(path.parent / "spill")})
+    is_reusable = False
+    try:
+        with engine.cursor() as connection:
+            quoted = str(path).replace("'", "''")
+            connection.execute(
+                f"ATTACH '{quoted}' AS warehouse (TYPE duckdb, READ_ONLY {read_only}); USE warehouse; "
+                "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false"
+            )
+            session = Session(connection)
+            yield session
+        # What was committed is safe in the log, even if it cannot be moved into the file now.
+        with suppress(duckdb.Error):
+            is_reusable = not session.has_changed_engine and bool(engine.execute("DETACH warehouse"))
+    finally:
+        if is_reusable:
+            _idle.clear()
+            _idle[path] = engine
+        else:
+            engine.close()

@@ -1,4 +1,4 @@
-"""`stats` and `budget` for every surface: the argument checks, the analysis, and the template that shows it."""
+"""`stats`, `budget` and `ledger` for every surface: the argument checks, the analysis, and the template that shows it."""
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -7,10 +7,11 @@ from typing import Any
 from msgspec import Struct, structs
 
 from metrics_agent.agent import Agent
-from metrics_agent.collection.sources import SESSION_SOURCES, SKILL_LOG
+from metrics_agent.collection.sources import SESSION_SOURCES, SKILL_LOG, SOURCES
 from metrics_agent.config.budgets import BudgetWindow
 from metrics_agent.errors import ConfigError
-from metrics_agent.periods import DAY, Window, requested_window
+from metrics_agent.metrics.freshness import source_statuses
+from metrics_agent.periods import DAY, WEEK, Window, requested_window
 from metrics_agent.telemetry.budgets import LOOKBACK_DAYS, SCOPES, WINDOWS, Budgets
 from metrics_agent.telemetry.calls import Scope
 from metrics_agent.telemetry.efficiency import efficiency
@@ -18,11 +19,13 @@ from metrics_agent.telemetry.smells import SmellSearch
 from metrics_agent.telemetry.usage import Amounts
 from metrics_agent.telemetry.view import TelemetryView
 from reports.model import SourceStatus
+from reports.parts import by_field_name
 
 STATS_ANALYSES = ("efficiency", "smells", "usage", "skills")
 BUDGET_ANALYSES = ("forecast", "backtest")
 LIMIT_RANGE = (0, 10**9)
 LOOKBACK_RANGE = (1, 3650)
+_LEDGER_SOURCES = ("beads", "git", "github")
 _LIST_LIMIT = 20
 _SUMMARY_LIMIT = 5
 _LEVELS = (None, "ok", "soft", "hard")
@@ -112,6 +115,40 @@ def budget(
         else:
             result = _standing(view.budgets(lookback_days), scope, scope_id, window)
     return Analysis(f"budget_{analysis or 'standing'}.md.j2", result, view.sources)
+
+
+def ledger(
+    agent: Agent,
+    task_id: str | None = None,
+    *,
+    days: float | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    profile: str | None = None,
+    limit: int | None = None,
+    collect: bool = True,
+) -> Analysis:
+    """The spend of the last week by task and outcome, or all that one task or epic has cost."""
+    from metrics_agent.ledger.books import ledger_of_task, ledger_of_window
+
+    limit = _LIST_LIMIT if limit is None else limit
+    _check_range("--limit", limit, *LIMIT_RANGE)
+    config, linked = agent.config, [source for source in SOURCES if source.name in _LEDGER_SOURCES]
+    requested_window(agent.now(), config.zone, WEEK, days, since, until)
+    if collect and any(source.is_on(config) for source in SESSION_SOURCES):
+        agent.collect(*(source.name for source in linked if source.is_on(config)))
+    with agent.telemetry(SESSION_SOURCES, collect=collect) as view:
+        window = requested_window(view.now, config.zone, WEEK, days, since, until)
+        if task_id is None:
+            found, task = ledger_of_window(view, window, profile, limit), None
+        else:
+            is_whole = (days, since) == (None, None)
+            found, task, window = ledger_of_task(view, task_id, window, profile, limit, is_whole=is_whole)
+        sources = view.sources + source_statuses(view.session, config, view.now, agent.times(), linked)
+    about = {"start": window.start, "end": window.end, "timezone": config.zone.key}
+    result = by_field_name(found) | {"task": by_field_name(task), "window": about, "profile": profile}
+    template = "ledger_task.md.j2" if task else "ledger.md.j2"
+    return Analysis(template, result, [source for source in sources if source.state != "off"])
 
 
 def _check_choice(name: str, value: str | None, choices: Collection[str]) -> None:

@@ -7,3 +7,7 @@ class MetricsError(Exception):
 
 class ConfigError(MetricsError):
     """The configuration or an argument is wrong."""
+
+
+class NotFoundError(ConfigError):
+    """No task, agent or report has the name that was asked for."""

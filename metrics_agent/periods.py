@@ -16,7 +16,8 @@ KINDS: tuple[PeriodKind, ...] = ("daily", "weekly")
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 WEEK = timedelta(days=7)
-_USABLE_YEARS = range(1971, 3000)
+BEGINNING = datetime(1971, 1, 1, tzinfo=UTC)
+_USABLE_YEARS = range(BEGINNING.year, 3000)
 
 
 def system_clock() -> datetime:

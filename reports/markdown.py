@@ -29,3 +29,9 @@ def code(value: object) -> Markup:
     """A code span, or plain text where the value could break out of one."""
     text = plain(value).strip()
     return Markup(f"`{text}`") if text and not re.search(r"[`|<>\\]", text) else escape(text)
+
+
+def with_code(text: str) -> Markup:
+    """One of our own messages, which put commands and settings between backticks."""
+    parts = text.split("`") if text.count("`") % 2 == 0 else [text]
+    return Markup("").join(code(part) if index % 2 else escape(part) for index, part in enumerate(parts))

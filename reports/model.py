@@ -7,6 +7,7 @@ import msgspec
 from msgspec import field
 
 from reports.anomalies import MONEY_METRICS, Anomaly, WeekOnWeek
+from reports.ledger_model import Ledger
 from reports.parts import Duration, Part, Task
 from reports.services.aws import Infrastructure
 from reports.services.github import PullRequests
@@ -221,6 +222,16 @@ class Recommendation(Part, kw_only=True):
     items: list[Task] = field(default_factory=list)
 
 
+class Need(Part, kw_only=True):
+    """Something that needs a person today. `id` is a task's, a pull request's, or a budget's alert's."""
+
+    kind: Literal["budget", "spend_without_progress", "waiting_for_human", "idle_claim", "review"]
+    id: str
+    title: str
+    figure: str
+    next_step: str
+
+
 class StateWhenRun(Part, kw_only=True):
     """The swarm when a late job ran, kept where its state at the slot is unknown or known only from long before."""
 
@@ -231,6 +242,7 @@ class StateWhenRun(Part, kw_only=True):
     tasks: NamedTasks
     recommendations: list[Recommendation]
     alerts: list[Alert]
+    needs_you: list[Need] = field(default_factory=list)
 
 
 class Report(Part, kw_only=True):
@@ -258,7 +270,8 @@ class Report(Part, kw_only=True):
     infrastructure: Infrastructure = field(default_factory=Infrastructure)
     trends: Trends
     telemetry: Telemetry | None = None
-    ledger: dict[str, Any] | None = None
+    ledger: Ledger | None = None
+    needs_you: list[Need] = field(default_factory=list)
     recommendations: list[Recommendation]
     alerts: list[Alert]
     state_when_run: StateWhenRun | None = None
@@ -282,7 +295,8 @@ class Report(Part, kw_only=True):
             error_rate=shown.business.error_rate,
             product=shown.business.product,
         )
-        shown = msgspec.structs.replace(shown, trends=shown.trends.without_money())
+        needs = [need for need in shown.needs_you if need.kind not in ("budget", "spend_without_progress")]
+        shown = msgspec.structs.replace(shown, trends=shown.trends.without_money(), ledger=None, needs_you=needs)
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 
     def source(self, name: str) -> SourceStatus:

@@ -108,6 +108,7 @@ class Renderer:
             "source_title": lambda name: _SOURCE_TITLES.get(name, name),
             "sparkline": words.sparkline,
             "window_title": _window_title,
+            "with_code": markdown.with_code,
         }
         return environment
 

@@ -31,6 +31,9 @@ _POLL_COMMAND = re.compile(
 _EDIT_COMMAND = re.compile(
     r"\b(?:apply_patch|sed -i|perl -p?i|tee |git (?:apply|checkout|pull|rebase|stash|merge))|\b(?:cat|echo|printf)\b[^|;&]*>"
 )
+_COMMIT_COMMAND = re.compile(r"(?:^|[\s;&|('\"])g(?:it|t)(?: +-[Cc] +\S+)* +commit(?![\w-])")
+# What git prints, as in "[main 1a2b3c4] Fix". A push that follows in the same command may still fail.
+_COMMITTED = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] ", re.MULTILINE)
 _PR_URL = re.compile(r"https?://[\w.:-]+/([\w.-]+/[\w.-]+)/pull/(\d{1,9})\b")
 # Results that never came must not pile up in the cursor.
 _MAX_PENDING = 100
@@ -41,6 +44,7 @@ class Pending(Struct, gc=False):
     call: ToolCall
     actions: list[task_commands.TaskAction] = []
     creates_pr: bool = False
+    commits: bool = False
 
 
 def begin(pending: dict[str, Pending], rows: Rows, key: str, call: ToolCall, arguments: Any) -> None:
@@ -52,6 +56,7 @@ def begin(pending: dict[str, Pending], rows: Rows, key: str, call: ToolCall, arg
         arguments = command
         call.kind = "poll" if _POLL_COMMAND.search(command) else "edit" if _EDIT_COMMAND.search(command) else None
         entry.actions, entry.creates_pr = task_commands.task_actions(command), "gh pr create" in command
+        entry.commits = "commit" in command and bool(_COMMIT_COMMAND.search(command))
     else:
         call.kind = (
             "edit"
@@ -78,12 +83,14 @@ def finish(pending: dict[str, Pending], rows: Rows, key: str, outcome: str | Non
     # Usually the call is still among the last rows, and has just been completed in place.
     if not any(row is call for row in rows.tool_calls[:-20:-1]):
         rows.tool_calls.append(call)
-    if outcome == "refused" or not (entry.actions or entry.creates_pr):
+    if outcome == "refused" or not (entry.actions or entry.creates_pr or entry.commits):
         return
     text = output()
     for position, (kind, task) in enumerate(entry.actions):
         worked = task_commands.succeeded(task, text, exited_well=outcome != "failed")
         rows.session_events.append(_event(call, kind, task_id=task, succeeded=worked, position=position))
+    if entry.commits and (outcome != "failed" or _COMMITTED.search(text)):
+        rows.session_events.append(_event(call, "commit"))
     if entry.creates_pr and (links := _PR_URL.findall(text)):
         rows.session_events.append(_event(call, "pr", pr_repository=links[-1][0], pr_number=int(links[-1][1])))
 

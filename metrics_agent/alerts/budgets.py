@@ -18,7 +18,7 @@ def budget_alerts(budgets: list[BudgetState], levels: Levels, thresholds: Thresh
         level = budget.spent_status if is_spent else budget.status
         if level is None or budget.limit_usd is None:
             continue
-        alert_id = ":".join(filter(None, (RULE, budget.scope, budget.scope_id, budget.window)))
+        alert_id = budget_id(budget)
         amount = (budget.spent_so_far_usd if is_spent else budget.projected_total_usd) or 0
         if level == "ok" and amount / budget.limit_usd <= thresholds.of(alert_id, "warning", levels.soft_pct):
             continue
@@ -32,9 +32,17 @@ def budget_alerts(budgets: list[BudgetState], levels: Levels, thresholds: Thresh
         )
 
 
-def _message(budget: BudgetState, is_spent: bool) -> str:
+def budget_id(budget: BudgetState) -> str:
+    return ":".join(filter(None, (RULE, budget.scope, budget.scope_id, budget.window)))
+
+
+def budget_name(budget: BudgetState) -> str:
     owner = "" if budget.scope == "global" else f" of {budget.scope.replace('_', ' ')} {budget.scope_id}"
-    name, limit = f"The {budget.window} budget{owner}", words.dollars(budget.limit_usd)
+    return f"The {budget.window} budget{owner}"
+
+
+def _message(budget: BudgetState, is_spent: bool) -> str:
+    name, limit = budget_name(budget), words.dollars(budget.limit_usd)
     when = f", and would break about {budget.breach_date}" if budget.breach_date and budget.window == "monthly" else ""
     if not is_spent:
         return f"{name} is heading for {words.dollars(budget.projected_total_usd)} of {limit}{when}"

@@ -12,6 +12,7 @@ from reports.slack_blocks import Message
 
 # A list on a phone.
 _LIST_LIMIT = 10
+_LEDGER_LIMIT = 5
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,15 @@ def budget(agent: Agent, renderer: Renderer, analysis: str | None = None) -> Ans
     return _analysis(renderer, analyses.budget(agent, analysis, collect=False), f"Budget {analysis or 'standing'}")
 
 
+def cost(agent: Agent, renderer: Renderer, task_id: str | None = None, days: str | None = None) -> Answer:
+    found = analyses.ledger(agent, task_id, days=float(days) if days else None, limit=_LEDGER_LIMIT, collect=False)
+    return _analysis(renderer, found, f"The cost of {task_id}" if task_id else "Ledger")
+
+
 def notice(text: str) -> Answer:
     """Uses no template, since a broken one may be what it has to tell."""
     text = redact(text)
-    # Our messages put commands and settings between backticks.
-    parts = text.split("`") if text.count("`") % 2 == 0 else [text]
-    shown = "".join(markdown.code(part) if index % 2 else markdown.escape(part) for index, part in enumerate(parts))
-    return Answer(slack_blocks.markdown_messages(shown, text), is_aside=True)
+    return Answer(slack_blocks.markdown_messages(str(markdown.with_code(text)), text), is_aside=True)
 
 
 def _analysis(renderer: Renderer, found: analyses.Analysis, title: str) -> Answer:

@@ -63,6 +63,16 @@ REQUESTS = (
     _stats("efficiency", "The best sessions by score"),
     _stats("smells", "Sessions that went wrong, and what to do"),
     _stats("usage", "Tokens and dollars"),
+    Request(
+        "ledger [DAYS]", "A week's spend by task and outcome", f"(?:ledger|costs?){_DAYS}", Reads.DAY, answers.cost
+    ),
+    Request(
+        "cost ID",
+        "What one task or epic has cost",
+        r"(?:costs?|ledger)(?: of)? (?P<task_id>\S{1,200})",
+        Reads.DAY,
+        answers.cost,
+    ),
     Request("budget", "Spend against each limit", "budgets?", Reads.TELEMETRY, answers.budget),
     Request(
         "budget forecast",

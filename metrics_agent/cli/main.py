@@ -21,6 +21,7 @@ COMMANDS = {
     "report": "report",
     "health": "report",
     "alerts": "alerts",
+    "ledger": "stats",
     "stats": "stats",
     "budget": "stats",
     "sql": "sql",

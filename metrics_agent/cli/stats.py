@@ -1,4 +1,6 @@
-"""`stats` and `budget`."""
+"""`stats`, `budget` and `ledger`."""
+
+from typing import Any
 
 import click
 
@@ -83,6 +85,24 @@ def budget(
         agent, analysis, scope=scope, scope_id=scope_id, window=window, lookback_days=lookback_days, collect=collect
     )
     return _show(agent, found, as_json)
+
+
+@click.command(epilog="Example: metrics-agent ledger --days 30, or metrics-agent ledger shop-12")
+@click.argument("task_id", required=False)
+@window_options
+@click.option("--profile", metavar="NAME", help="Only this profile's sessions.")
+@click.option(
+    "--limit", type=click.IntRange(*analyses.LIMIT_RANGE), help="Most rows in a list; 0 for all. [default: 20]"
+)
+@json_option
+@collect_option
+@with_agent
+def ledger(agent: Agent, task_id: str | None, as_json: bool, **options: Any) -> int:
+    """Show spend by task, epic, pull request and outcome, for the last 7 days unless told otherwise.
+
+    With TASK_ID, show all that one task or epic has cost, with its timeline, sessions and evidence.
+    """
+    return _show(agent, analyses.ledger(agent, task_id, **options), as_json)
 
 
 def _show(agent: Agent, found: analyses.Analysis, as_json: bool) -> int:

@@ -96,19 +96,23 @@ def _existing_folder(path: Path, setting: str) -> Path:
 
 
 def _choose_repository(settings: FileSettings, folder: Path, asked_root: Path | None, file: Path | None) -> Repository:
+    def opened(root: Path, entry: RepoSettings) -> Repository:
+        return open_repository(
+            root, entry.name, entry.github, tuple(str(resolve(folder, each)) for each in entry.folders)
+        )
+
     if asked_root:
         entries = (entry for entry in settings.repos if find_root(resolve(folder, entry.path)) == asked_root)
-        chosen = next(entries, RepoSettings())
-        return open_repository(asked_root, chosen.name, chosen.github)
+        return opened(asked_root, next(entries, RepoSettings()))
     listed = [
-        (find_root(_existing_folder(path, f"{file}: repos[{index}].path")), entry.name, entry.github)
+        (find_root(_existing_folder(path, f"{file}: repos[{index}].path")), entry)
         for index, entry in enumerate(settings.repos)
         for path in expand(folder, entry.path) or [resolve(folder, entry.path)]
     ]
     if len({root for root, *_ in listed}) > 1:
         raise ConfigError(f"{file}: repos lists several repositories, and a report covers one. Choose it with --repo.")
     if listed:
-        return open_repository(*listed[0])
+        return opened(*listed[0])
     beside_file = find_root(folder)
     return open_repository(beside_file if (beside_file / ".beads").is_dir() else find_root(Path.cwd()))
 

@@ -27,6 +27,8 @@ class RepoSettings(Settings, frozen=True):
     path: Text = "."
     name: Text | None = None
     github: Annotated[str, Meta(extra={"syntax": "github"})] | None = None
+    # Where else agents work on it: other clones, removed worktrees, paths inside containers.
+    folders: tuple[Text, ...] = ()
 
 
 class SlackSettings(Settings, frozen=True):
@@ -144,6 +146,13 @@ class TelemetrySettings(Settings, frozen=True):
     smells: SmellSettings = SmellSettings()
 
 
+class NeedsYouSettings(Switch, frozen=True):
+    spend_usd: Annotated[float, Meta(ge=0, le=1e9, extra={"unit": "$"})] = 5
+    spend_hours: Annotated[float, Meta(ge=0, le=24)] = 2
+    review_hours: Amount = 4
+    budget_days: Amount = 7
+
+
 class FileSettings(BudgetFile, frozen=True):
     """`metrics-agent.yaml`."""
 
@@ -161,6 +170,7 @@ class FileSettings(BudgetFile, frozen=True):
     budget_file: Text | None = None
     slack: SlackSettings = SlackSettings()
     alerts: AlertSettings = AlertSettings()
+    needs_you: NeedsYouSettings = NeedsYouSettings()
     agents: dict[str, AgentSettings] = field(default_factory=dict)
 
 

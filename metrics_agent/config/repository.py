@@ -26,6 +26,8 @@ class Repository:
     # host/owner/name, and owner/name as configured or else as in the remote.
     remote: str | None
     github: str | None
+    # Globs of other folders in which agents work on it.
+    folders: tuple[str, ...]
 
     @property
     def key(self) -> str:
@@ -49,7 +51,9 @@ def find_root(start: Path) -> Path:
     return folder
 
 
-def open_repository(root: Path, name: str | None = None, github: str | None = None) -> Repository:
+def open_repository(
+    root: Path, name: str | None = None, github: str | None = None, folders: tuple[str, ...] = ()
+) -> Repository:
     keys = [name] if name else []
     shown, folder, remote = root.name, "", None
     if checkout := checkout_of(root):
@@ -62,7 +66,7 @@ def open_repository(root: Path, name: str | None = None, github: str | None = No
         shown = remote.rpartition("/")[2] if remote and not inner else shown
     keys.append(f"folder:{root.name}")
     github = github or (remote.partition("/")[2] if remote and remote.count("/") == 2 else None)
-    return Repository(root, find_beads_dir(root), name or shown, tuple(keys), folder, remote, github)
+    return Repository(root, find_beads_dir(root), name or shown, tuple(keys), folder, remote, github, folders)
 
 
 def normalise_remote(url: str) -> str | None:

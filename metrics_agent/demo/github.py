@@ -7,7 +7,7 @@ from collectors.base import Reading
 from collectors.github.collector import read_through
 from collectors.github.settings import GitHubSettings
 from collectors.remote import Request
-from metrics_agent.demo.swarm import SampleTask
+from metrics_agent.demo.swarm import RUNAWAY, SampleTask
 from metrics_agent.periods import HOUR
 
 SETTINGS = GitHubSettings()
@@ -30,7 +30,7 @@ def read(tasks: list[SampleTask], request: Request) -> Reading:
 
 
 def _pull(number: int, task: SampleTask, now: datetime) -> dict[str, Any] | None:
-    if task.started_at is None or task.waiting_from:
+    if task.started_at is None or task.waiting_from or task.id == RUNAWAY:
         return None
     end = task.closed_at or task.started_at + HOUR
     opened_at = task.started_at + (end - task.started_at) / 2

@@ -29,7 +29,7 @@ _CONFIG = """\
 timezone: {zone}
 state_dir: ../state
 repos:
-  - {{path: ., name: SAMPLE shop (generated data)}}
+  - {{path: ., name: SAMPLE shop (generated data), github: {github}}}
 beads: {{use_bd: false}}
 sources:
   claude_code: {{paths: [../claude]}}
@@ -56,7 +56,7 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
         _empty_sample_folder((folder or user_cache_path("metrics-agent", appauthor=False) / "demo").absolute()) / "shop"
     )
     root.mkdir()
-    (root / CONFIG_NAME).write_text(_CONFIG.format(zone=zone.key))
+    (root / CONFIG_NAME).write_text(_CONFIG.format(zone=zone.key, github=github.REPOSITORY))
     files.create_git_repository(root, daily_slot - DAYS * DAY)
     config, tasks = load_config(root / CONFIG_NAME), invent_tasks(daily_slot)
 
@@ -94,10 +94,7 @@ def _with_sample_services(config: Config, tasks: list[SampleTask], moment: datet
     """Invented replies go through each service's real parser. The sample's own file does not list them."""
     services = {"github": github, "posthog": posthog, "stripe": stripe, "aws": aws}
     listed = structs.replace(config.settings.sources, **{name: module.SETTINGS for name, module in services.items()})
-    repo = replace(config.repo, github=github.REPOSITORY)
-    agent = Agent(
-        replace(config, repo=repo, settings=structs.replace(config.settings, sources=listed)), clock=lambda: moment
-    )
+    agent = Agent(replace(config, settings=structs.replace(config.settings, sources=listed)), clock=lambda: moment)
     readers = {name: module.read for name, module in services.items()} | {"github": partial(github.read, tasks)}
     agent.stand_ins = {
         source.name: replace(source, stand_in=readers[source.name])

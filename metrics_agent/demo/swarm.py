@@ -8,6 +8,8 @@ from itertools import product
 from metrics_agent.periods import DAY, HOUR
 
 DAYS = 35
+# Its agent runs the same failing tests for hours.
+RUNAWAY = "shop-22"
 _MINUTE = timedelta(minutes=1)
 # Agent, share of the work, usual minutes for a task.
 _AGENTS = (("coder-agent", 5, 55), ("test-writer-agent", 3, 30), ("docs-agent", 1, 15), ("migration-agent", 2, 80))
@@ -106,7 +108,7 @@ def _routine_task(dice: random.Random, task_id: str, title: str, created_at: dat
 
 
 def _plot(end: datetime) -> list[SampleTask]:
-    """What the reports should bring up: a decision that holds up a chain, a stalled claim, an open security bug."""
+    """What the reports should bring up: a decision that holds up a chain, a stalled claim, a runaway, a security bug."""
 
     def ago(hours: float) -> datetime:
         return end - hours * HOUR
@@ -155,8 +157,6 @@ def _plot(end: datetime) -> list[SampleTask]:
         SampleTask(
             "shop-21", "Rebuild the search index", ago(220), agent="migration-agent", started_at=ago(200), parent=search
         ),
-        SampleTask(
-            "shop-22", "Add a payment sandbox", ago(20), agent="coder-agent", started_at=ago(1), parent=payments
-        ),
+        SampleTask(RUNAWAY, "Add a payment sandbox", ago(20), agent="coder-agent", started_at=ago(5), parent=payments),
         SampleTask("shop-23", "Escape HTML in product reviews", ago(190), "bug", 1, labels=["security:high"]),
     ]

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from metrics_agent.demo.swarm import SampleTask
+from metrics_agent.demo.swarm import RUNAWAY, SampleTask
 from metrics_agent.periods import DAY, HOUR
 
 # Tool, its input, and whether it failed.
@@ -52,7 +52,9 @@ def write_skill_log(path: Path, end: datetime) -> None:
 
 def _steps(dice: random.Random, task: SampleTask) -> list[Step]:
     tests = {"command": "make test"}
-    steps: list[Step] = [("Bash", {"command": f"bd update {task.id} --claim"}, False)]
+    steps: list[Step] = [
+        ("Bash", {"command": command}, False) for command in ("bd ready", f"bd update {task.id} --claim")
+    ]
     for number in range(dice.randint(3, 12)):
         file = f"src/part_{dice.randrange(200)}.py"
         steps += [
@@ -62,14 +64,17 @@ def _steps(dice: random.Random, task: SampleTask) -> list[Step]:
         steps.append(("Bash", tests, dice.random() < 0.2))
     if (task.close_reason or "").startswith("Failed"):
         steps += [("Bash", tests, True)] * dice.randint(12, 24)
-    return [*steps, ("Bash", {"command": f"bd close {task.id}"}, False)] if task.closed_at else steps
+    if task.id == RUNAWAY:
+        steps += [("Bash", tests, True)] * 70
+    finish = {"command": f"git commit -am {task.id} && bd close {task.id}"}
+    return [*steps, ("Bash", finish, False)] if task.closed_at else steps
 
 
 def _session(
     dice: random.Random, session_id: str, repo: Path, task: SampleTask, start: datetime, end: datetime
 ) -> Iterator[dict[str, Any]]:
     steps = _steps(dice, task)
-    pause = ((task.closed_at or start + HOUR / 3) - start) / len(steps)
+    pause = ((task.closed_at or (end if task.id == RUNAWAY else start + HOUR / 3)) - start) / len(steps)
     # Two sessions near the end lose their prompt cache again and again.
     loses_cache = task.id == "shop-20" or (end - start < 7 * DAY and dice.random() < 0.03)
     cached = 0
@@ -90,7 +95,7 @@ def _session(
             "sessionId": session_id,
             "timestamp": moment.isoformat(),
             "cwd": str(repo),
-            "gitBranch": f"agent/{task.id}",
+            "gitBranch": f"agent/{task.id}" if number else "main",
         }
         block = {"type": "tool_use", "id": f"toolu_{call_id}", "name": tool, "input": arguments}
         message = {

@@ -62,6 +62,16 @@ class DependencyGraph:
         found.sort(key=lambda root: (-alone[root.id], -root.frees, -root.holds_up))
         return [root for root in found if root.holds_up]
 
+    def held_up_by(self, issues: Iterable[str], counts: Callable[[str], bool]) -> dict[str, int]:
+        """How much waits anywhere behind each. Those with the most directly behind them are counted in full."""
+        dependents = self._dependents()
+        direct = {issue: sum(map(counts, dependents.get(issue, ()))) for issue in issues}
+        likeliest = sorted(direct, key=lambda issue: -direct[issue])[: 5 * _BLOCKER_CANDIDATES]
+        return direct | {
+            issue: sum(map(counts, _reachable([issue], lambda each: dependents.get(each, ())) - {issue}))
+            for issue in likeliest
+        }
+
     def cycle(self) -> list[str]:
         """One ring of issues that wait on each other, which no amount of work will free. Empty if there is none."""
         traced, _ = self._trace_roots(self._dependents())

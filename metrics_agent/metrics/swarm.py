@@ -132,7 +132,7 @@ class SwarmState:
 
     @cached_property
     def root_blockers(self) -> list[Blocker]:
-        roots = self.graph.root_blockers(lambda issue_id: self.issues[issue_id].status != "deferred")
+        roots = self.graph.root_blockers(self._is_wanted)
         return [
             Blocker(
                 id=task.id,
@@ -145,6 +145,9 @@ class SwarmState:
             )
             for root, task in zip(roots, self.named(self.issues[root.id] for root in roots), strict=True)
         ]
+
+    def held_up_by(self, issues: Iterable[LiveIssue]) -> dict[str, int]:
+        return self.graph.held_up_by((issue.id for issue in issues), self._is_wanted)
 
     def age_hours(self, issue: LiveIssue) -> float | None:
         return hours_between(aware(issue.created_at), self.known_until)
@@ -172,6 +175,9 @@ class SwarmState:
             )
             for issue in islice(issues, MAX_NAMED_TASKS)
         ]
+
+    def _is_wanted(self, issue_id: str) -> bool:
+        return self.issues[issue_id].status != "deferred"
 
     def _waits_on_others(self, issue: LiveIssue) -> bool:
         return issue.id in self.graph.blocked and issue.status != "deferred"

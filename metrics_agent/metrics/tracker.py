@@ -10,13 +10,24 @@ from metrics_agent.warehouse.session import Session
 
 def prepare_tracker(session: Session, config: Config) -> None:
     """Creates `versions`, `closures`, `failures` and the macros over them."""
-    repo = config.repo.key
-    _exclude_titles(session, config)
-    aliased_labels = _name_agents(session, config)
-    session.execute(sql("versions"), repo=repo, aliased_labels=aliased_labels)
-    session.execute(sql("closures"), repo=repo)
+    prepare_versions(session, config)
+    session.execute(sql("closures"), repo=config.repo.key)
     session.execute(sql("failures"))
     session.execute(sql("in_window"))
+
+
+def prepare_versions(session: Session, config: Config) -> None:
+    if session.is_first("versions"):
+        _exclude_titles(session, config)
+        session.execute(sql("versions"), repo=config.repo.key, aliased_labels=_name_agents(session, config))
+
+
+def prepare_pull_mentions(session: Session, config: Config) -> None:
+    """Creates `own_pulls`, `pull_mentions` and the macro `ids_in_names`."""
+    if session.is_first("pull_mentions"):
+        prepare_versions(session, config)
+        session.execute(sql("ids_in_names"))
+        session.run(sql("pull_mentions"), repo=config.repo.key, github_repo=(config.repo.github or "").lower())
 
 
 def _distinct(session: Session, config: Config, expression: str) -> list[str]:

@@ -14,6 +14,8 @@ from metrics_agent.metrics.trends import trends
 from metrics_agent.periods import Period, Times
 from metrics_agent.reporting import services
 from metrics_agent.reporting.alerts import PeriodAlerts
+from metrics_agent.reporting.ledger import ledger_section
+from metrics_agent.reporting.needs_you import needs_you
 from metrics_agent.reporting.recommendations import recommend
 from metrics_agent.reporting.summary import summarise
 from metrics_agent.reporting.telemetry import limited_budgets, telemetry_section
@@ -65,9 +67,9 @@ class ReportBuilder:
         config, period = self.config, figures.period
         view = TelemetryView(self.session, config, replace(self.times, now=period.instant), SESSION_SOURCES)
         telemetry = telemetry_section(view, period)
-        alerts = PeriodAlerts(
-            self.session, config, figures, telemetry.budgets if telemetry else [], self.times
-        ).reported()
+        budgets = telemetry.budgets if telemetry else []
+        alerts = PeriodAlerts(self.session, config, figures, budgets, self.times).reported()
+        ledger, activity = ledger_section(view, period)
         changes = trends(figures, config.zone)
         return Report(
             timestamp=period.instant,
@@ -90,6 +92,8 @@ class ReportBuilder:
             infrastructure=services.infrastructure(self.session, config, figures),
             trends=self.anomalies.add_to(changes, figures),
             telemetry=telemetry,
+            ledger=ledger,
+            needs_you=needs_you(config, figures, budgets, activity, alerts) if period.kind == "daily" else [],
             recommendations=recommend(figures, alerts),
             alerts=alerts,
         )

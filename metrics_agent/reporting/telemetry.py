@@ -1,5 +1,6 @@
 """The telemetry section of a report."""
 
+from metrics_agent.ledger.places import place_folders
 from metrics_agent.metrics.arithmetic import percent_change, percentage
 from metrics_agent.metrics.freshness import covers_all
 from metrics_agent.periods import Period, Window
@@ -58,25 +59,18 @@ def limited_budgets(view: TelemetryView) -> list[BudgetState]:
 
 
 def _by_folder(view: TelemetryView, window: Window) -> list[Row]:
-    """A folder is inside if it is in the checkout, or in what has ever been one of its worktrees."""
-    repo = view.config.repo
-    return view.session.rows(
-        f"""WITH by_folder AS (
-                SELECT coalesce(call.cwd, session.cwd) AS folder, {SUM_CALLS}
-                FROM {calls_in("global", of_one=False)} AS call
-                LEFT JOIN (SELECT runtime, session_id, cwd FROM session_facts WHERE cwd IS NOT NULL) AS session
-                    USING (runtime, session_id)
-                GROUP BY folder
-            ),
-            homes AS (SELECT $root AS path UNION SELECT path || $inner FROM worktree_versions WHERE repo = $repo)
-            SELECT *, EXISTS (FROM homes WHERE starts_with(folder || '/', path || '/')) AS is_inside
-            FROM by_folder WHERE folder IS NOT NULL""",
+    view.session.execute(
+        f"""CREATE OR REPLACE TEMP TABLE folders AS
+            SELECT coalesce(call.cwd, session.cwd) AS folder, {SUM_CALLS}
+            FROM {calls_in("global", of_one=False)} AS call
+            LEFT JOIN (SELECT runtime, session_id, cwd FROM session_facts WHERE cwd IS NOT NULL) AS session
+                USING (runtime, session_id)
+            GROUP BY folder""",
         start=window.start,
         end=window.end,
-        root=str(repo.root),
-        inner=f"/{repo.folder_in_checkout}" if repo.folder_in_checkout else "",
-        repo=repo.key,
     )
+    place_folders(view.session, view.config.repo)
+    return view.session.rows("FROM folders JOIN places USING (folder)")
 
 
 def _spend(amounts: Amounts) -> Spend:

@@ -17,6 +17,7 @@ from metrics_agent.metrics.freshness import covers
 from metrics_agent.metrics.outcomes import Outcomes, duration
 from metrics_agent.metrics.queries import sql
 from metrics_agent.metrics.swarm import MAX_NAMED_TASKS
+from metrics_agent.metrics.tracker import prepare_pull_mentions
 from metrics_agent.periods import Window
 from metrics_agent.warehouse.session import Row, Session
 from reports.model import AgentMetrics
@@ -59,6 +60,7 @@ class PullRequestHistory:
     def __init__(self, session: Session, config: Config) -> None:
         self.session, self.config = session, config
         self.keys = {"repo": config.repo.key, "github_repo": (config.repo.github or "").lower()}
+        prepare_pull_mentions(session, config)
         session.execute(sql("pulls"), **self.keys)
         complete = CollectionLog(session, config.repo.key, "github").last_success()
         # A collection from before `repos[].github` changed says nothing about this repository.

@@ -17,8 +17,15 @@ class FinishedSessions:
     """Queries read them as `finished`."""
 
     def __init__(
-        self, session: Session, settings: TelemetrySettings, window: Window, now: datetime, profile: str | None
+        self,
+        session: Session,
+        settings: TelemetrySettings,
+        window: Window,
+        now: datetime,
+        profile: str | None,
+        among: str | None = None,
     ) -> None:
+        """`among` is a query for the only sessions to look at."""
         self.session = session
         self.parameters: dict[str, Any] = {
             "start": window.start,
@@ -28,8 +35,9 @@ class FinishedSessions:
             "idle_since": now - timedelta(minutes=settings.idle_minutes),
             "running_idle_since": now - timedelta(hours=settings.running_idle_hours),
         }
-        of_profile = "" if profile is None else " AND profile = $profile"
-        self._definition = f"WITH finished AS (FROM {self._facts(now)} WHERE {_IN_WINDOW} AND {_FINISHED}{of_profile})"
+        chosen = "" if profile is None else " AND profile = $profile"
+        chosen += f" AND (runtime, session_id) IN ({among})" if among else ""
+        self._definition = f"WITH finished AS (FROM {self._facts(now)} WHERE {_IN_WINDOW} AND {_FINISHED}{chosen})"
 
     def rows(self, query: str, **parameters: Any) -> list[Row]:
         return self.session.rows(f"{self._definition} {query}", **self.parameters, **parameters)

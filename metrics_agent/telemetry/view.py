@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from metrics_agent.collection.sources import TelemetrySource
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
 from metrics_agent.metrics.freshness import covers, source_statuses
-from metrics_agent.periods import Times, Window
+from metrics_agent.periods import BEGINNING, Times, Window
 from metrics_agent.telemetry.budgets import LOOKBACK_DAYS, Budgets, daily_spend
 from metrics_agent.telemetry.calls import Scope
 from metrics_agent.telemetry.sessions import FinishedSessions
@@ -19,8 +18,6 @@ from metrics_agent.warehouse.session import Session
 
 if TYPE_CHECKING:
     from metrics_agent.telemetry.backtest import Backtest
-
-_BEGINNING = datetime(1971, 1, 1, tzinfo=UTC)
 
 
 class TelemetryView:
@@ -62,5 +59,5 @@ class TelemetryView:
     def backtest(self, scope: Scope, scope_id: str | None, lookback_days: int) -> Backtest:
         from metrics_agent.telemetry.backtest import backtest
 
-        spend = daily_spend(self.session, self.config, Window(_BEGINNING, self.now), scope, scope_id)[scope_id]
+        spend = daily_spend(self.session, self.config, Window(BEGINNING, self.now), scope, scope_id)[scope_id]
         return backtest(spend.dollars, self.budgets().today, lookback_days)

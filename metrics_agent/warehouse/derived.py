@@ -63,6 +63,8 @@ def refresh(session: Session, overrides: Overrides) -> None:
         part = "SELECT runtime, session_id FROM outdated WHERE position >= $first AND position < $first + $size"
         session.execute(f"CREATE OR REPLACE TEMP TABLE wanted AS {part}", first=first, size=size)
         derive_facts(session, "INSERT INTO session_facts BY NAME", _FAR_FUTURE)
+        if session.value("SELECT EXISTS (FROM session_events SEMI JOIN wanted USING (runtime, session_id))"):
+            session.execute(script("place_events"))
 
 
 def derive_facts(session: Session, into: str, cutoff: datetime) -> None:
@@ -102,5 +104,5 @@ def _code_fingerprint() -> str:
     """Of the formulas and the price list, without the time that importing the list would take."""
     spec = find_spec("genai_prices")
     price_list = Path(spec.origin).with_name("data.py").stat() if spec and spec.origin else None
-    formulas = script("session_facts") + script("price_calls") + script("derive_hermes_calls")
+    formulas = "".join(map(script, ("session_facts", "price_calls", "derive_hermes_calls", "place_events")))
     return f"{zlib.crc32(formulas.encode())}:{price_list and (price_list.st_size, int(price_list.st_mtime))}"

@@ -18,6 +18,13 @@ class Session:
         self.connection = connection
         # Then the engine is not used for another session.
         self.has_changed_engine = False
+        self._prepared: set[str] = set()
+
+    def is_first(self, preparation: str) -> bool:
+        """True once, for temporary tables that several analyses share."""
+        is_new = preparation not in self._prepared
+        self._prepared.add(preparation)
+        return is_new
 
     def configure(self, statements: str) -> None:
         """For settings of the whole engine, which must not outlast this session."""

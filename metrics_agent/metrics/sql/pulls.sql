@@ -1,7 +1,7 @@
 -- One row for each pull request, with what follows from its reviews, drafts and links. Bots' reviews count apart.
 CREATE OR REPLACE TEMP TABLE pulls AS
 WITH own AS (
-    FROM pull_requests WHERE repo = $repo AND github_repo = $github_repo
+    FROM own_pulls
 ),
 
 ci AS (
@@ -10,59 +10,21 @@ ci AS (
 ),
 
 tasks AS (
-    SELECT
-        id, created_at, agent, md5(lower(id))[:16] AS id_hash,
-        CASE WHEN status = 'closed' THEN closed_at END AS done_at,
-        -- In the form of close_prs.
-        list_append(close_prs, regexp_replace(
-            lower(external_ref), '^(?:gh-|.*/([^/]+/[^/]+)/pull/)(\d+)(?:[/?#].*)?$', '\1#\2'
-        )) AS pull_refs
+    SELECT id, created_at, agent, CASE WHEN status = 'closed' THEN closed_at END AS done_at
     FROM versions
     WHERE is_work_item AND is_last_known AND close_outcome IS DISTINCT FROM 'dropped'
-),
-
-branch_words AS (
-    SELECT number, lower(head_branch) AS branch, unnest(regexp_extract_all(lower(head_branch), '[a-z0-9]+(?:\.\d+)*')) AS word FROM own
-),
-
--- What a task may call it. After a rename, its address has another name than the configured one.
-own_refs AS (
-    SELECT number, unnest(['', github_repo, regexp_extract(lower(url), '([^/]+/[^/]+)/pull/\d+$', 1)]) || '#' || number AS ref
-    FROM own
-),
-
-candidates AS (
-    SELECT number, id, 'mentioned' AS how
-    FROM (SELECT number, unnest(mention_hashes) AS id_hash FROM own)
-    JOIN tasks USING (id_hash)
-
-    UNION
-    SELECT number, id, 'claimed'
-    FROM (SELECT number, unnest(claim_hashes) AS id_hash FROM own)
-    JOIN tasks USING (id_hash)
-
-    UNION
-    SELECT number, id, 'claimed'
-    FROM branch_words
-    JOIN tasks ON word = regexp_extract(lower(id), '[^-]*$')
-    WHERE contains('-' || regexp_replace(branch, '[/_]', '-', 'g') || '-', '-' || replace(lower(id), '_', '-') || '-')
-
-    UNION
-    SELECT number, id, 'named by task'
-    FROM (SELECT id, unnest(pull_refs) AS ref FROM tasks)
-    JOIN own_refs USING (ref)
 ),
 
 -- A wrong link is worse than none: one old task would outweigh every true cycle time.
 linked AS (
     SELECT number, min(tasks.created_at) AS task_created_at,
         CASE WHEN count(DISTINCT tasks.agent) = 1 THEN nullif(min(tasks.agent), 'unassigned') END AS task_agent
-    FROM candidates
+    FROM pull_mentions
     JOIN tasks USING (id)
     JOIN own USING (number)
     -- A task that was filed afterwards is a follow-up, not the work's beginning.
     WHERE tasks.created_at <= own.created_at AND CASE
-        WHEN how = 'named by task' THEN true
+        WHEN how IN ('named by task', 'closes its issue') THEN true
         -- A revert repeats the title and the branch of the work that it undoes.
         WHEN is_revert AND done_at < own.created_at THEN false
         WHEN how = 'claimed' THEN coalesce(done_at >= own.created_at - INTERVAL 7 DAY, true)

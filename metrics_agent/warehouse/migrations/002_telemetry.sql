@@ -72,13 +72,17 @@ CREATE TABLE session_events (
     source VARCHAR NOT NULL,
     session_id VARCHAR NOT NULL,
     happened_at TIMESTAMP NOT NULL,
-    kind VARCHAR NOT NULL,  -- claim, close, pr or interrupt
+    kind VARCHAR NOT NULL,  -- claim, close, commit, pr or interrupt
     task_id VARCHAR,
     succeeded BOOLEAN,
     tool_call_id VARCHAR,
     position INTEGER NOT NULL,
     pr_repository VARCHAR,
-    pr_number BIGINT
+    pr_number BIGINT,
+    -- Derived: of the model call that asked for it.
+    called_at TIMESTAMP,
+    cwd VARCHAR,
+    branch VARCHAR
 );
 
 -- Each increase of a lifetime counter in Hermes' state.db, from which its model calls are derived.

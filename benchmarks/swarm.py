@@ -1,0 +1,310 @@
+"""A simulated swarm whose truth is known: a git repository, a BEADS file, and Claude Code and Codex transcripts.
+
+Its agents also do what no evidence can show, such as reading the next task while they still hold the last.
+"""
+
+import json
+import os
+import random
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+CONFIG = """\
+timezone: UTC
+state_dir: ../state
+beads: {use_bd: false}
+sources:
+  claude_code: {paths: [../claude]}
+  codex: {paths: [../codex]}
+"""
+_CLAIMS = (
+    "bd update {} --claim",
+    "bd update {} --status in_progress --json",
+    "git pull -q && br update {} -s in_progress 2>&1 | tail -1",
+    "bd show {0}; bd update {0} --status=hooked",
+    "gt hook {}",
+)
+_MODELS = ("claude-opus-4-6", "claude-sonnet-4-6", "claude-sonnet-4-6")
+_SESSIONS_PER_FILE = 50
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What a call was for, and whether the swarm left evidence of that."""
+
+    task: str | None
+    is_attributable: bool
+
+
+@dataclass
+class Worker:
+    """One session."""
+
+    swarm: "Swarm"
+    id: str
+    time: datetime
+    cwd: Path
+    branch: str = "main"
+    is_codex: bool = False
+    lines: list[Record] = field(default_factory=list)
+    total_tokens: int = 0
+
+    def work(self, task: str | None, calls: int, *, is_attributable: bool = True) -> None:
+        for _ in range(calls):
+            # Looking at another task, or naming it, is no claim.
+            looks = self.swarm.dice.random() < 0.05
+            self.call(task, f"bd show {self.swarm.any_task()}" if looks else None, is_attributable=is_attributable)
+
+    def call(
+        self,
+        task: str | None,
+        command: str | None,
+        output: str = "",
+        *,
+        failed: bool = False,
+        is_attributable: bool = True,
+    ) -> None:
+        dice = self.swarm.dice
+        self.time += timedelta(seconds=dice.randint(5, 120))
+        counts = dice.randint(10, 3000), dice.randint(10_000, 90_000), int(dice.lognormvariate(5.5, 1))
+        write = self._codex if self.is_codex else self._claude
+        called_at = write(f"{self.id}-{len(self.lines)}", counts, command, output, failed)
+        self.swarm.truth[self.id, called_at] = Truth(task, is_attributable and task is not None)
+
+    def _claude(
+        self, key: str, counts: tuple[int, int, int], command: str | None, output: str, failed: bool
+    ) -> datetime:
+        session, _, agent = self.id.partition("/")
+        about: Record = {"sessionId": session, "cwd": str(self.cwd), "gitBranch": self.branch}
+        about |= {"agentId": agent, "isSidechain": True} if agent else {}
+        usage = dict(zip(("input_tokens", "cache_read_input_tokens", "output_tokens"), counts, strict=True))
+        blocks = [{"type": "tool_use", "id": key, "name": "Bash", "input": {"command": command}}] if command else []
+        model = "claude-haiku-4-5" if agent else _MODELS[int(session[1:]) % len(_MODELS)]
+        message = {"id": key, "model": model, "stop_reason": "end_turn", "usage": usage, "content": blocks}
+        self.lines.append(about | {"type": "assistant", "timestamp": self._after(0), "message": message})
+        if command:
+            result = {"type": "tool_result", "tool_use_id": key, "content": output, "is_error": failed}
+            self.lines.append(about | {"type": "user", "timestamp": self._after(1), "message": {"content": [result]}})
+        return self.time
+
+    def _codex(
+        self, key: str, counts: tuple[int, int, int], command: str | None, output: str, failed: bool
+    ) -> datetime:
+        def add(seconds: int, kind: str, **payload: Any) -> None:
+            self.lines.append({"timestamp": self._after(seconds), "type": kind, "payload": payload})
+
+        if not self.lines:
+            add(0, "session_meta", id=self.id, cwd=str(self.cwd), git={"branch": self.branch})
+            add(0, "turn_context", model="gpt-5", turn_id="1")
+        if command:
+            add(
+                0,
+                "response_item",
+                type="function_call",
+                name="shell",
+                call_id=key,
+                arguments=json.dumps({"cmd": command}),
+            )
+            add(1, "response_item", type="function_call_output", call_id=key, output=f"Exit code: {failed:d}\n{output}")
+        last = {"input_tokens": counts[0] + counts[1], "cached_input_tokens": counts[1], "output_tokens": counts[2]}
+        self.total_tokens += last["input_tokens"]
+        info = {"last_token_usage": last, "total_token_usage": {"input_tokens": self.total_tokens}}
+        add(2, "event_msg", type="token_count", info=info)
+        return self.time + timedelta(seconds=2)
+
+    def _after(self, seconds: int) -> str:
+        return (self.time + timedelta(seconds=seconds)).isoformat()
+
+
+class Swarm:
+    def __init__(self, folder: Path, seed: int, end: datetime, days: int) -> None:
+        self.folder, self.root, self.end, self.days = folder, folder / "shop", end, days
+        self.dice = random.Random(seed)
+        self.issues: dict[str, Record] = {}
+        self.truth: dict[tuple[str, datetime], Truth] = {}
+        self.session_count = 0
+        self._ids: list[str] = []
+        self._epic = ""
+        self._workers: list[Worker] = []
+        self._free_from: dict[str, datetime] = {}
+
+    def write(self, tasks: int, sessions: int = 0) -> None:
+        """At least this many of each. Sessions that the tasks do not need are spent on no task."""
+        habits: dict[Callable[[datetime], None], int] = {
+            self._claims_on_main: 40,
+            self._works_on_a_branch: 20,
+            self._works_in_a_worktree: 8,
+            self._opens_a_pull_request: 8,
+            self._is_assigned: 14,
+            self._leaves_no_trace: 4,
+            self._works_elsewhere: 6,
+        }
+        self._create_repository()
+        while len(self.issues) < tasks:
+            start = self.end - timedelta(hours=12, days=(self.days - 1) * (1 - len(self.issues) / tasks))
+            self.dice.choices(list(habits), list(habits.values()))[0](start)
+            while self.session_count < sessions * min(len(self.issues) / tasks, 1):
+                self._worker(start).work(None, self.dice.randint(1, 6))
+            self._flush(_SESSIONS_PER_FILE)
+        self._flush(0)
+        (self.root / ".beads/issues.jsonl").write_text(_lines(list(self.issues.values())))
+
+    def any_task(self) -> str:
+        return self.dice.choice(self._ids) if self._ids else "s-0"
+
+    def _claims_on_main(self, start: datetime) -> None:
+        """Some tasks are dropped for the next one without a word."""
+        dice, worker = self.dice, self._worker(start, is_codex=self.dice.random() < 0.2)
+        for _ in range(dice.randint(1, 3)):
+            rival, task = self.any_task(), self._task(start)
+            worker.work(task, dice.randint(0, 2), is_attributable=False)
+            worker.call(task, dice.choice(_CLAIMS).format(task))
+            worker.work(task, dice.randint(2, 8))
+            if dice.random() < 0.2:
+                worker.call(
+                    task, f"bd update {rival} --claim || true", f"Error claiming {rival}: already claimed by nux"
+                )
+            if dice.random() < 0.1:
+                worker.call(task, f"bd update {rival} --claim", "database is locked", failed=True)
+            self._delegate(worker, task)
+            worker.work(task, dice.randint(1, 6))
+            if dice.random() < 0.93:
+                worker.call(task, f"git commit -qam work && bd close {task}")
+                self._close(task, worker.time)
+        worker.work(None, dice.randint(0, 1))
+
+    def _works_on_a_branch(self, start: datetime) -> None:
+        """Over two sessions, and often on a branch that names an epic too."""
+        task = self._task(start)
+        branch = self.dice.choice(("feature/{}-cart", "claude/{}", "{}_fix", f"{self._epic}/{{}}")).format(task)
+        for _ in range(2):
+            worker = self._worker(start)
+            worker.work(task, self.dice.randint(0, 1), is_attributable=False)
+            worker.branch = branch
+            worker.work(task, self.dice.randint(3, 10))
+            self._delegate(worker, task)
+            start = worker.time
+        self._close(task, start)
+
+    def _works_in_a_worktree(self, start: datetime) -> None:
+        task, worker = self._task(start), self._worker(start)
+        worker.cwd, worker.branch = self.root / ".worktrees" / task / "src", "HEAD"
+        worker.work(task, self.dice.randint(4, 14))
+        self._close(task, worker.time)
+
+    def _opens_a_pull_request(self, start: datetime) -> None:
+        task, worker, number = self._task(start), self._worker(start), len(self.issues)
+        worker.work(task, self.dice.randint(1, 4))
+        worker.branch = "tidy-up"
+        worker.work(task, self.dice.randint(2, 8))
+        worker.call(task, "gh pr create --fill", f"https://github.example/acme/shop/pull/{number}")
+        worker.work(task, self.dice.randint(0, 3))
+        self._close(task, worker.time, f"Merged in PR #{number}")
+
+    def _is_assigned(self, start: datetime) -> None:
+        """Now and then an agent is given a task before it has finished the last."""
+        name = min(
+            ("nux", "nux-2", "toast", "slit"), key=lambda name: self._free_from.get(name, start - timedelta(days=1))
+        )
+        name = name if self._free_from.get(name, start) <= start else f"spare-{len(self._free_from)}"
+        task, worker = self._task(start), self._worker(start, is_codex=self.dice.random() < 0.3)
+        worker.cwd = self.folder / "polecats" / name if name in ("nux", "toast") else self.root / "polecats" / name
+        self.issues[task] |= {"assignee": f"shop/polecats/{name}", "started_at": start.isoformat()}
+        worker.work(task, self.dice.randint(4, 14))
+        self._close(task, worker.time + timedelta(seconds=30))
+        self._free_from[name] = worker.time + timedelta(minutes=-3 if self.dice.random() < 0.1 else 1)
+
+    def _leaves_no_trace(self, start: datetime) -> None:
+        task, worker = self._task(start), self._worker(start)
+        worker.work(task, self.dice.randint(3, 10), is_attributable=False)
+        self._close(task, worker.time)
+
+    def _works_elsewhere(self, start: datetime) -> None:
+        """In a repository whose ids are the same as ours."""
+        task, worker = self.any_task(), self._worker(start)
+        worker.cwd, worker.branch = self.folder / "shop-admin", f"fix/{task}"
+        worker.call(None, f"bd update {task} --claim")
+        worker.work(None, self.dice.randint(3, 10))
+        worker.call(None, f"bd close {task}")
+
+    def _delegate(self, parent: Worker, task: str) -> None:
+        """A subagent may run on while its parent goes to the next task, and may take a task of its own."""
+        if parent.is_codex or self.dice.random() < 0.5:
+            return
+        child = Worker(
+            self, f"{parent.id}/a{self.session_count}", parent.time - timedelta(seconds=4), parent.cwd, parent.branch
+        )
+        self._add(child)
+        child.work(task, 1)
+        parent.time = child.time
+        if self.dice.random() < 0.1:
+            own = self._task(child.time)
+            child.call(own, f"bd update {own} --claim")
+            child.work(own, 3)
+            child.call(own, f"bd close {own}")
+            self._close(own, child.time)
+        else:
+            child.work(task, self.dice.randint(2, 8))
+
+    def _task(self, start: datetime) -> str:
+        """Ids begin alike, as s-1, s-12 and s-1.2 do."""
+        record: Record = {
+            "title": "Work",
+            "status": "in_progress",
+            "created_at": (start - timedelta(hours=1)).isoformat(),
+        }
+        if len(self.issues) % 25 == 0:
+            self._epic = f"s-{len(self.issues) + 1}"
+            self.issues[self._epic] = record | {"id": self._epic, "issue_type": "epic"}
+        is_child = self.dice.random() < 0.3
+        task = f"{self._epic}.{len(self.issues) % 25}" if is_child else f"s-{len(self.issues) + 1}"
+        edges = [{"issue_id": task, "depends_on_id": self._epic, "type": "parent-child"}] * is_child
+        self.issues[task] = record | {
+            "id": task,
+            "issue_type": "task",
+            "updated_at": start.isoformat(),
+            "dependencies": edges,
+        }
+        self._ids.append(task)
+        return task
+
+    def _close(self, task: str, moment: datetime, reason: str | None = None) -> None:
+        reason = reason or self.dice.choices(("Done", "Failed: gave up", "Duplicate"), (86, 8, 6))[0]
+        at = (moment + timedelta(seconds=1)).isoformat()
+        self.issues[task] |= {"status": "closed", "closed_at": at, "updated_at": at, "close_reason": reason}
+
+    def _worker(self, start: datetime, *, is_codex: bool = False) -> Worker:
+        return self._add(Worker(self, f"s{self.session_count}", start, self.root, is_codex=is_codex))
+
+    def _add(self, worker: Worker) -> Worker:
+        self.session_count += 1
+        self._workers.append(worker)
+        return worker
+
+    def _flush(self, at_least: int) -> None:
+        if len(self._workers) < at_least:
+            return
+        for worker in (worker for worker in self._workers if worker.is_codex):
+            (self.folder / f"codex/sessions/{worker.id}.jsonl").write_text(_lines(worker.lines))
+        lines = [line for worker in self._workers if not worker.is_codex for line in worker.lines]
+        (self.folder / f"claude/projects/shop/{self.session_count}-{at_least}.jsonl").write_text(_lines(lines))
+        self._workers = []
+
+    def _create_repository(self) -> None:
+        for name in ("shop/.beads", "claude/projects/shop", "codex/sessions"):
+            (self.folder / name).mkdir(parents=True)
+        (self.root / "metrics-agent.yaml").write_text(CONFIG)
+        environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        git = ["git", "-c", "user.name=swarm", "-c", "user.email=swarm@example.invalid"]
+        worktrees = (f"worktree add -q -b {name} ../polecats/{name}" for name in ("nux", "toast"))
+        for step in ("init -q -b main", "commit -q --allow-empty -m Start", *worktrees):
+            subprocess.run([*git, *step.split()], cwd=self.root, env=environment, check=True)
+
+
+def _lines(records: list[Record]) -> str:
+    return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)

@@ -1,0 +1,1 @@
+"""Follows each dollar to a task, and the task to its outcome."""

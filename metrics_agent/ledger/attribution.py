@@ -1,0 +1,45 @@
+"""Gives each model call of a window to at most one task. Nothing is stored, so links improve as data arrives."""
+
+from datetime import datetime
+
+from metrics_agent.config.loading import Config
+from metrics_agent.ledger.places import place_folders
+from metrics_agent.ledger.queries import sql
+from metrics_agent.metrics.agent_names import configured_name
+from metrics_agent.metrics.tracker import prepare_pull_mentions
+from metrics_agent.periods import HOUR, Window
+from metrics_agent.warehouse.session import Session
+
+# Where a task was closed by a command that no transcript shows, its agent may still be tidying up for this long.
+UNSEEN_CLOSE_GRACE = HOUR
+
+
+def attribute(session: Session, config: Config, window: Window, now: datetime, profile: str | None = None) -> None:
+    """Creates the temporary table `entries`, and those that it is made from. Outcomes are as of `now`."""
+    prepare_pull_mentions(session, config)
+    values = {
+        "start": window.start,
+        "end": window.end,
+        "now": now,
+        "profile": profile,
+        "github_repo": (config.repo.github or "").lower(),
+        "unseen_close_grace": UNSEEN_CLOSE_GRACE,
+    }
+    session.execute("SET VARIABLE unseen_close_grace = $unseen_close_grace", **values)
+    session.run(sql("tasks"), **values)
+    session.run(sql("sessions"), **values)
+    place_folders(session, config.repo)
+    for step in ("claims", "pulls", "assignees"):
+        session.run(sql(step), **values)
+    values["has_assignees"] = session.value("SELECT EXISTS (FROM folder_assignees)")
+    for step in ("pieces", "evidence", "inheritance", "entries"):
+        session.run(sql(step), **values)
+    _name_agents(session, config)
+
+
+def _name_agents(session: Session, config: Config) -> None:
+    """Profiles, cron jobs and runtimes may have aliases, as assignees do."""
+    agents = config.settings.agents
+    for row in session.rows("SELECT DISTINCT agent FROM entries") if agents else ():
+        if (name := configured_name(row["agent"], agents)) not in (None, row["agent"]):
+            session.execute("UPDATE entries SET agent = $name WHERE agent = $agent", name=name, **row)

@@ -1,0 +1,37 @@
+"""Why spend is unattributed, and what would change that."""
+
+from metrics_agent.config.loading import Config
+from metrics_agent.ledger.costs import COSTLIEST, SUMS, cost
+from metrics_agent.warehouse.session import Session
+from reports.ledger_model import Gap
+
+_HINTS = {
+    "outside": "It was spent in other folders, most in {folder}. If they are clones or worktrees of this repository, "
+    "list them under `repos[].folders`.",
+    "no_folder": "Its source records no working folder and no commands. For Hermes, list `hermes_state` as well.",
+    "no_evidence": "No claim, branch or pull request names a task. Have agents run `bd update ID --claim` first, "
+    "or put the id in the branch's name.",
+    "ambiguous": "Several tasks fit. Have agents claim one task at a time, and name one in each branch.",
+    "unknown_task": "Agents claimed tasks that the tracker does not list. Check that BEADS is up to date, with "
+    "`metrics-agent doctor`.",
+    "pr_state_unknown": "It went into pull requests that name no task and have not been collected. {remedy}",
+}
+
+
+def gaps(session: Session, config: Config) -> list[Gap]:
+    rows = session.rows(
+        f"""SELECT evidence, arg_max(folder, (cost_usd, tokens, folder)) AS folder, {SUMS}
+            FROM (SELECT evidence, folder, {SUMS} FROM entries WHERE outcome = 'unattributed' GROUP BY evidence, folder)
+            GROUP BY evidence {COSTLIEST}, evidence"""
+    )
+    remedy = (
+        "Run `metrics-agent collect github`." if config.settings.sources.github else "List `github` under `sources:`."
+    )
+    return [
+        Gap(
+            reason=row["evidence"],
+            hint=_HINTS[row["evidence"]].format(folder=row["folder"], remedy=remedy),
+            **cost(row),
+        )
+        for row in rows
+    ]

@@ -1,0 +1,31 @@
+"""Whether the work on each task is moving: its last call, and what it has spent since it last got anywhere."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from metrics_agent.ledger.queries import sql
+from metrics_agent.warehouse.session import Session
+
+
+@dataclass(frozen=True)
+class Burn:
+    """Spend since a task's last commit or change of status."""
+
+    id: str
+    title: str
+    cost_usd: float
+    first_at: datetime
+    last_at: datetime
+    session_id: str
+
+
+def burns(session: Session, repo: str, now: datetime, at_least_usd: float) -> list[Burn]:
+    """Of the unfinished tasks in `entries`, costliest first."""
+    return [Burn(**row) for row in session.rows(sql("burns"), repo=repo, now=now, at_least_usd=at_least_usd)]
+
+
+def last_calls(session: Session) -> dict[str, datetime]:
+    rows = session.rows(
+        "SELECT task_id, max(last_at) AS last_at FROM entries WHERE outcome <> 'unattributed' GROUP BY task_id"
+    )
+    return {row["task_id"]: row["last_at"] for row in rows}

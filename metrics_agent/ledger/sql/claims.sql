@@ -1,0 +1,72 @@
+-- A step of a molecule, or other machinery, is claimed and closed in passing: it is no task, and ends no claim.
+CREATE OR REPLACE TEMP TABLE marks AS
+SELECT
+    commands.*, coalesce(is_inside, true) AS is_here,
+    CASE WHEN is_here THEN task.id END AS task_id, CASE WHEN is_here THEN task.closed_at END AS task_closed_at
+FROM commands
+LEFT JOIN places USING (folder)
+LEFT JOIN ledger_tasks AS task USING (lowered_id)
+WHERE coalesce(task.is_work, NOT contains(lowered_id, '-wisp-'), true);
+
+-- A claim of an unknown task has no `task_id`. Claims made by one call overlap.
+CREATE OR REPLACE TEMP TABLE claims AS
+WITH made AS MATERIALIZED (
+    SELECT
+        row_number() OVER () AS claim, session, lowered_id, task_id, task_closed_at, happened_at, position, called_at AS from_at,
+        min(called_at) OVER (PARTITION BY session ORDER BY called_at GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING) AS next_at
+    FROM marks
+    WHERE kind = 'claim'
+),
+
+closes AS MATERIALIZED (
+    FROM marks WHERE kind = 'close'
+),
+
+-- `gt done` names no task, and closes whatever its session holds.
+closed AS (
+    SELECT claim, min(closed_at) + INTERVAL 1 MICROSECOND AS closed_at
+    FROM (
+        SELECT claim, CASE WHEN closes.session = made.session THEN closes.called_at ELSE closes.happened_at END AS closed_at
+        FROM made JOIN closes USING (lowered_id)
+        WHERE (closes.happened_at, closes.position) > (made.happened_at, made.position) AND (is_here OR closes.session = made.session)
+        UNION ALL
+        SELECT claim, closes.called_at
+        FROM made JOIN closes USING (session)
+        WHERE closes.lowered_id IS NULL AND (closes.happened_at, closes.position) > (made.happened_at, made.position)
+    )
+    GROUP BY claim
+)
+
+SELECT
+    session, lowered_id, task_id, from_at,
+    least(
+        next_at,
+        coalesce(closed_at, CASE WHEN task_closed_at > happened_at THEN task_closed_at + $unseen_close_grace END, 'infinity')
+    ) AS until_at
+FROM made LEFT JOIN closed USING (claim);
+
+-- A link to a pull request covers the calls that led up to it, and after the last one those that follow on its branch.
+-- It reaches past no claim and no close.
+CREATE OR REPLACE TEMP TABLE links AS
+WITH firsts AS (
+    SELECT session, pr_number, min(called_at) AS called_at, arg_min(branch, called_at) AS branch
+    FROM marks WHERE kind = 'pr' AND is_here
+    GROUP BY session, pr_number
+),
+turns AS (
+    SELECT session, called_at, CASE WHEN count(*) = 1 THEN min(pr_number) END AS pr_number, min(branch) AS branch, 1 AS place
+    FROM firsts GROUP BY session, called_at
+    UNION ALL
+    SELECT session, called_at, NULL, NULL, CASE kind WHEN 'claim' THEN 0 ELSE 2 END
+    FROM marks SEMI JOIN firsts USING (session) WHERE kind IN ('claim', 'close')
+),
+bounds AS (
+    SELECT *, called_at + to_microseconds((place > 0)::INTEGER) AS cut_at FROM turns
+)
+SELECT
+    session, pr_number, branch, cut_at AS linked_at,
+    lag(cut_at, 1, '-infinity'::TIMESTAMP) OVER in_order AS from_at,
+    CASE WHEN lead(place) OVER in_order = 1 THEN cut_at ELSE lead(cut_at, 1, 'infinity'::TIMESTAMP) OVER in_order END AS until_at
+FROM bounds
+WINDOW in_order AS (PARTITION BY session ORDER BY called_at, place)
+QUALIFY pr_number IS NOT NULL

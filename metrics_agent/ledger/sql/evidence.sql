@@ -1,0 +1,87 @@
+-- Each piece's task and pull request, by the strongest evidence in its own session.
+CREATE OR REPLACE TEMP TABLE own_evidence AS
+WITH located AS MATERIALIZED (
+    SELECT piece, session, branch, first_at, assigned_task, worktree, is_inside, branch IN (FROM trunks) IS NOT false AS is_on_trunk
+    FROM pieces LEFT JOIN places USING (folder)
+),
+
+held AS (
+    SELECT piece, count(DISTINCT lowered_id) AS claims_held, min(task_id) AS claimed_task, list(task_id) AS claimed_tasks
+    FROM located JOIN claims USING (session)
+    WHERE first_at >= from_at AND first_at < until_at
+    GROUP BY piece
+),
+
+-- Names matter only where no single claim decides.
+undecided AS MATERIALIZED (
+    FROM located ANTI JOIN (FROM held WHERE claims_held = 1) USING (piece) WHERE is_inside
+),
+
+names AS (
+    SELECT piece, unnest([branch, worktree]) AS name, unnest([true, false]) AS is_branch FROM undecided
+),
+
+work AS (
+    SELECT id, is_epic FROM ledger_tasks WHERE is_work
+),
+
+-- In `epic/task`, the work is the task.
+named AS (
+    SELECT piece, list(DISTINCT id) AS named_tasks, bool_or(is_branch) AS is_named_by_branch
+    FROM (
+        FROM names JOIN ids_in_names('names', 'work') USING (name) JOIN work USING (id)
+        QUALIFY is_epic = min(is_epic) OVER (PARTITION BY piece)
+    )
+    GROUP BY piece
+),
+
+-- A branch's name may be used again, so a call belongs to the first of its pull requests that had not ended.
+on_head AS (
+    SELECT piece, arg_min(number, (coalesce(ended_at < first_at, false), abs(epoch(coalesce(ended_at, $now) - first_at)), number)) AS head_pr
+    FROM located JOIN ledger_pulls ON head_branch = branch
+    WHERE is_inside AND NOT is_on_trunk AND coalesce(first_at < ended_at + INTERVAL 1 DAY, true)
+    GROUP BY piece
+),
+
+linked AS (
+    SELECT piece, min(pr_number) AS linked_pr
+    FROM located JOIN links USING (session)
+    WHERE first_at >= from_at AND first_at < until_at
+      AND (located.branch IS NOT DISTINCT FROM links.branch OR is_on_trunk AND first_at < linked_at)
+    GROUP BY piece
+),
+
+weighed AS (
+    SELECT
+        *,
+        CASE
+            WHEN NOT is_inside THEN 'outside'
+            WHEN claims_held = 1 THEN CASE WHEN claimed_task IS NULL THEN 'unknown_task' ELSE 'claim' END
+            WHEN claims_held > 1 THEN CASE WHEN len(list_intersect(claimed_tasks, named_tasks)) = 1 THEN 'claim' ELSE 'ambiguous' END
+            WHEN assigned_task IS NOT NULL THEN 'assignment'
+            WHEN len(named_tasks) = 1 THEN CASE WHEN is_named_by_branch THEN 'branch' ELSE 'worktree' END
+            WHEN len(named_tasks) > 1 THEN 'ambiguous'
+            WHEN coalesce(head_pr, linked_pr) IS NOT NULL THEN 'pr'
+            WHEN is_inside IS NULL THEN 'no_folder'
+            ELSE 'no_evidence'
+        END AS evidence
+    FROM located
+    LEFT JOIN held USING (piece)
+    LEFT JOIN named USING (piece)
+    LEFT JOIN on_head USING (piece)
+    LEFT JOIN linked USING (piece)
+    LEFT JOIN (SELECT number, task_id AS pr_task FROM pull_tasks WHERE is_only_task) ON number = coalesce(head_pr, linked_pr)
+)
+
+SELECT
+    piece, evidence,
+    CASE evidence
+        WHEN 'claim' THEN CASE WHEN claims_held = 1 THEN claimed_task ELSE list_intersect(claimed_tasks, named_tasks)[1] END
+        WHEN 'assignment' THEN assigned_task
+        WHEN 'pr' THEN pr_task
+        ELSE CASE WHEN evidence IN ('branch', 'worktree') THEN named_tasks[1] END
+    END AS task_id,
+    CASE WHEN evidence NOT IN ('outside', 'unknown_task') THEN coalesce(head_pr, linked_pr) END AS pr_number,
+    claims_held IS NOT NULL AS is_claimed,
+    concat(worktree, '/', branch) AS place
+FROM weighed

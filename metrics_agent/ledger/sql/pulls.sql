@@ -1,0 +1,56 @@
+-- Each pull request as it stood at `$now`.
+CREATE OR REPLACE TEMP TABLE ledger_pulls AS
+SELECT
+    number, title, url, head_branch, created_at, is_revert,
+    coalesce(merged_at, CASE WHEN own_pulls.state = 'CLOSED' THEN closed_at END) AS end_at,
+    CASE WHEN end_at <= $now THEN end_at END AS ended_at,
+    CASE WHEN ended_at IS NULL THEN 'open' WHEN merged_at IS NOT NULL THEN 'merged' ELSE 'closed' END AS pr_state
+FROM own_pulls
+WHERE created_at <= $now;
+
+-- Everyone works on these, so they stand for no pull request.
+CREATE OR REPLACE TEMP TABLE trunks AS
+SELECT unnest(['main', 'master', 'develop', 'dev', 'trunk', 'HEAD', '']) AS branch
+UNION SELECT coalesce(mode(base_branch), '') FROM own_pulls;
+
+-- Each pull request's tasks, by its best kind of evidence.
+CREATE OR REPLACE TEMP TABLE pull_tasks AS
+WITH opened_under_claim AS (
+    SELECT link.pr_number AS number, claim.lowered_id
+    FROM (FROM session_events WHERE kind = 'pr' AND $github_repo IN ('', coalesce(lower(pr_repository), $github_repo))) AS link
+    ASOF JOIN (
+        SELECT runtime, session_id, happened_at, CASE WHEN count(*) = 1 AND min(kind) = 'claim' THEN min(lower(task_id)) END AS lowered_id
+        FROM session_events
+        SEMI JOIN (FROM session_events WHERE kind = 'pr') USING (runtime, session_id)
+        WHERE kind IN ('claim', 'close') AND succeeded
+        GROUP BY runtime, session_id, happened_at
+    ) AS claim USING (runtime, session_id, happened_at)
+    JOIN ledger_pulls ON number = link.pr_number
+    -- A session is also linked to a pull request that it only looks at.
+    WHERE created_at BETWEEN link.happened_at - INTERVAL 10 MINUTE AND link.happened_at + INTERVAL 10 MINUTE
+),
+
+weighed AS (
+    SELECT number, id, CASE WHEN how = 'mentioned' THEN 3 ELSE 1 END AS rank
+    FROM pull_mentions
+    JOIN ledger_tasks AS task USING (id)
+    LEFT JOIN ledger_pulls AS pull USING (number)
+    WHERE CASE
+        -- "A duplicate, see #7" names someone else's work.
+        WHEN how IN ('named by task', 'closes its issue') THEN ending IS DISTINCT FROM 'dropped' OR pr_state = 'closed'
+        -- A revert repeats the title and the branch of the work that it undoes.
+        WHEN is_revert AND closed_at < pull.created_at THEN false
+        WHEN how = 'claimed' THEN pull.created_at IS NOT NULL
+        ELSE task.created_at <= pull.created_at AND coalesce(closed_at >= pull.created_at - INTERVAL 1 DAY, true)
+    END
+    UNION
+    SELECT number, id, 2 FROM opened_under_claim JOIN ledger_tasks USING (lowered_id) WHERE is_work
+),
+
+best AS (
+    SELECT DISTINCT number, id, rank FROM weighed QUALIFY rank = min(rank) OVER (PARTITION BY number)
+)
+
+SELECT number, id AS task_id, count(*) OVER (PARTITION BY number) = 1 AS is_only_task
+FROM best
+QUALIFY is_only_task OR rank = 1

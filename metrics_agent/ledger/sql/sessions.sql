@@ -1,0 +1,44 @@
+CREATE OR REPLACE TEMP TABLE visits AS
+SELECT DISTINCT runtime, session_id, cwd FROM model_calls WHERE called_at >= $start AND called_at < $end;
+
+-- The sessions that spent in the window, and those above them. Their numbers join faster than their ids.
+CREATE OR REPLACE TEMP TABLE ledger_sessions AS
+WITH RECURSIVE family AS (
+    SELECT DISTINCT runtime, session_id FROM visits
+    UNION
+    SELECT runtime, parent_session_id FROM family JOIN session_facts USING (runtime, session_id) WHERE parent_session_id IS NOT NULL
+)
+SELECT row_number() OVER () AS session, runtime, session_id, parent_session_id, cwd, started_at, profile, cron_job_id
+FROM family LEFT JOIN session_facts USING (runtime, session_id);
+
+-- Where each subagent's parent was working when it began.
+CREATE OR REPLACE TEMP TABLE spawns AS
+WITH pairs AS MATERIALIZED (
+    SELECT child.session AS child, child.started_at AS called_at, parent.session, parent.runtime, parent.session_id,
+        parent.cwd AS first_cwd, parent.started_at AS parent_started_at
+    FROM ledger_sessions AS child
+    JOIN ledger_sessions AS parent ON parent.runtime = child.runtime AND parent.session_id = child.parent_session_id
+),
+parent_calls AS (
+    SELECT session, called_at, cwd, branch
+    FROM model_calls JOIN (SELECT DISTINCT runtime, session_id, session FROM pairs) USING (runtime, session_id)
+    WHERE called_at >= (SELECT min(parent_started_at) FROM pairs)
+)
+SELECT child, session, pairs.called_at, coalesce(cwd, first_cwd) AS folder, branch
+FROM pairs ASOF LEFT JOIN parent_calls USING (session, called_at);
+
+-- These sessions' commands, and anyone's close since the first of them began.
+CREATE OR REPLACE TEMP TABLE commands AS
+SELECT
+    session, kind, lower(task_id) AS lowered_id, pr_number, branch, happened_at, position,
+    coalesce(called_at, happened_at) AS called_at, coalesce(events.cwd, ledger_sessions.cwd) AS folder
+FROM session_events AS events LEFT JOIN ledger_sessions USING (runtime, session_id)
+WHERE kind <> 'interrupt' AND succeeded IS NOT false AND happened_at < $now
+  AND (session IS NOT NULL OR kind = 'close' AND happened_at >= (SELECT min(started_at) FROM ledger_sessions))
+  AND (kind <> 'pr' OR $github_repo IN ('', coalesce(lower(pr_repository), $github_repo)));
+
+CREATE OR REPLACE TEMP TABLE folders AS
+SELECT cwd AS folder FROM visits
+UNION SELECT cwd FROM ledger_sessions
+UNION SELECT folder FROM spawns
+UNION SELECT folder FROM commands

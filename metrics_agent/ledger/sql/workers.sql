@@ -1,0 +1,28 @@
+-- A task counts for whoever spent the most on it. Otherwise a model that only helps would look cheap.
+WITH shares AS MATERIALIZED (
+    SELECT {name} AS name, task_id, outcome, sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls']))
+    FROM entries
+    GROUP BY name, task_id, outcome
+),
+
+tasks AS (
+    SELECT arg_max(name, (coalesce(cost_usd, 0), tokens, name)) AS name, outcome = 'shipped' AS is_shipped,
+        sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls']))
+    FROM shares
+    WHERE task_id IS NOT NULL AND outcome <> 'in_flight'
+    GROUP BY task_id, outcome
+),
+
+led AS (
+    SELECT
+        name, count(*) AS finished, count_if(is_shipped) AS shipped,
+        sum(COLUMNS('^(cost_usd|tokens|calls|unpriced_calls)$')) AS 'led_\1',
+        sum(cost_usd::DOUBLE ** 2) AS squared_usd, sum(cost_usd::DOUBLE) FILTER (is_shipped) AS shipped_usd
+    FROM tasks
+    GROUP BY name
+)
+
+SELECT * REPLACE (coalesce(finished, 0) AS finished, coalesce(shipped, 0)::BIGINT AS shipped, coalesce(shipped_usd, 0) AS shipped_usd)
+FROM (SELECT name, sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls'])) FROM shares GROUP BY name)
+LEFT JOIN led USING (name)
+ORDER BY cost_usd DESC NULLS LAST, tokens DESC, name

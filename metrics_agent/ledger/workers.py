@@ -1,0 +1,66 @@
+"""Agents and models: what each spent, and what a shipped task costs with it."""
+
+import math
+from itertools import permutations
+from statistics import NormalDist
+from typing import Literal
+
+from metrics_agent.ledger.costs import cost, unit_cost
+from metrics_agent.ledger.queries import sql
+from metrics_agent.warehouse.session import Row, Session
+from reports.ledger_model import Comparison, Worker
+
+Kind = Literal["agent", "model"]
+
+MIN_SHIPPED_TO_COMPARE = 10
+# The chance of a verdict where there is no difference, over all pairs.
+_FALSE_VERDICT_RISK = 0.05
+_SMALLEST_RATIO = 1.2
+
+
+def workers(session: Session, kind: Kind) -> tuple[list[Worker], Comparison | None]:
+    rows = session.rows(sql("workers").format(name="agent" if kind == "agent" else "coalesce(model, 'unknown')"))
+    listed = [
+        Worker(
+            name=row["name"],
+            tasks_abandoned=row["finished"] - row["shipped"],
+            per_shipped_task=unit_cost(_led(row), row["shipped"]),
+            **cost(row),
+        )
+        for row in rows
+    ]
+    return listed, _compare(kind, rows)
+
+
+def _led(row: Row) -> Row:
+    return {name: row[f"led_{name}"] for name in ("cost_usd", "tokens", "calls", "unpriced_calls")}
+
+
+def _compare(kind: Kind, rows: list[Row]) -> Comparison | None:
+    """The widest gap that chance does not explain."""
+    able = [
+        row
+        for row in rows
+        if row["shipped"] >= MIN_SHIPPED_TO_COMPARE and row["led_cost_usd"] and not row["led_unpriced_calls"]
+    ]
+    found = []
+    for cheaper, dearer in permutations(able, 2):
+        ratio = _per_shipped(dearer) / _per_shipped(cheaper)
+        error = math.sqrt(_log_variance(cheaper) + _log_variance(dearer))
+        needed = NormalDist().inv_cdf(1 - _FALSE_VERDICT_RISK / (len(able) * (len(able) - 1)))
+        # Student's correction, to first order: the variances come from the same few tasks.
+        needed += (needed**3 + needed) / (4 * (min(cheaper["shipped"], dearer["shipped"]) - 1))
+        if ratio >= _SMALLEST_RATIO and math.log(ratio) > needed * error:
+            found.append(Comparison(kind=kind, cheaper=cheaper["name"], dearer=dearer["name"], ratio=round(ratio, 2)))
+    return max(found, key=lambda comparison: comparison.ratio, default=None)
+
+
+def _per_shipped(row: Row) -> float:
+    return float(row["led_cost_usd"] / row["shipped"])
+
+
+def _log_variance(row: Row) -> float:
+    """Of a ratio of two sums over the same tasks, by the delta method."""
+    ratio, count = _per_shipped(row), row["finished"]
+    residuals = row["squared_usd"] - 2 * ratio * row["shipped_usd"] + ratio**2 * row["shipped"]
+    return float(max(residuals, 0) * count / (count - 1) / float(row["led_cost_usd"]) ** 2)

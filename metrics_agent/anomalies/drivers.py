@@ -76,15 +76,16 @@ def largest(parts: list[Driver], finding: Finding) -> list[Driver]:
 
 
 def _groups(events: Events, kind: DriverKind, window: Window, finding: Finding) -> list[Driver]:
-    """Each is expected to keep the share that it had in the weeks before."""
+    """Each is expected to keep its share of the days before. Days weigh alike, so an earlier spike is no habit."""
     # Sessions and blockers come and go, so they have no usual share.
     has_habits = kind not in ("session", "blocker")
     since = max(window.start - LEVEL_DAYS * DAY, events.covered.start) if has_habits else window.start
     rows = events.rows(
         f"""SELECT {kind} AS name, {"any_value(blocker_title)" if kind == "blocker" else "NULL"} AS title,
                 coalesce(sum(amount) FILTER (happened_at >= $day), 0)::DOUBLE AS value,
-                coalesce(sum(amount) FILTER (happened_at < $day), 0)::DOUBLE AS before
-            FROM events GROUP BY name""",
+                coalesce(sum(amount / nullif(whole_day, 0)) FILTER (happened_at < $day), 0)::DOUBLE AS before
+            FROM (SELECT *, sum(amount) OVER (PARTITION BY floor(epoch(happened_at - $day) / 86400)) AS whole_day FROM events)
+            GROUP BY name""",
         Window(since, window.end),
         day=window.start,
     )

@@ -14,6 +14,7 @@ from metrics_agent.bot.replies import Replies
 from metrics_agent.bot.requests import Request
 from metrics_agent.errors import MetricsError
 from reports.delivery import DeliveryError
+from reports.delivery.slack import RETRIED
 from reports.rendering import Renderer, TemplateError
 
 logger = logging.getLogger(__name__)
@@ -60,9 +61,11 @@ class Worker:
             question, request = taken
             try:
                 self._replies.send(question, self._answer_or_cause(question, request))
-                logger.info("slack bot: replied to `%s` in %s", request.usage, question.channel)
+                logger.info("slack bot: was asked `%s` in %s, and replied", request.usage, question.channel)
             except (DeliveryError, MetricsError) as error:
-                logger.warning("slack bot: could not reply in %s. %s", question.channel, error)
+                logger.warning(
+                    "slack bot: could not reply in %s. %s", question.channel, str(error).removesuffix(RETRIED).strip()
+                )
             except Exception:
                 logger.exception("slack bot: could not reply in %s. This is a bug.", question.channel)
 
@@ -76,7 +79,7 @@ class Worker:
             return self._answer(question, request) if self._channels.allow(question) else answers.notice(_NOT_HERE)
         except (MetricsError, TemplateError, OSError) as error:
             logger.warning("slack bot: `%s` failed. %s", request.usage, error)
-            return answers.notice(f"I cannot answer that. {error}")
+            return answers.notice(f"I cannot answer that. {error}".replace("--days", "DAYS"))
         except Exception as error:
             logger.exception("slack bot: `%s` failed. This is a bug.", request.usage)
             return answers.notice(

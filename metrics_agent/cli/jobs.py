@@ -97,6 +97,8 @@ def run(
         results = [_told(result, as_json)]
     if as_json:
         print_json({"jobs": results} if job == "due" else results[0])
+    if any(result.error for result in results):
+        return Exit.FAILED
     return Exit.PARTIAL if any(result.troubles for result in results) else Exit.DONE
 
 
@@ -117,6 +119,8 @@ def _told(result: "JobResult", as_json: bool) -> "JobResult":
             warn(f"Warning: {source} failed{stands}. `metrics-agent doctor` says why.")
     for warning in result.warnings:
         warn(f"Warning: {warning}")
+    if result.error:
+        warn(f"Error: {result.error}")
     return result
 
 

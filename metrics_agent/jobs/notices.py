@@ -7,10 +7,13 @@ from metrics_agent.agent import Agent
 from metrics_agent.alerts.memory import AlertMemory
 from metrics_agent.jobs.outbox import Outbox, Parcel
 from metrics_agent.jobs.targets import ALERT, Targets, Unavailable, renderer
+from metrics_agent.periods import DAY
 from metrics_agent.reporting.watch import Watch
 from metrics_agent.warehouse.session import Session
 from reports import slack_blocks
 from reports.model import Alert
+
+_MOST_NOTICES_A_DAY = 2
 
 
 def queue_notice(agent: Agent, watch: Watch, targets: Targets) -> None:
@@ -23,7 +26,7 @@ def queue_notice(agent: Agent, watch: Watch, targets: Targets) -> None:
         untold = [
             alert
             for alert in _urgent(watch.alerts)
-            if alert.id in remembered and not _is_told(session, config.repo.key, remembered[alert.id])
+            if alert.id in remembered and not _is_told(session, config.repo.key, remembered[alert.id], watch.timestamp)
         ]
     if not untold:
         return
@@ -50,7 +53,7 @@ def note_told(session: Session, repo: str, shown: Iterable[Alert], parcel: Parce
 
 
 def outdated_notices(agent: Agent, watch: Watch) -> list[Parcel]:
-    """Those that an outage has held up until none of their alerts is critical and unsilenced."""
+    """Those that an outage has held up until one of their alerts is no longer urgent. The others are then told anew."""
     urgent, repo = {alert.id for alert in _urgent(watch.alerts)}, agent.config.repo.key
     query = "SELECT list(id) FROM alert_notices WHERE repo = $repo AND period = $period AND period_key = $key"
     with agent.warehouse.read() as session:
@@ -58,7 +61,7 @@ def outdated_notices(agent: Agent, watch: Watch) -> list[Parcel]:
         return [
             parcel
             for parcel in owed
-            if urgent.isdisjoint(session.value(query, repo=repo, period=ALERT, key=parcel.period_key) or ())
+            if not urgent.issuperset(session.value(query, repo=repo, period=ALERT, key=parcel.period_key) or ())
         ]
 
 
@@ -68,14 +71,18 @@ def _urgent(alerts: Iterable[Alert]) -> list[Alert]:
     ]
 
 
-def _is_told(session: Session, repo: str, alert: Alert) -> bool:
+def _is_told(session: Session, repo: str, alert: Alert, now: datetime) -> bool:
+    """One that keeps ending and returning has been told often enough."""
     return bool(
         session.value(
-            """SELECT count(*) FROM alert_notices
+            """SELECT bool_or(critical_since = $since) OR count(DISTINCT critical_since) FILTER (critical_since > $day_ago) >= $most
+               FROM alert_notices
                ANTI JOIN (FROM outbox WHERE target = 'slack' AND part = 0 AND dropped_at IS NOT NULL) USING (repo, period, period_key)
-               WHERE repo = $repo AND id = $id AND critical_since = $since""",
+               WHERE repo = $repo AND id = $id""",
             repo=repo,
             id=alert.id,
             since=alert.critical_since,
+            day_ago=now - DAY,
+            most=_MOST_NOTICES_A_DAY,
         )
     )

@@ -1,13 +1,13 @@
 """Stores a report and queues it for its targets, in one transaction: none is stored and then forgotten."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from metrics_agent.agent import Agent
 from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.jobs.notices import note_told
 from metrics_agent.jobs.outbox import Outbox, Parcel
-from metrics_agent.jobs.targets import Payload, Targets, Unavailable
+from metrics_agent.jobs.targets import ALERT, Payload, Target, Targets, Unavailable
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.warehouse.session import Session
 from reports.model import Report
@@ -20,10 +20,13 @@ class Plan:
     # What a dry run would say of them, and what is said of the targets for which nothing is queued.
     previews: list[Delivery] = field(default_factory=list)
     settled: list[Delivery] = field(default_factory=list)
+    # Whether its Slack message goes where critical alerts do, and so stands for theirs.
+    tells_of_alerts: bool = False
 
 
 def plan(agent: Agent, report: Report, targets: Targets, *, resend: bool = False) -> Plan:
     found, everywhere = Plan(), targets(agent, report.period)
+    found.tells_of_alerts = _slack_place(everywhere) == _slack_place(targets(agent, ALERT))
     parcels = [Parcel(report.period, report.period_key, target.name) for target in everywhere]
     with agent.warehouse.read() as session:
         stored = [Outbox(session, agent.config.repo.key).entries(parcel) for parcel in parcels]
@@ -53,7 +56,12 @@ def publish(agent: Agent, report: Report, planned: Plan, also: Callable[[Session
         Archive(session, repo).save(report)
         for parcel, payloads in planned.to_queue.items():
             Outbox(session, repo).queue(parcel, payloads, agent.clock())
-            if parcel.target == "slack":
+            if parcel.target == "slack" and planned.tells_of_alerts:
                 note_told(session, repo, report.as_shown().firing, parcel, agent.now())
         if also:
             also(session)
+
+
+def _slack_place(targets: Sequence[Target | Unavailable]) -> str | None:
+    slack = next((target for target in targets if target.name == "slack"), None)
+    return None if slack is None or isinstance(slack, Unavailable) else slack.describe(Parcel(ALERT, "", "slack"), {})

@@ -55,7 +55,8 @@ class JobRecords:
         """Every job collects."""
         return bool(
             self._moment(
-                f"max(slot) FROM job_runs WHERE {_DONE} AND job <> 'serve' AND started_at BETWEEN $start AND $end",
+                f"""max(slot) FROM job_runs WHERE {_DONE} AND job <> 'serve'
+                    AND CASE WHEN job = 'collect' THEN slot ELSE started_at END BETWEEN $start AND $end""",
                 start=start,
                 end=end,
             )

@@ -1,6 +1,7 @@
 """The jobs. Each collects, stores what is due, tells of alerts and milestones, and sends all that is owed."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Literal
 
 from msgspec import Struct, field
@@ -13,7 +14,7 @@ from metrics_agent.jobs.milestones import publish_milestone
 from metrics_agent.jobs.outbox import Outbox, Parcel
 from metrics_agent.jobs.records import JobRecords, job_lock, recorded
 from metrics_agent.jobs.targets import ALERT, Targets, targets_for
-from metrics_agent.periods import Period
+from metrics_agent.periods import Period, Window
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.reporting.builder import require_data
 from metrics_agent.reporting.watch import Watch
@@ -31,13 +32,13 @@ class JobResult(Struct, kw_only=True):
     failed_sources: list[str] = field(default_factory=list)
     rebuilt: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Only from `run due`, which goes on to its next job.
+    error: str | None = None
 
     @property
     def troubles(self) -> list[str]:
-        return [
-            *(f"The source {source} failed." for source in self.failed_sources),
-            *(f"{delivery.target}: {delivery.detail}" for delivery in self.deliveries if delivery.state == "failed"),
-        ]
+        failed = (f"{delivery.target}: {delivery.detail}" for delivery in self.deliveries if delivery.state == "failed")
+        return [*(f"The source {source} failed." for source in self.failed_sources), *dict.fromkeys(failed)]
 
 
 class Job:
@@ -58,6 +59,7 @@ class Job:
             recorded(agent, self.name, self.slot, key) as run,
         ):
             missed = self._missed()
+            self._join_up(missed)
             self._collect(missed)
             watch = agent.alerts(collect=False)
             result.failed_sources = [source.name for source in watch.sources if source.state == "failed"]
@@ -74,11 +76,26 @@ class Job:
     def preview(self, *, resend: bool = False) -> JobResult:
         """Stores no report and sends nothing."""
         assert self.period
+        self._join_up(self._missed())
         self._collect([])
         self.result.report = report = self._report(self.period, afresh=resend)
         planned = publishing.plan(self.agent, report, self.targets, resend=resend)
         self.result.deliveries = planned.previews + planned.settled
         return self.result
+
+    def _join_up(self, missed: list[Period]) -> None:
+        """A digest begins where the one before it ends, also where that was at another hour."""
+        if self.name != "daily" or self.period is None:
+            return
+        window = self.period.window
+        key = window.start.astimezone(self.agent.config.zone).date().isoformat()
+        with self.agent.warehouse.read() as session:
+            stored = Archive(session, self.agent.config.repo.key).get("daily", key)
+        start = (
+            stored.window.end if stored else next((each.window.end for each in missed if each.key == key), window.start)
+        )
+        if start < window.end:
+            self.period = replace(self.period, window=Window(start, window.end))
 
     def _collect(self, missed: list[Period]) -> None:
         if self.collect and self.period:
@@ -120,7 +137,7 @@ class Job:
     def _follow_up(self, watch: Watch) -> None:
         agent, deliveries = self.agent, self.result.deliveries
         for parcel in notices.outdated_notices(agent, watch):
-            deliveries.append(drop(agent, parcel, "its alerts are no longer critical"))
+            deliveries.append(drop(agent, parcel, "one of its alerts is no longer critical"))
         try:
             notices.queue_notice(agent, watch, self.targets)
         except TemplateError as error:

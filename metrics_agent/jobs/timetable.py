@@ -10,10 +10,10 @@ from functools import partial
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError
 from metrics_agent.jobs.delivery import Delivery, send_owed
-from metrics_agent.jobs.outbox import Outbox
+from metrics_agent.jobs.outbox import Outbox, Parcel
 from metrics_agent.jobs.records import JobRecords, job_lock, record_start_of_serve
 from metrics_agent.jobs.run import Job, JobName, JobResult
-from metrics_agent.jobs.targets import targets_for
+from metrics_agent.jobs.targets import slack_client, targets_for
 from metrics_agent.periods import HOUR
 from metrics_agent.slots import Slots
 
@@ -98,27 +98,35 @@ def run_due(agent: Agent, *, collect: bool = True) -> Iterator[JobResult]:
         has_begun = JobRecords(session, agent.config.repo.key).first_slot("serve")
     if not has_begun:
         record_start_of_serve(agent)
-    for name in _ORDER:
-        if getattr(agent.config.schedule.jobs, name).enabled:
-            with job_lock(agent):
-                job = Job(agent, name, collect=collect)
-                result = job.run(is_locked=True) if _is_wanted(job) else None
-            if result:
-                yield result
+    at_once = True
+    for name in (name for name in _ORDER if getattr(agent.config.schedule.jobs, name).enabled):
+        job = Job(agent, name, collect=collect, at_once=at_once)
+        with job_lock(agent):
+            if not _is_wanted(job):
+                continue
+            try:
+                job.run(is_locked=True)
+            except MetricsError as error:  # the next job may be the one that tells people
+                job.result.error = f"{name} failed. {error}"
+            else:
+                at_once = False
+        yield job.result
 
 
 def _is_wanted(job: Job) -> bool:
     """Not where another process has done it. A first start posts nothing until its first slot."""
-    config, now = job.agent.config, job.agent.clock()
+    config, now = job.agent.config, job.agent.now()
     with job.agent.warehouse.read() as session:
         records = JobRecords(session, config.repo.key)
         if job.period is None:
             return not records.has_collected(
                 Slots(config.schedule.jobs.collect.cron, config.zone).at_or_before(now), now
             )
-        return job.slot >= (records.first_slot(job.name) or job.agent.now()) and not records.is_done(
-            job.name, job.period.key
-        )
+        if job.slot < (records.first_slot(job.name) or now):
+            return False
+        # The process that did it may have had no Slack token.
+        is_queued = Outbox(session, config.repo.key).entries(Parcel(job.name, job.period.key, "slack"))
+        return not records.is_done(job.name, job.period.key) or (not is_queued and slack_client(config) is not None)
 
 
 def _log(deliveries: list[Delivery]) -> None:

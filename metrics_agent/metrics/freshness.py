@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from collectors.beads.workspace import REFRESH_HINT
-from metrics_agent.collection.log import Attempt, CollectionLog
+from metrics_agent.collection.log import SLOT_GRACE, Attempt, CollectionLog
 from metrics_agent.collection.sources import SOURCES, Source, TelemetrySource
 from metrics_agent.config.loading import Config
 from metrics_agent.periods import DAY, HOUR, WEEK, Times, Window
@@ -35,11 +35,11 @@ def source_statuses(
 
 def covers(status: SourceStatus, window: Window) -> bool:
     """Whether the source has anything to say about the window. If not, its figures are unknown, not zero."""
-    return (
-        status.state != "off"
-        and status.collected_at is not None
-        and (status.as_of is None or window.start <= status.as_of)
-    )
+    if status.state == "off" or status.collected_at is None:
+        return False
+    # The collection just after a slot stands for the window that ended there, not for the one that began.
+    sliver = min(SLOT_GRACE, window.length / 2) if status.as_of == status.collected_at else timedelta()
+    return status.as_of is None or window.start + sliver <= status.as_of
 
 
 def covers_all(status: SourceStatus, window: Window) -> bool:

@@ -27,7 +27,7 @@ def operation_checks(agent: Agent) -> Iterator[Check]:
         yield Check("jobs", "ok" if is_well else "warning", f"Last runs: {', '.join(told)}.", problems)
     if debts:
         owed = tuple(
-            f"{debt.parcel.period} {debt.parcel.period_key} to {debt.parcel.target}: {debt.last_error or 'not tried yet'}"
+            f"{debt.parcel.period} {debt.parcel.period_key} to {debt.parcel.target}: {debt.last_error or 'waiting its turn'}"
             for debt in debts[-10:]
         )
         count = words.count(len(debts), "delivery is", "deliveries are")

@@ -54,6 +54,15 @@ class PeriodAlerts:
             alerts.append(structs.replace(alert, state=_state(alert, before), since=since))
         on = {alert.id for alert in alerts}
         ended = resolved | {alert.id: alert for alert in tracked if alert.resolved_at}
+        # A rate over a weekend or a week is in no memory, but in the report that told of it.
+        for alert in told.values():
+            if (
+                alert.id not in on | set(ended)
+                and alert.rule in rules.OF_A_WINDOW
+                and period.is_slot
+                and not self._blind_since(alert)
+            ):
+                ended[alert.id] = structs.replace(alert, resolved_at=period.instant, items=[])
         # The end of something that nobody heard of is no news.
         alerts += [
             structs.replace(alert, state="resolved", message=f"Resolved: {words.alert_name(alert.id)}")
@@ -81,9 +90,12 @@ class PeriodAlerts:
     def _told(self) -> tuple[datetime, Mapping[str, Alert]]:
         """The alerts in the last report that went out. Without a recent one, a request goes by its window's start."""
         period = self.period
-        kind = "daily" if period.kind == "milestone" else period.kind
-        earlier = Archive(self.session, self.config.repo.key).live_before(kind, period.instant)
-        if earlier and (period.is_slot or earlier.timestamp > period.window.start):
+        shares_channel = self.config.schedule.milestones.channel is None or period.kind == "milestone"
+        kinds = ["weekly"] if period.kind == "weekly" else ["daily", "milestone"] if shares_channel else ["daily"]
+        archive = Archive(self.session, self.config.repo.key)
+        reports = filter(None, (archive.live_before(kind, period.instant) for kind in kinds))
+        earlier = max(reports, key=lambda report: report.timestamp, default=None)
+        if earlier and (period.is_slot or earlier.timestamp >= period.window.start):
             shown = earlier.as_shown()
             reported = {alert.id for alert in shown.alerts if alert.state == "resolved"}
             ended = self.memory.resolved_in(shown.timestamp, shown.timestamp + SLOT_GRACE)

@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from metrics_agent.alerts.memory import AlertMemory
 from metrics_agent.alerts.silences import Silence, Silences, parse_duration
+from metrics_agent.alerts.sources import RULE as SOURCE_RULE
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
 from metrics_agent.periods import DAY, Times, Window, period_ending
@@ -44,6 +45,11 @@ def silence(
 ) -> Silence:
     """A rule may be silenced before it fires, and covers all its alerts."""
     known = list(dict.fromkeys([*(alert.id for alert in watch.alerts), *structs.asdict(config.settings.alerts)]))
+    known += [
+        name
+        for source in watch.sources
+        if source.state != "off" and (name := f"{SOURCE_RULE}:{source.name}") not in known
+    ]
     if alert_id not in known:
         raise ConfigError(f"There is no alert or rule {alert_id!r}. Choose from: {', '.join(known)}.")
     made = Silence(alert_id, watch.timestamp, watch.timestamp + parse_duration(length), reason)

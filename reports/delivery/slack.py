@@ -16,13 +16,13 @@ from reports.delivery import DeliveryError
 TIMEOUT_SECONDS = 20
 _RATE_LIMIT_ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 30
-_RETRIED = "`serve`, or the next `run`, tries again."
+RETRIED = "`serve`, or the next `run`, tries again."
 _NEW_TOKEN = "Set SLACK_BOT_TOKEN to the app's current bot token (xoxb-...)."
 _NEW_WEBHOOK = "Create a new webhook and set SLACK_WEBHOOK_URL to it."
 _FIXES = {
     "not_in_channel": "Invite the bot to the channel with /invite.",
-    "channel_not_found": "Check `slack.channel`, and invite the bot if the channel is private.",
-    "is_archived": "Set `slack.channel` to a channel that is not archived.",
+    "channel_not_found": "Check the job's `channel`, or else `slack.channel`, and invite the bot if the channel is private.",
+    "is_archived": "Set the job's `channel`, or else `slack.channel`, to a channel that is not archived.",
     "invalid_blocks": "Check your templates, and the output of `report --format slack`.",
     "missing_scope": "Give the app the chat:write scope and reinstall it.",
     **dict.fromkeys(("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"), _NEW_TOKEN),
@@ -39,7 +39,7 @@ class SlackRefused(DeliveryError):
 
     def __init__(self, status: int, code: str, headers: Mapping[str, Any]) -> None:
         cause = code if status == 200 else f"HTTP {status} {code}".strip()
-        message = f"Slack refused it ({cause}). {_FIXES.get(code, _RETRIED)}"
+        message = f"Slack refused it ({cause}). {_FIXES.get(code, RETRIED)}"
         if not cause:
             message = "The answer was not Slack's. Check the address, and any proxy in between."
         waits = [
@@ -132,7 +132,7 @@ def _explained() -> Iterator[None]:
         raise SlackRefused(reply.status_code, _code(code), reply.headers) from None
     except (SlackClientError, OSError, http.client.HTTPException, ValueError) as error:
         cause = getattr(error, "reason", None) or type(error).__name__
-        raise DeliveryError(f"No answer from Slack ({cause}). Check the network. {_RETRIED}", is_outage=True) from None
+        raise DeliveryError(f"No answer from Slack ({cause}). Check the network. {RETRIED}", is_outage=True) from None
 
 
 def _code(body: object) -> str:

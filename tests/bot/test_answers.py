@@ -152,3 +152,12 @@ def test_a_failed_reply_is_logged_and_the_next_is_sent(chat, slack, caplog):
         chat.send(envelope)
     assert "`metrics`" in chat.ask("help")
     assert caplog.text.count("could not reply in C001") == 3
+
+
+def test_the_cost_of_a_task(project, chat, claude):
+    project.track(closed("shop-1.2"))
+    claude(assistant("m1", tokens=(0, 100_000), cwd=str(project.root), gitBranch="shop-1.2"))
+    chat.start()
+    assert "$1.50" in chat.ask("cost of `SHOP-1.2`?")
+    assert "Per shipped task" in chat.ask("ledger 30")
+    assert "There is no task or epic 'shop-9'" in chat.ask("cost shop-9")

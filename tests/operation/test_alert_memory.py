@@ -186,3 +186,41 @@ def test_doctor_suggests_thresholds_where_a_default_always_fires(project):
     (advice,) = [check["detail"] for check in checks if check["name"] == "thresholds"]
     assert "queue_depth fired on 6 of the last 7 days" in advice
     assert "{queue_depth: {warning: 35, critical: 70}}" in advice
+
+
+def test_a_report_in_another_channel_does_not_stand_for_the_alert(project, slack_bot):
+    project.write("schedules.yaml", "jobs: {weekly: {channel: '#typo'}}")
+    project.run("weekly", *blocked(11))
+    assert ["BEADS Alert" in str(post) for post in slack_bot.posts].count(True) == 1
+
+
+def test_an_alert_that_keeps_returning_is_posted_twice_a_day_at_most(project, slack_bot):
+    for count in (11, 0, 11, 0, 11):
+        project.run("collect", *blocked(count), hours_later=1)
+    assert len(slack_bot.posts) == 2
+
+
+def test_a_held_up_notice_does_not_tell_of_an_alert_that_has_ended(project, slack_bot):
+    slack_bot.outage = (503, "", {})
+    project.run("collect", *blocked(11), *many(51, "ready"))
+    slack_bot.outage = None
+    project.run("collect", *many(51, "ready"), hours_later=1)
+    (post,) = slack_bot.posts
+    assert ("are blocked" in shown(post), "51 tasks" in shown(post)) == (False, True)
+
+
+def test_a_rate_over_a_weekend_is_resolved_by_the_next_digest(project):
+    project.write("schedules.yaml", "jobs: {daily: {cron: 0 9 * * 1-5}}")
+    project.track(*(closed(f"f{n}", -48 - n, close_reason="Failed") for n in range(5)))
+    reports = [project.run(hours_later=hours).report for hours in (5 * 24, 24, 24)]
+    assert [[alert.state for alert in report.alerts] for report in reports] == [["new"], ["resolved"], []]
+
+
+def test_a_source_that_failed_since_the_last_slot_gives_no_zeros(project):
+    project.run("daily", issue("a"))
+    assert project.run("daily", "garbage", hours_later=24).report.throughput.tasks_completed is None
+
+
+def test_one_source_can_be_silenced_before_its_outage(project):
+    project.track(issue("a"))
+    assert project.cli("alerts", "silence", "source_failing:beads", "--for", "1d").code == 0

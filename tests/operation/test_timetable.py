@@ -147,3 +147,39 @@ def test_an_hourly_cron_line_posts_also_where_the_collect_job_is_off(project, sl
         project.advance(hours=hours)
         list(run_due(project.agent()))
     assert titles(slack_bot) == [DAILY + "08"]
+
+
+def test_cron_goes_on_after_a_job_that_fails(project, slack_bot):
+    project.track("garbage")
+    for hours in (0, 1, 20, 24):
+        project.advance(hours=hours)
+        results = list(run_due(project.agent()))
+    assert [bool(result.error) for result in results] == [True, False]
+    assert "The source beads has failed" in str(slack_bot.posts)
+
+
+def test_a_slot_run_without_a_token_is_posted_by_one_who_has_it(project, slack_bot, monkeypatch):
+    with monkeypatch.context() as shell:
+        shell.delenv("SLACK_BOT_TOKEN")
+        project.run()
+    for _ in range(2):
+        list(run_due(project.agent()))
+    assert titles(slack_bot) == [DAILY + "07"]
+
+
+def test_run_due_keeps_the_time_of_now(project):
+    project.write("schedules.yaml", "")
+    assert [len(project.cli("run", "due", "--json", now=after(minutes=m)).json["jobs"]) for m in (0, 30, 60)] == [
+        1,
+        0,
+        1,
+    ]
+
+
+def test_digests_join_up_when_one_runs_at_another_hour(project):
+    project.write("schedules.yaml", "jobs: {daily: {cron: '0 9,17 * * *'}}")
+    for hours in (0, 30, 16, 56):
+        project.run(hours_later=hours)
+    windows = [json.loads(path.read_text())["window"] for path in sorted(project.history.glob("daily/*.json"))]
+    assert [window["end"][8:13] for window in windows] == ["07T09", "08T17", "09T09", "10T09", "11T17"]
+    assert [window["start"] for window in windows[1:]] == [window["end"] for window in windows[:-1]]

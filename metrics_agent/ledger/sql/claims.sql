@@ -45,7 +45,7 @@ SELECT
     ) AS until_at
 FROM made LEFT JOIN closed USING (claim);
 
--- A link to a pull request covers the calls that led up to it, and after the last one those that follow on its branch.
+-- A link to a pull request covers the calls that led up to it, and those that follow on its branch, unless they lead to another.
 -- It reaches past no claim and no close.
 CREATE OR REPLACE TEMP TABLE links AS
 WITH firsts AS (
@@ -66,7 +66,7 @@ bounds AS (
 SELECT
     session, pr_number, branch, cut_at AS linked_at,
     lag(cut_at, 1, '-infinity'::TIMESTAMP) OVER in_order AS from_at,
-    CASE WHEN lead(place) OVER in_order = 1 THEN cut_at ELSE lead(cut_at, 1, 'infinity'::TIMESTAMP) OVER in_order END AS until_at
+    CASE WHEN lead(place) OVER in_order = 1 AND lead(branch) OVER in_order IS NOT DISTINCT FROM branch THEN cut_at ELSE lead(cut_at, 1, 'infinity'::TIMESTAMP) OVER in_order END AS until_at
 FROM bounds
 WINDOW in_order AS (PARTITION BY session ORDER BY called_at, place)
 QUALIFY pr_number IS NOT NULL

@@ -44,7 +44,7 @@ on_head AS (
 ),
 
 linked AS (
-    SELECT piece, min(pr_number) AS linked_pr
+    SELECT piece, CASE WHEN count(*) = 1 THEN min(pr_number) END AS linked_pr
     FROM located JOIN links USING (session)
     WHERE first_at >= from_at AND first_at < until_at
       AND (located.branch IS NOT DISTINCT FROM links.branch OR is_on_trunk AND first_at < linked_at)

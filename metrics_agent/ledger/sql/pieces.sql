@@ -11,13 +11,19 @@ WITH cuts AS (
     GROUP BY session
 ),
 
+reused_branches AS (
+    SELECT head_branch AS branch, list(ended_at) AS ends FROM ledger_pulls GROUP BY head_branch HAVING count(*) > 1
+),
+
 calls AS NOT MATERIALIZED (
     SELECT
         session, called_at, coalesce(call.cwd, owner.cwd) AS folder, branch, model, calls, cost_usd, cost_basis,
         input_tokens + cache_read_tokens + cache_write_tokens + output_tokens AS tokens,
-        len([cut FOR cut IN cuts IF cut <= called_at]) AS part, NULL::BIGINT AS child
+        coalesce(len([cut FOR cut IN cuts IF cut <= called_at]), 0) + coalesce(len([cut FOR cut IN ends IF cut < called_at]), 0) AS part,
+        NULL::BIGINT AS child
     FROM model_calls AS call
     JOIN (FROM ledger_sessions LEFT JOIN cuts USING (session)) AS owner USING (runtime, session_id)
+    LEFT JOIN reused_branches USING (branch)
     WHERE called_at >= $start AND called_at < $end
     UNION ALL BY NAME
     FROM spawns

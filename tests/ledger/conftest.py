@@ -1,0 +1,54 @@
+from itertools import count
+
+import pytest
+
+from tests.support.project import NOW, lines
+from tests.support.telemetry import assistant, result
+
+
+class Books:
+    """Writes sessions whose calls cost $1 each, a minute apart, and reads the ledger."""
+
+    def __init__(self, project):
+        self.project, self.names = project, count()
+        project.list_source("claude_code", "claude")
+        project.configure(prices={"unit": {"input": 1, "output": 0}})
+
+    def session(self, *steps, name=None, hours=10, minutes_apart=1, cwd=".", branch="main", model="unit", **envelope):
+        """A step is None for a plain call, a command, (command, output, failed), or a dict of what changes from then on."""
+        file = f"f{next(self.names)}"
+        session, place, records = name or file, {"cwd": cwd, "branch": branch}, []
+        for number, step in enumerate(steps):
+            if isinstance(step, dict):
+                place |= step
+                continue
+            folder = place["cwd"] and str((self.project.root / place["cwd"]).resolve())
+            about = {"session": session, "cwd": folder, "gitBranch": place["branch"]} | envelope
+            command, *outcome = step if isinstance(step, tuple) else [step]
+            key = f"{file}-{number}"
+            tools = [(key, "Bash", {"command": command})] if command else []
+            records.append(assistant(key, hours, tokens=(10**6, 0), model=model, tools=tools, **about))
+            records += [result(key, *outcome, hours=hours, **about)] if command else []
+            hours -= minutes_apart / 60
+        self.project.write(f"claude/projects/shop/{file}.jsonl", lines(records))
+
+    def ledger(self, *arguments, now=NOW):
+        reply = self.project.cli("ledger", *arguments, "--limit", 0, "--json", now=now)
+        assert reply.code == 0, reply.err
+        return reply.json
+
+    def costs(self, *arguments, **options):
+        """Dollars by task, and by each reason for having none."""
+        found = self.ledger(*arguments, **options)
+        return {task["id"]: task["cost_usd"] for task in found["tasks"]} | {
+            gap["reason"]: gap["cost_usd"] for gap in found["unattributed"]
+        }
+
+
+@pytest.fixture
+def books(project):
+    return Books(project)
+
+
+def opens(number, repository="acme/shop"):
+    return ("gh pr create --fill", f"https://github.example/{repository}/pull/{number}")

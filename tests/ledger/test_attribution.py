@@ -1,0 +1,187 @@
+"""Which task a call belongs to. Every call here costs $1."""
+
+import json
+
+import pytest
+
+from benchmarks.ledger import accuracy
+from benchmarks.swarm import Swarm
+from metrics_agent.metrics.queries import sql
+from metrics_agent.metrics.task_ids import ids_in
+from tests.ledger.conftest import opens
+from tests.support.project import NOW, ago, closed, issue, lines
+from tests.support.telemetry import codex_line, token_count
+
+CLAIM_1, CLAIM_2, CLOSE_1, CLOSE_2 = "bd update s-1 --claim", "bd update s-2 --claim", "bd close s-1", "bd close s-2"
+
+
+@pytest.fixture(autouse=True)
+def tracker(project):
+    project.track(
+        *(issue(id) for id in ("s-1", "s-2", "s-12", "s-1.2")),
+        issue("s-9", issue_type="epic"),
+        issue("s-m", issue_type="molecule"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([None, CLAIM_1, None, CLOSE_1, None], {"s-1": 3, "no_evidence": 2}),
+        ([CLAIM_1, None, CLAIM_2, CLOSE_1, None], {"s-1": 2, "s-2": 3}),
+        ([CLAIM_1, f"{CLOSE_1} && {CLAIM_2}", None], {"s-1": 1, "s-2": 2}),
+        ([CLAIM_1, (CLAIM_2, "Error: already claimed", True), (CLOSE_1, "locked", True), None], {"s-1": 4}),
+        (["bd show s-1", "bd list", "echo bd update s-1 --claim"], {"no_evidence": 3}),
+        (["gt hook s-1", None, "gt done", None], {"s-1": 3, "no_evidence": 1}),
+        (["bd update s-1 s-2 --claim", None, CLOSE_1, None], {"ambiguous": 3, "s-2": 1}),
+        ([CLAIM_1, "bd update s-m --claim", "bd update s-wisp-x --claim", "bd close s-wisp-x", None], {"s-1": 5}),
+        ([{"branch": "s-1"}, None, CLAIM_2, CLOSE_2, None], {"s-1": 2, "s-2": 2}),
+        ([{"branch": "s-1"}, CLAIM_2, "bd update s-404 --claim", None], {"s-2": 1, "unknown_task": 2}),
+        ([CLAIM_1, CLOSE_1, None, CLAIM_1, None], {"s-1": 4, "no_evidence": 1}),
+        ([{"cwd": "../shop-admin"}, CLAIM_1, {"cwd": "."}, None], {"outside": 1, "unknown_task": 1}),
+    ],
+)
+def test_claims(books, steps, expected):
+    books.session(*steps)
+    assert books.costs() == expected
+
+
+def test_a_claim_reaches_into_the_window_and_now_leaves_out_later_calls(books):
+    books.session(CLAIM_1, None, None, None, hours=35, minutes_apart=600)
+    assert (books.costs("--days", 1), books.costs(now=ago(20))) == ({"s-1": 2}, {"s-1": 2})
+
+
+def test_anothers_close_ends_a_claim_but_not_from_another_repository(books):
+    books.session(CLAIM_1, None, None, None, minutes_apart=10)
+    books.session(CLOSE_1, hours=9.9, cwd="../other")
+    books.session(CLOSE_1, hours=9.6)
+    assert books.costs() == {"s-1": 3, "no_evidence": 2, "outside": 1}
+
+
+def test_a_claim_ends_an_hour_after_a_close_that_no_transcript_shows(project, books):
+    project.track(closed("s-1", 9.9))
+    books.session(CLAIM_1, None, None, minutes_apart=45)
+    assert books.costs() == {"s-1": 2, "no_evidence": 1}
+
+
+def test_branches_and_worktrees(books):
+    for branch in ("fix/S-1_cart", "s-12", "s-1.2-b", "s-9/s-2", "s-1-and-s-2", "s-123", "news-1"):
+        books.session(None, branch=branch)
+    books.session(None, cwd=".claude/worktrees/s-2/src", branch="HEAD")
+    books.session(None, cwd="../shop.worktrees/s-2")
+    books.session(None, cwd=".worktrees/s-1", branch="s-2")
+    books.session(None, cwd="docs/s-1")
+    assert books.costs() == {"s-1": 1, "s-12": 1, "s-1.2": 1, "s-2": 3, "ambiguous": 2, "no_evidence": 3}
+
+
+def test_sql_and_python_find_the_same_ids(project):
+    known = ["s-1", "s-12", "s-1.2", "web-a1b", "my_app-7"]
+    names = [
+        f"{before}{id}{after}"
+        for id in known
+        for before in ("", "x", "a/", "a.", "a-")
+        for after in ("", "0", ".3", ".x", "_y", "/z", "..")
+    ]
+    with project.agent().warehouse.read() as session:
+        session.execute(sql("ids_in_names"))
+        found = session.execute(
+            "WITH n AS (SELECT unnest($names) AS name), t AS (SELECT unnest($known) AS id) FROM ids_in_names('n', 't')",
+            names=names,
+            known=known,
+        ).fetchall()
+    assert set(found) == {(name, id) for name in names for id in ids_in(name, known)}
+
+
+def test_other_folders_count_where_they_are_worktrees_or_listed(project, books):
+    project.git("init", "-q")
+    project.git("commit", "-q", "--allow-empty", "-m", "Start")
+    project.git("worktree", "add", "-q", "-b", "topic", "../trees-of-mine/s-2")
+    for cwd in ("../trees-of-mine/s-2/src", "../clones/one/src", "../shop2"):
+        books.session(None, cwd=cwd, branch="topic" if "trees" in cwd else "s-1")
+    assert books.costs() == {"s-2": 1, "outside": 2}
+    project.configure(repos=[{"path": ".", "folders": ["../clones/*"]}])
+    assert books.costs() == {"s-2": 1, "s-1": 1, "outside": 1}
+
+
+def test_an_agents_only_active_task_counts_in_a_folder_that_names_it(project, books):
+    nux = {"assignee": "shop/polecats/nux"}
+    project.track(
+        closed("s-1", 7.5, started_at=ago(9.5), **nux),
+        issue("s-2", "hooked", started_at=ago(8.5), **nux),
+        issue("s-3", "in_progress", started_at=ago(20), assignee=project.root.parent.name),
+        issue("s-4", "in_progress", started_at=ago(20), assignee="coder"),
+    )
+    books.session(None, None, None, None, None, cwd="polecats/nux/shop", minutes_apart=60)
+    for cwd in (".", "polecats/nux-2", "coder"):
+        books.session(None, cwd=cwd)
+    assert books.costs() == {"s-1": 1, "s-2": 2, "s-4": 1, "no_evidence": 4}
+
+
+def test_a_subagent_keeps_the_task_that_its_parent_had_when_it_began(books):
+    books.session(CLAIM_1, None, CLAIM_2, name="p", branch="s-12", minutes_apart=10)
+    child = {"name": "p", "hours": 9.9, "minutes_apart": 10, "isSidechain": True}
+    books.session(None, None, None, agentId="same-place", branch="s-12", **child)
+    books.session(None, agentId="own-branch", branch="s-1.2", **child)
+    books.session(None, "bd update s-12 --claim", agentId="own-claim", branch="scratch", **child)
+    assert books.costs() == {"s-1": 6, "s-2": 1, "s-1.2": 1, "s-12": 1}
+    assert books.costs("--since", ago(9.6)) == {"s-1": 1}
+
+
+def test_codex_books_a_call_after_its_command_and_nested_subagents_inherit(project, books):
+    def rollout(id, hours, *commands, parent=None):
+        source = parent and {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}
+        records = [
+            codex_line("session_meta", hours, id=id, cwd=str(project.root), source=source),
+            codex_line("turn_context", hours, model="unit"),
+        ]
+        for number, command in enumerate(commands, start=1):
+            at = hours - number / 60
+            records += [
+                codex_line(
+                    "function_call", at, name="shell", call_id=f"c{number}", arguments=json.dumps({"cmd": command})
+                ),
+                codex_line("function_call_output", at, call_id=f"c{number}", output="Exit code: 0"),
+                token_count((number * 10**6, 0, 0), (10**6, 0, 0), at - 0.001),
+            ]
+        project.write(f"codex/sessions/{id}.jsonl", lines(records))
+
+    books.session(None)
+    project.list_source("codex", "codex")
+    rollout("top", 10, "ls", CLAIM_1, "ls", CLOSE_1, "ls")
+    rollout("child", 9.96, "ls", parent="top")
+    rollout("grandchild", 9, "ls", parent="child")
+    rollout("ring", 9, "ls", parent="ring")
+    assert books.costs() == {"s-1": 5, "no_evidence": 4}
+
+
+def test_hermes_claims_count_though_its_calls_have_no_folder(project, books, hermes, hermes_state):
+    books.session(None)
+    hermes.run("h", calls=(), hours=6, profile="coder")
+    for hours in (6, 5, 4):
+        hermes.calls("h", (10, 10), hours=hours, cost=1)
+    hermes_state.session("h", 3, (30, 30), 3, hours=(6, 4))
+    hermes_state.tool("h", "c1", "terminal", {"command": CLAIM_1}, '{"exit_code": 0, "output": ""}', hours=4.99)
+    assert books.costs() == {"s-1": 2, "no_folder": 1, "no_evidence": 1}
+    assert books.costs("--profile", "coder") == {"s-1": 2, "no_folder": 1}
+
+
+def test_a_link_covers_the_work_that_led_to_it_and_improves_when_the_task_turns_up(project, books):
+    project.configure(repos=[{"path": ".", "github": "acme/shop"}])
+    books.session(None, {"branch": "tidy"}, opens(7), None, {"branch": "other"}, None, opens(8), opens(7, "acme/docs"))
+    assert books.costs() == {"pr_state_unknown": 6}
+    project.track(closed("s-1", close_reason="Merged in PR #7"), issue("s-2", external_ref="gh-8"))
+    assert books.costs() == {"s-1": 3, "s-2": 3}
+
+
+def test_no_command_text_is_stored(project, books):
+    books.session(f"{CLAIM_1} --notes hunter2", "git commit -m hunter2")
+    assert books.costs() == {"s-1": 2}
+    assert "hunter2" not in str([project.rows(f"FROM {table}") for (table,) in project.rows("SHOW TABLES")])
+
+
+def test_a_simulated_swarm(tmp_path):
+    swarm = Swarm(tmp_path.resolve() / "simulated", 1, NOW, 10)
+    swarm.write(tasks=300)
+    score = accuracy(swarm)
+    assert score.right_of_attributed >= 99
+    assert score.attributed_of_attributable >= 90

@@ -55,13 +55,13 @@ def test_each_command_has_help_an_example_and_the_shared_options(name):
 
 def test_settings():
     assert (
-        undocumented(keys(FileSettings) | keys(ScheduleSettings), "configuration.md", "telemetry.md", "delivery.md")
+        undocumented(keys(FileSettings) | keys(ScheduleSettings), "configuration.md", "telemetry.md", "delivery.md", "ledger.md")
         == []
     )
 
 
 def test_report_keys():
-    assert undocumented(keys(Report), "metrics.md", "telemetry.md", "alerts.md", "delivery.md") == []
+    assert undocumented(keys(Report), "metrics.md", "telemetry.md", "alerts.md", "delivery.md", "ledger.md") == []
 
 
 @pytest.mark.parametrize("reply", [Efficiency, Smells, Usage, Skills, Forecast, Backtest])

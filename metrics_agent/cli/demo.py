@@ -44,6 +44,6 @@ def demo(folder: Path | None, as_json: bool, config: str | None, repo: str | Non
     say("\nThat was sample data. Its reports:")
     for delivery in sample.deliveries:
         say(describe_delivery(delivery))
-    say(f"Explore it:     metrics-agent stats --days 7 --repo {sample.config.repo.root}")
+    say(f"Explore it:     metrics-agent ledger --repo {sample.config.repo.root}")
     say("Try your own:   metrics-agent report --repo PATH")
     return Exit.DONE

@@ -17,6 +17,8 @@ oauth_config:
       - app_mentions:read
       - chat:write
       - commands
+      # For the chart in the weekly report's thread.
+      - files:write
       # These two only turn a channel's id into its name, for `slack.channels`. They read no messages.
       - channels:read
       - groups:read

@@ -8,7 +8,7 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 from metrics_agent.config.loading import Config
-from metrics_agent.errors import ConfigError
+from metrics_agent.errors import ConfigError, SourceOffError
 from metrics_agent.periods import (
     DAY,
     KINDS,
@@ -109,11 +109,14 @@ class Agent:
         require_data(report, self.config)
         return report
 
-    def health(self, *, collect: bool = True) -> Health:
-        """The verdict for a swarm coordinator."""
+    def health(self, *, collect: bool = True, remember: bool = True) -> Health:
+        """The verdict for a swarm coordinator. With `remember`, changes of alerts are recorded."""
         from metrics_agent.reporting.health import health
 
-        self.alerts(collect=collect)
+        if collect:
+            self.collect()
+        if remember:
+            self.alerts(collect=False)
         with self.builder() as builder:
             return health(builder, self.now())
 
@@ -156,7 +159,7 @@ class Agent:
         listed, prices = [source for source in sources if source.is_on(self.config)], self.config.settings.prices
         if not listed:
             names = ", ".join(source.name for source in sources)
-            raise ConfigError(
+            raise SourceOffError(
                 f"No source is on for this. List one under `sources:` ({names}); `metrics-agent init` finds them."
             )
         # Usually nothing is new, and one connection serves both for finding that out and for the answer.

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from metrics_agent.agent import Agent
 from metrics_agent.collection.sources import SESSION_SOURCES, SKILL_LOG, SOURCES
 from metrics_agent.config.budgets import BudgetWindow
+from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
 from metrics_agent.metrics.freshness import source_statuses
 from metrics_agent.periods import DAY, WEEK, Window, requested_window
@@ -76,8 +77,7 @@ def stats(
         result = _analyse(view, analysis, window, profile, limit)
         # Tables show dollars, and must say which kind.
         totals = view.usage(window, profile).totals if with_totals and analysis not in ("skills", "usage") else None
-    about = {"start": window.start, "end": window.end, "timezone": agent.config.zone.key}
-    result |= {"window": about, "profile": profile}
+    result |= described(window, agent.config, profile)
     return Analysis(f"stats_{analysis or 'summary'}.md.j2", result, view.sources, totals)
 
 
@@ -145,10 +145,23 @@ def ledger(
             is_whole = (days, since) == (None, None)
             found, task, window = ledger_of_task(view, task_id, window, profile, limit, is_whole=is_whole)
         sources = view.sources + source_statuses(view.session, config, view.now, agent.times(), linked)
-    about = {"start": window.start, "end": window.end, "timezone": config.zone.key}
-    result = by_field_name(found) | {"task": by_field_name(task), "window": about, "profile": profile}
+    result = by_field_name(found) | {"task": by_field_name(task)} | described(window, config, profile)
     template = "ledger_task.md.j2" if task else "ledger.md.j2"
     return Analysis(template, result, [source for source in sources if source.state != "off"])
+
+
+def described(window: Window, config: Config, profile: str | None) -> dict[str, Any]:
+    """What a reply covers."""
+    return {"window": {"start": window.start, "end": window.end, "timezone": config.zone.key}, "profile": profile}
+
+
+def profiles(agent: Agent, *, collect: bool = True) -> list[str]:
+    if collect and (listed := [source.name for source in SESSION_SOURCES if source.is_on(agent.config)]):
+        agent.collect(*listed)
+    with agent.warehouse.read() as session:
+        return list(
+            session.value("SELECT list_sort(list(DISTINCT profile)) FROM session_facts WHERE profile IS NOT NULL") or ()
+        )
 
 
 def _check_choice(name: str, value: str | None, choices: Collection[str]) -> None:

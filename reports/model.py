@@ -299,6 +299,13 @@ class Report(Part, kw_only=True):
         shown = msgspec.structs.replace(shown, trends=shown.trends.without_money(), ledger=None, needs_you=needs)
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 
+    def named_task_ids(self) -> set[str]:
+        shown = self.as_shown()
+        lists = [*msgspec.structs.astuple(shown.tasks), shown.needs_you, *(each.items for each in shown.alerts)]
+        lists += [each.items for each in shown.recommendations] + [each.blockers for each in shown.alerts]
+        lists += [self.ledger.tasks, self.ledger.epics] if self.ledger else []
+        return {item.id for items in lists for item in items if not item.id.startswith("#")}
+
     def source(self, name: str) -> SourceStatus:
         return next((source for source in self.sources if source.name == name), SourceStatus(name=name, state="off"))
 

@@ -8,9 +8,11 @@ from zoneinfo import ZoneInfo
 
 import jinja2
 from jinja2.bccache import Bucket
+from markupsafe import Markup
 
 import templates
 from reports import document, markdown, words
+from reports.charts import report_charts
 from reports.model import Report, ReportWindow
 
 # How many tasks a list names before it says "and N more".
@@ -72,9 +74,17 @@ class Renderer:
         return self.fill(f"{_layout(report)}_details.md.j2", report=report.as_shown(), limit=limit, follows_digest=True)
 
     def html(self, report: Report) -> str:
+        """One file that needs no other."""
+        return self.page("page.html.j2", **self.laid_out(report))
+
+    def laid_out(self, report: Report) -> dict[str, Any]:
+        """What a page needs to show a report."""
         blocks = document.parse(self.markdown(report))
         title = next((document.text_of(block.spans) for block in blocks if isinstance(block, document.Text)), "")
-        return _render(self._html, "page.html.j2", {"title": title, "blocks": blocks, "report": report})
+        return {"title": title, "blocks": blocks, "report": report, "charts": report_charts(report)}
+
+    def page(self, name: str, /, **values: Any) -> str:
+        return _render(self._html, name, values)
 
     def fill(self, name: str, **values: Any) -> str:
         """Any Markdown template. Every value that it prints is escaped."""
@@ -108,7 +118,7 @@ class Renderer:
             "source_title": lambda name: _SOURCE_TITLES.get(name, name),
             "sparkline": words.sparkline,
             "window_title": _window_title,
-            "with_code": markdown.with_code,
+            "with_code": markdown.with_code if finalize else _html_with_code,
         }
         return environment
 
@@ -118,6 +128,10 @@ class Renderer:
 
 def _layout(report: Report) -> str:
     return "weekly" if report.period == "weekly" else "daily"
+
+
+def _html_with_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(Markup.escape(text))))
 
 
 def _window_title(window: ReportWindow) -> str:

@@ -25,6 +25,11 @@ class ModelSpend(Part, kw_only=True):
     spend: Spend
 
 
+class DaySpend(Part, kw_only=True):
+    date: date
+    cost_usd: float | None
+
+
 class CostlyFinding(Part, kw_only=True):
     smell: str
     severity: str
@@ -56,6 +61,7 @@ class Telemetry(Part, kw_only=True):
     calls_without_folder: int | None = None
     spend_all_before: Spend = field(default_factory=Spend)
     spend_change: float | None = None
+    days: list[DaySpend] = field(default_factory=list)
     models: list[ModelSpend] = field(default_factory=list)
     unpriced_models: list[str] = field(default_factory=list)
     sessions: int | None = None

@@ -55,7 +55,9 @@ def test_each_command_has_help_an_example_and_the_shared_options(name):
 
 def test_settings():
     assert (
-        undocumented(keys(FileSettings) | keys(ScheduleSettings), "configuration.md", "telemetry.md", "delivery.md", "ledger.md")
+        undocumented(
+            keys(FileSettings) | keys(ScheduleSettings), "configuration.md", "telemetry.md", "delivery.md", "ledger.md"
+        )
         == []
     )
 

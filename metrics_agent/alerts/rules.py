@@ -8,7 +8,7 @@ from metrics_agent.alerts.thresholds import Thresholds
 from metrics_agent.config.loading import Config
 from metrics_agent.config.model import AlertSettings, Rule, WaitingRule
 from metrics_agent.metrics.figures import Figures
-from metrics_agent.metrics.swarm import SwarmState
+from metrics_agent.metrics.swarm import LiveIssue, SwarmState
 from reports import words
 from reports.model import Alert, Severity, SourceStatus, Status
 from reports.parts import Task
@@ -22,7 +22,8 @@ OF_A_WINDOW = ("task_failure_rate", "review_iterations")
 def evaluate(figures: Figures, budgets: list[BudgetState], config: Config, thresholds: Thresholds) -> list[Alert]:
     alerts = [alert for rule in _RULES for alert in rule(figures, config.settings.alerts, thresholds)]
     if config.settings.alerts.budget.enabled:
-        alerts += budget_alerts(budgets, config.budgets.levels, thresholds)
+        watched = [budget for budget in budgets if budget.scope_id not in figures.unalerted.names]
+        alerts += budget_alerts(watched, config.budgets.levels, thresholds)
     return alerts
 
 
@@ -54,11 +55,15 @@ def _limit(level: tuple[Severity, float], unit: str = "") -> str:
     return f"{level[0]} above {level[1]:g}{unit}"
 
 
+def _watched(figures: Figures, issues: list[LiveIssue]) -> list[LiveIssue]:
+    return [issue for issue in issues if issue.id not in figures.unalerted.tasks]
+
+
 def _blocked_tasks(figures: Figures, settings: AlertSettings, thresholds: Thresholds) -> Iterator[Alert]:
     state, rule = figures.state, settings.blocked_tasks
     if state is None:
         return
-    blocked = state.blocked if rule.count == "all" else state.blocked_by_status
+    blocked = _watched(figures, state.blocked if rule.count == "all" else state.blocked_by_status)
     for level in _crossed("blocked_tasks", rule, len(blocked), thresholds):
         how = "blocked" if rule.count == "all" else "marked blocked"
         message = f"{words.count(len(blocked), 'task is', 'tasks are')} {how} ({_limit(level)})"
@@ -71,18 +76,24 @@ def _waiting_for_human(figures: Figures, settings: AlertSettings, thresholds: Th
     if (
         figures.state
         and settings.waiting_for_human.enabled
-        and (alert := _longest_waits(figures.state, settings.waiting_for_human, thresholds))
+        and (
+            alert := _longest_waits(
+                figures.state, _watched(figures, figures.state.waiting), settings.waiting_for_human, thresholds
+            )
+        )
     ):
         yield alert
 
 
-def _longest_waits(state: SwarmState, rule: WaitingRule, thresholds: Thresholds) -> Alert | None:
+def _longest_waits(
+    state: SwarmState, waiting: list[LiveIssue], rule: WaitingRule, thresholds: Thresholds
+) -> Alert | None:
     levels: list[tuple[tuple[Severity, float], float]] = [
         (("critical", rule.critical), rule.critical_hours),
         (("warning", rule.warning), rule.warning_hours),
     ]
     for level, hours in levels:
-        overdue = [issue for issue in state.waiting if (state.waited_hours(issue) or 0) >= hours]
+        overdue = [issue for issue in waiting if (state.waited_hours(issue) or 0) >= hours]
         if len(overdue) > thresholds.of("waiting_for_human", *level):
             message = f"{words.count(len(overdue), 'task has', 'tasks have')} waited at least {hours:g} h for a human ({_limit(level)})"
             return _alert("waiting_for_human", level, len(overdue), message, state.named(overdue, "waiting"))
@@ -91,14 +102,22 @@ def _longest_waits(state: SwarmState, rule: WaitingRule, thresholds: Thresholds)
 
 def _task_failure_rate(figures: Figures, settings: AlertSettings, thresholds: Thresholds) -> Iterator[Alert]:
     throughput, rule = figures.outcomes.throughput, settings.task_failure_rate
-    failed = throughput.tasks_failed or 0
-    cases = failed + (throughput.tasks_completed or 0)
+    if throughput.tasks_failed is None or throughput.tasks_completed is None:
+        return
+    failed = throughput.tasks_failed - figures.unalerted.failed
+    cases = failed + throughput.tasks_completed - figures.unalerted.completed
     if _has_too_few("task_failure_rate", cases, rule.min_cases, thresholds):
         return
     rate = 100 * failed / cases
     for level in _crossed("task_failure_rate", rule, rate, thresholds):
         message = f"{failed} of {words.count(cases, 'task')} failed, {words.number(rate)}% ({_limit(level, '%')})"
-        yield _alert("task_failure_rate", level, round(rate, 2), message, figures.named.failed)
+        yield _alert(
+            "task_failure_rate",
+            level,
+            round(rate, 2),
+            message,
+            [task for task in figures.named.failed if task.id not in figures.unalerted.tasks],
+        )
 
 
 def _queue_depth(figures: Figures, settings: AlertSettings, thresholds: Thresholds) -> Iterator[Alert]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from metrics_agent import analyses
 from metrics_agent.agent import Agent
 from metrics_agent.periods import PeriodKind
+from metrics_agent.roster import views
 from metrics_agent.secrets import redact
 from reports import markdown, slack_blocks
 from reports.rendering import Renderer
@@ -56,6 +57,11 @@ def budget(agent: Agent, renderer: Renderer, analysis: str | None = None) -> Ans
 def cost(agent: Agent, renderer: Renderer, task_id: str | None = None, days: str | None = None) -> Answer:
     found = analyses.ledger(agent, task_id, days=float(days) if days else None, limit=_LEDGER_LIMIT, collect=False)
     return _analysis(renderer, found, f"The cost of {task_id}" if task_id else "Ledger")
+
+
+def agents(agent: Agent, renderer: Renderer, name: str | None = None) -> Answer:
+    found = views.show_agent(agent, name, collect=False) if name else views.list_agents(agent, collect=False)
+    return _analysis(renderer, found, name or "Agents")
 
 
 def notice(text: str) -> Answer:

@@ -83,6 +83,13 @@ REQUESTS = (
     ),
     Request("health", "The verdict, the bottleneck and each agent's load", "health", Reads.DAY, answers.health),
     Request("alerts", "Each alert, with its state and age", "alerts?", Reads.DAY, answers.alerts),
+    Request(
+        "agents [NAME]",
+        "The agents, or what one of them needs and did",
+        "agents?(?: (?P<name>.{1,200}))?",
+        Reads.DAY,
+        answers.agents,
+    ),
     HELP,
 )
 

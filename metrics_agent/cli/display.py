@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metrics_agent.cli.output import print_json, warn
+from metrics_agent.cli.output import Exit, print_json, warn
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
 from reports.model import Report, SourceStatus
 
 if TYPE_CHECKING:
+    from metrics_agent.analyses import Analysis
     from reports.rendering import Renderer
 
 FORMATS = ("text", "markdown", "slack", "html", "json")
@@ -47,6 +48,18 @@ def print_report(report: Report, config: Config, output_format: str) -> None:
             print_json(messages(report, renderer, can_thread=False, link=None)[0])
         else:
             click.echo(renderer.html(report) if output_format == "html" else renderer.markdown(report), nl=False)
+
+
+def print_analysis(found: "Analysis", config: Config, as_json: bool) -> int:
+    for name, error in found.failed_detectors.items():
+        warn(f"Warning: the {name} detector failed: {error}")
+    warn_about(found.sources)
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        with rendering(config) as renderer:
+            print_markdown(renderer.fill(found.template, result=found.result, totals=found.totals))
+    return Exit.PARTIAL if any(source.state == "failed" for source in found.sources) else Exit.DONE
 
 
 def warn_about(sources: Iterable[SourceStatus], *, already_shown: bool = False) -> None:

@@ -22,6 +22,7 @@ COMMANDS = {
     "health": "report",
     "alerts": "alerts",
     "ledger": "stats",
+    "agents": "agents",
     "stats": "stats",
     "budget": "stats",
     "sql": "sql",
@@ -29,6 +30,7 @@ COMMANDS = {
     "run": "jobs",
     "backfill": "jobs",
     "serve": "serve",
+    "mcp": "mcp",
 }
 
 

@@ -18,22 +18,32 @@ class SafeFormatter(logging.Formatter):
 
 
 @click.command(epilog="Example: SLACK_BOT_TOKEN=xoxb-... metrics-agent serve")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Beyond loopback it needs METRICS_AGENT_TOKEN.",
+)
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")
 @click.option("--no-scheduler", is_flag=True, help="Run no scheduled job: only the pages and the Slack bot.")
 @with_agent
 def serve(agent: Agent, host: str, port: int, no_scheduler: bool) -> int:
-    """Run schedules.yaml, answer in Slack and serve the reports, until stopped."""
+    """Run schedules.yaml, answer in Slack, and serve the console and the API, until stopped."""
+    return run_server(agent, host, port, with_scheduler=not no_scheduler, with_bot=True)
+
+
+def run_server(agent: Agent, host: str, port: int, *, with_scheduler: bool, with_bot: bool) -> int:
     from metrics_agent.bot.service import build_bot
     from metrics_agent.jobs.scheduler import build_scheduler
     from metrics_agent.web.app import create_app
-    from metrics_agent.web.server import listen, serve_until_stopped
+    from metrics_agent.web.server import access_for, listen, serve_until_stopped
 
     _log_to_stderr()
+    access = access_for(host, agent.config)
     with listen(host, port) as listener:
-        app = create_app(agent)
-        scheduler = None if no_scheduler else build_scheduler(agent)
-        bot = build_bot(agent)
+        app = create_app(agent, access)
+        scheduler = build_scheduler(agent) if with_scheduler else None
+        bot = build_bot(agent) if with_bot else None
         logger.info(
             "serving %s on http://%s:%d",
             agent.config.repo.name,

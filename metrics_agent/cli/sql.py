@@ -4,7 +4,6 @@ import csv
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
 import click
@@ -13,7 +12,7 @@ from metrics_agent.agent import Agent
 from metrics_agent.cli.options import collect_option, json_option, with_agent
 from metrics_agent.cli.output import Exit, print_json, warn
 from metrics_agent.warehouse.session import aware
-from metrics_agent.warehouse.user_sql import run_select
+from metrics_agent.warehouse.user_sql import as_records, run_select
 from reports.words import plain
 
 _TABLE_ROWS = 1_000
@@ -56,16 +55,7 @@ def sql(agent: Agent, query: str, output_format: str, limit: int | None, as_json
 
 
 def _print_json(names: list[str], rows: Rows) -> None:
-    keys = [name if name not in names[:index] else f"{name}_{index}" for index, name in enumerate(names)]
-    print_json(
-        [
-            {
-                key: float(value) if isinstance(value, Decimal) else aware(value)
-                for key, value in zip(keys, row, strict=True)
-            }
-            for row in rows
-        ]
-    )
+    print_json(as_records(names, rows))
 
 
 def _print_csv(names: list[str], rows: Rows) -> None:

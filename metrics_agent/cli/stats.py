@@ -8,7 +8,6 @@ from metrics_agent import analyses
 from metrics_agent.agent import Agent
 from metrics_agent.cli import display
 from metrics_agent.cli.options import collect_option, json_option, window_options, with_agent
-from metrics_agent.cli.output import Exit, print_json, warn
 from metrics_agent.config.budgets import BudgetWindow
 from metrics_agent.telemetry.budgets import LOOKBACK_DAYS, SCOPES, WINDOWS
 from metrics_agent.telemetry.calls import Scope
@@ -52,7 +51,7 @@ def stats(
         collect=collect,
         with_totals=not as_json,
     )
-    return _show(agent, found, as_json)
+    return display.print_analysis(found, agent.config, as_json)
 
 
 @click.command(epilog="Example: metrics-agent budget forecast --scope profile --id coder")
@@ -84,7 +83,7 @@ def budget(
     found = analyses.budget(
         agent, analysis, scope=scope, scope_id=scope_id, window=window, lookback_days=lookback_days, collect=collect
     )
-    return _show(agent, found, as_json)
+    return display.print_analysis(found, agent.config, as_json)
 
 
 @click.command(epilog="Example: metrics-agent ledger --days 30, or metrics-agent ledger shop-12")
@@ -102,16 +101,4 @@ def ledger(agent: Agent, task_id: str | None, as_json: bool, **options: Any) -> 
 
     With TASK_ID, show all that one task or epic has cost, with its timeline, sessions and evidence.
     """
-    return _show(agent, analyses.ledger(agent, task_id, **options), as_json)
-
-
-def _show(agent: Agent, found: analyses.Analysis, as_json: bool) -> int:
-    for name, error in found.failed_detectors.items():
-        warn(f"Warning: the {name} detector failed: {error}")
-    display.warn_about(found.sources)
-    if as_json:
-        print_json(found.to_dict())
-    else:
-        with display.rendering(agent.config) as renderer:
-            display.print_markdown(renderer.fill(found.template, result=found.result, totals=found.totals))
-    return Exit.PARTIAL if any(source.state == "failed" for source in found.sources) else Exit.DONE
+    return display.print_analysis(analyses.ledger(agent, task_id, **options), agent.config, as_json)

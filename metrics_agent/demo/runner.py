@@ -15,7 +15,7 @@ from metrics_agent.config.loading import CONFIG_NAME, Config, load_config, machi
 from metrics_agent.config.model import DailyJob, WeeklyJob
 from metrics_agent.demo import aws, files, github, posthog, stripe
 from metrics_agent.demo.swarm import DAYS, SampleTask, invent_tasks
-from metrics_agent.demo.telemetry import write_skill_log, write_transcripts
+from metrics_agent.demo.telemetry import write_skill_log, write_traces, write_transcripts
 from metrics_agent.errors import ConfigError
 from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.jobs.run import Job
@@ -33,15 +33,20 @@ repos:
 beads: {{use_bd: false}}
 sources:
   claude_code: {{paths: [../claude]}}
+  otel: {{paths: [../traces.jsonl]}}
   skill_log: {{paths: [../injection_log.csv]}}
 budgets:
-  global: {{monthly_usd: 300}}
+  global: {{monthly_usd: 250}}
+  per_profile: {{default: {{monthly_usd: 60}}}}
+agents:
+  coder-agent: {{title: Coder, description: Builds features and fixes bugs.}}
+  migration-agent: {{title: Migrations, description: Changes the schema and moves data.}}
 """
 
 
 @dataclass(frozen=True)
 class Demo:
-    config: Config
+    agent: Agent
     daily: Report
     weekly: Report
     deliveries: list[Delivery]
@@ -62,6 +67,7 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
 
     # Written once: a report leaves out what comes after its own time.
     write_transcripts(root.parent / "claude", root, tasks, daily_slot)
+    write_traces(root.parent / "traces.jsonl", daily_slot)
     write_skill_log(root.parent / "injection_log.csv", daily_slot)
 
     def at(moment: datetime) -> Agent:
@@ -87,7 +93,7 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
             results[kind] = Job(agent, kind, targets=lambda agent, _: [JsonTarget(agent)]).run()
     daily, weekly = results["daily"], results["weekly"]
     assert daily.report and weekly.report
-    return Demo(config, daily.report, weekly.report, daily.deliveries + weekly.deliveries)
+    return Demo(at(daily_slot), daily.report, weekly.report, daily.deliveries + weekly.deliveries)
 
 
 def _with_sample_services(config: Config, tasks: list[SampleTask], moment: datetime) -> Agent:

@@ -1,4 +1,4 @@
-"""Writes the sample swarm's Claude Code transcripts, one for each task that was worked on, and its skill log."""
+"""Writes the sample swarm's Claude Code transcripts, one for each task that was worked on, its traces and its skill log."""
 
 import csv
 import json
@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from metrics_agent.demo.swarm import RUNAWAY, SampleTask
+from metrics_agent.demo.swarm import DAYS, RUNAWAY, SampleTask
 from metrics_agent.periods import DAY, HOUR
 
 # Tool, its input, and whether it failed.
@@ -31,6 +31,38 @@ def write_transcripts(home: Path, repo: Path, tasks: list[SampleTask], end: date
             (folder / f"{session_id}.jsonl").write_text(
                 "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
             )
+
+
+def write_traces(path: Path, end: datetime) -> None:
+    """Two agents that run on a schedule, outside the tracker."""
+    dice, spans = random.Random(17), []
+    for name, every_hours, model in (("triage", 6, "claude-haiku-4-5"), ("release-notes", 24, _USUAL_MODEL)):
+        for run in range(1, DAYS * 24 // every_hours):
+            moment = str(int((end - run * every_hours * HOUR + HOUR).timestamp()) * 10**9)
+            about = {
+                "operation.name": "chat",
+                "agent.name": name,
+                "request.model": model,
+                "usage.input_tokens": dice.randint(4_000, 30_000),
+                "usage.output_tokens": dice.randint(1_000, 9_000),
+            }
+            spans.append(
+                {
+                    "traceId": f"{name}-{run}",
+                    "spanId": "1",
+                    "startTimeUnixNano": moment,
+                    "endTimeUnixNano": moment,
+                    "status": {"code": 2 if run % 19 == 3 else 1},
+                    "attributes": [
+                        {
+                            "key": f"gen_ai.{key}",
+                            "value": {"intValue" if isinstance(value, int) else "stringValue": value},
+                        }
+                        for key, value in about.items()
+                    ],
+                }
+            )
+    path.write_text(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}) + "\n")
 
 
 def write_skill_log(path: Path, end: datetime) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+import msgspec
+
 from collectors.base import SourceError
 from collectors.beads.collector import LIVE_ORIGIN
 from collectors.beads.workspace import Workspace
@@ -17,6 +19,7 @@ from metrics_agent.jobs.outbox import Parcel
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.secrets import secret
 from reports import slack_blocks
+from reports.charts import Chart, report_charts
 from reports.delivery import DeliveryError, beads_issue
 from reports.delivery.files import History
 from reports.model import Report
@@ -80,13 +83,29 @@ class SlackTarget:
 
     def payloads(self, report: Report) -> list[Payload]:
         link = report_link(self.config, report)
-        return slack_blocks.messages(report, renderer(self.config), can_thread=self.client.can_thread, link=link)
+        parts = slack_blocks.messages(report, renderer(self.config), can_thread=self.client.can_thread, link=link)
+        charts = report_charts(report) if self.client.can_thread else []
+        return (
+            [*parts, {"charts": msgspec.to_builtins(charts), "name": f"{report.period_key}.png"}] if charts else parts
+        )
 
     def send(self, payload: Payload, first: Payload) -> Payload:
+        if "charts" in payload:
+            return {"is_uploaded": self._upload(payload, first)}
         return asdict(self.client.post(payload, first.get("channel") or self.channel, first.get("ts")))
 
     def describe(self, parcel: Parcel, first: Payload) -> str:
         return self.channel if self.client.can_thread else "the webhook's channel"
+
+    def _upload(self, payload: Payload, first: Payload) -> bool:
+        from reports.chart_image import png
+        from reports.delivery.slack import SlackBot
+
+        if not isinstance(self.client, SlackBot) or not first.get("ts"):
+            return False
+        charts = msgspec.convert(payload["charts"], list[Chart])
+        description = "; ".join(chart.title for chart in charts)
+        return self.client.upload(png(charts), payload["name"], description, first["channel"], first["ts"])
 
 
 @dataclass(frozen=True)

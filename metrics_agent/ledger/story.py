@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import NotFoundError
@@ -87,7 +87,8 @@ def story(session: Session, config: Config, task_id: str, now: datetime, limit: 
             GROUP BY session_id, runtime ORDER BY sum(cost_usd) DESC NULLS LAST, session_id {limit_clause(limit)}"""
     )
     own = "SELECT runtime, session_id FROM ledger_sessions SEMI JOIN entries USING (session)"
-    settings = config.settings.telemetry
+    # A session that is still looping is the one to look at.
+    settings = structs.replace(config.settings.telemetry, idle_minutes=0, running_idle_hours=0)
     finished = FinishedSessions(session, settings, Window(BEGINNING, now), now, None, among=own)
     return Story(
         **task,

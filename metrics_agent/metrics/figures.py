@@ -10,6 +10,7 @@ from metrics_agent.metrics.freshness import UNCOLLECTED_LIMIT, covers, source_st
 from metrics_agent.metrics.knowledge import knowledge
 from metrics_agent.metrics.outcomes import NamedOutcomes, Outcomes
 from metrics_agent.metrics.swarm import SwarmState
+from metrics_agent.metrics.toggles import ALERTS, LeftOut, left_out
 from metrics_agent.metrics.worktrees import WorktreeCounts, worktree_counts
 from metrics_agent.periods import DAY, HOUR, WEEK, Period, Times, Window
 from metrics_agent.warehouse.session import Session
@@ -34,6 +35,7 @@ class Figures:
     knowledge: Knowledge
     worktrees: WorktreeCounts
     last_day: Window
+    unalerted: LeftOut
     # Added where GitHub is on.
     pull_requests: PullRequests | None = None
     pulls_last_24h: PullFlow = field(default_factory=PullFlow)
@@ -86,6 +88,7 @@ def gather(session: Session, config: Config, period: Period, times: Times) -> Fi
         previous=outcomes_in(history[-2]),
         named=outcomes.named_outcomes(session, window) if covers(beads, window) else NamedOutcomes(),
         last_day=last_day,
+        unalerted=left_out(session, config, ALERTS, window),
         completed_last_24h=completed_in(last_day),
         completed_history=[completed_in(past) for past in history],
         last_activity=outcomes.last_activity(session, instant),

@@ -16,10 +16,11 @@ def prepare_tracker(session: Session, config: Config) -> None:
     session.execute(sql("in_window"))
 
 
-def prepare_versions(session: Session, config: Config) -> None:
+def prepare_versions(session: Session, config: Config, *, by_role: bool = True) -> None:
+    """Without `by_role`, rig/role/name is an agent of its own. The first call of a session decides."""
     if session.is_first("versions"):
         _exclude_titles(session, config)
-        session.execute(sql("versions"), repo=config.repo.key, aliased_labels=_name_agents(session, config))
+        session.execute(sql("versions"), repo=config.repo.key, aliased_labels=_name_agents(session, config, by_role))
 
 
 def prepare_pull_mentions(session: Session, config: Config) -> None:
@@ -28,6 +29,13 @@ def prepare_pull_mentions(session: Session, config: Config) -> None:
         prepare_versions(session, config)
         session.execute(sql("ids_in_names"))
         session.run(sql("pull_mentions"), repo=config.repo.key, github_repo=(config.repo.github or "").lower())
+
+
+def aliased_labels(session: Session, config: Config) -> list[str]:
+    """The labels that name a configured agent."""
+    agents = config.settings.agents
+    labels = _distinct(session, config, "unnest(labels)") if agents else []
+    return [label for label in labels if label != "agent:failed" and configured_name(label, agents)]
 
 
 def _distinct(session: Session, config: Config, expression: str) -> list[str]:
@@ -46,20 +54,19 @@ def _exclude_titles(session: Session, config: Config) -> None:
     )
 
 
-def _name_agents(session: Session, config: Config) -> list[str]:
+def _name_agents(session: Session, config: Config, by_role: bool) -> list[str]:
     """Returns the labels that name a configured agent."""
     agents = config.settings.agents
-    labels = [
-        label
-        for label in (_distinct(session, config, "unnest(labels)") if agents else [])
-        if label != "agent:failed" and configured_name(label, agents)
-    ]
-    names = sorted({*labels, *_distinct(session, config, "assignee")})
+    labels = aliased_labels(session, config)
+    labelled = (
+        _distinct(session, config, "unnest([label[7:] FOR label IN labels IF label LIKE 'agent:_%'])") if agents else []
+    )
+    names = sorted({*labels, *labelled, *_distinct(session, config, "assignee")})
     session.execute(
         """CREATE OR REPLACE TEMP TABLE agent_names AS
            SELECT unnest($names::VARCHAR[]) AS name, unnest($aliases::VARCHAR[]) AS alias, unnest($roles::VARCHAR[]) AS role""",
         names=names,
         aliases=[configured_name(name, agents) for name in names],
-        roles=[role(name) for name in names],
+        roles=[role(name) if by_role else name for name in names],
     )
     return labels

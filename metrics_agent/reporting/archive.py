@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from metrics_agent.warehouse.session import Session
+from metrics_agent.warehouse.session import Row, Session
 from reports.model import Report
 
 
@@ -39,6 +39,19 @@ class Archive:
             end=end,
         )
         return [Report.from_json(row["body"]) for row in rows]
+
+    def listing(self, period: str, before: datetime, limit: int) -> list[Row]:
+        """Newest first, with the status and summary that people were shown."""
+        shown = "coalesce(body ->> '$.stateWhenRun.{0}', body ->> '$.{0}') AS {0}"
+        return self.session.rows(
+            f"""SELECT period, period_key, instant, origin, {shown.format("status")}, {shown.format("summary")}
+                FROM (FROM reports WHERE repo = $repo AND period = $period AND instant < $before ORDER BY instant DESC LIMIT $limit)
+                ORDER BY instant DESC""",
+            repo=self.repo,
+            period=period,
+            before=before,
+            limit=limit,
+        )
 
     def _latest(self, period: str, condition: str, value: object) -> Report | None:
         body = self.session.value(

@@ -9,6 +9,7 @@ from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
 from metrics_agent.metrics.figures import Figures, gather
 from metrics_agent.metrics.freshness import FRESH_ENOUGH
+from metrics_agent.metrics.toggles import DIGEST, LeftOut, left_out
 from metrics_agent.metrics.tracker import prepare_tracker
 from metrics_agent.metrics.trends import trends
 from metrics_agent.periods import Period, Times
@@ -19,6 +20,7 @@ from metrics_agent.reporting.needs_you import needs_you
 from metrics_agent.reporting.recommendations import recommend
 from metrics_agent.reporting.summary import summarise
 from metrics_agent.reporting.telemetry import limited_budgets, telemetry_section
+from metrics_agent.reporting.unnamed import leave_unnamed
 from metrics_agent.services.github import PullRequestHistory
 from metrics_agent.telemetry.view import TelemetryView
 from metrics_agent.warehouse.session import Session
@@ -71,7 +73,9 @@ class ReportBuilder:
         alerts = PeriodAlerts(self.session, config, figures, budgets, self.times).reported()
         ledger, activity = ledger_section(view, period)
         changes = trends(figures, config.zone)
-        return Report(
+        is_digest = period.kind == "daily"
+        hidden = left_out(self.session, config, DIGEST, period.window) if is_digest else LeftOut()
+        report = Report(
             timestamp=period.instant,
             period=period.kind,
             period_key=period.key,
@@ -93,10 +97,13 @@ class ReportBuilder:
             trends=self.anomalies.add_to(changes, figures),
             telemetry=telemetry,
             ledger=ledger,
-            needs_you=needs_you(config, figures, budgets, activity, alerts) if period.kind == "daily" else [],
+            needs_you=needs_you(config, figures, budgets, activity, alerts, hidden) if is_digest else [],
             recommendations=recommend(figures, alerts),
             alerts=alerts,
         )
+        if hidden.names:
+            leave_unnamed(self.session, report, hidden)
+        return report
 
 
 def require_data(report: Report, config: Config) -> None:

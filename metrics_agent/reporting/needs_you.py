@@ -11,6 +11,7 @@ from metrics_agent.config.model import NeedsYouSettings
 from metrics_agent.ledger.progress import Burn
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.swarm import SwarmState
+from metrics_agent.metrics.toggles import LeftOut
 from metrics_agent.periods import HOUR
 from reports import words
 from reports.model import Alert, Need
@@ -33,7 +34,12 @@ class Activity:
 
 
 def needs_you(
-    config: Config, figures: Figures, budgets: list[BudgetState], activity: Activity, alerts: list[Alert]
+    config: Config,
+    figures: Figures,
+    budgets: list[BudgetState],
+    activity: Activity,
+    alerts: list[Alert],
+    hidden: LeftOut,
 ) -> list[Need]:
     """Each kind's first gets a place before any kind's second, so that ten waits cannot hide a runaway task."""
     settings, now = config.settings.needs_you, figures.period.instant
@@ -44,7 +50,7 @@ def needs_you(
     state = figures.state if figures.sources["beads"].state != "stale" else None
     kinds = [
         _budgets(
-            [budget for budget in budgets if budget_id(budget) not in silenced],
+            [budget for budget in budgets if budget_id(budget) not in silenced and budget.scope_id not in hidden.names],
             settings,
             now.astimezone(config.zone).date(),
         ),
@@ -54,7 +60,9 @@ def needs_you(
         _reviews(figures.pull_requests, settings) if figures.pull_requests else (),
     ]
     candidates = [
-        (place, rank, need) for rank, kind in enumerate(kinds) for place, need in enumerate(islice(kind, MAX_NEEDS))
+        (place, rank, need)
+        for rank, kind in enumerate(kinds)
+        for place, need in enumerate(islice((need for need in kind if need.id not in hidden.tasks), MAX_NEEDS))
     ]
     chosen = sorted(candidates, key=lambda candidate: candidate[:2])[:MAX_NEEDS]
     return [need for *_, need in sorted(chosen, key=lambda candidate: (candidate[1], candidate[0]))]

@@ -11,7 +11,7 @@ from metrics_agent.telemetry.smells import SmellSearch
 from metrics_agent.telemetry.usage import SUM_CALLS, Amounts, added
 from metrics_agent.telemetry.view import TelemetryView
 from metrics_agent.warehouse.session import Row
-from reports.telemetry_model import BudgetState, CostlyFinding, ModelSpend, Spend, Telemetry
+from reports.telemetry_model import BudgetState, CostlyFinding, DaySpend, ModelSpend, Spend, Telemetry
 
 MAX_MODELS = 10
 
@@ -38,6 +38,7 @@ def telemetry_section(view: TelemetryView, period: Period) -> Telemetry | None:
     section.spend_all_before = _spend(view.usage(window.previous(view.config.zone)).totals)
     if all(covers_all(source, window) for source in view.sources if source.collected_at):
         section.spend_change = percent_change(section.spend_all.cost_usd, section.spend_all_before.cost_usd)
+    section.days = [DaySpend(date=day.date, cost_usd=day.cost_usd) for day in usage.days]
     section.models = [ModelSpend(model=model.model, spend=_spend(model)) for model in usage.models[:MAX_MODELS]]
     section.unpriced_models = [model.model or "unknown" for model in usage.models if model.unpriced_calls]
     section.sessions, section.mean_efficiency_score, section.lower_bound_sessions = (

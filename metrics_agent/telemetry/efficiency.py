@@ -32,6 +32,8 @@ class Efficiency(Struct):
     mean_score: float | None
     lower_bound_count: int
     sessions: list[ScoredSession]
+    # Sessions in each tenth of the scale.
+    histogram: list[int]
 
 
 def efficiency(finished: FinishedSessions, limit: int | None) -> Efficiency:
@@ -57,7 +59,11 @@ def efficiency(finished: FinishedSessions, limit: int | None) -> Efficiency:
     for group in histograms:
         _rank(like[group["runtime"], group["model"]], group["scores"], group["counts"])
     mean = round(tenths / 10 / count, 2) if count else None
-    return Efficiency(count, mean, sum(group["lower_bounds"] for group in histograms), sessions)
+    by_tenth = [0] * 10
+    for group in histograms:
+        for score, scored in zip(group["scores"], group["counts"], strict=True):
+            by_tenth[min(int(score // 10), 9)] += scored
+    return Efficiency(count, mean, sum(group["lower_bounds"] for group in histograms), sessions, by_tenth)
 
 
 def _best(finished: FinishedSessions, limit: int) -> list[ScoredSession]:

@@ -1,12 +1,15 @@
 """Runs a user's own query, which may neither write nor reach other files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
 
 import duckdb
 
 from metrics_agent.errors import ConfigError, MetricsError
 from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.session import aware
 
 # A query holds the read lock, so this stays below the time for which a collection waits for it.
 TIME_LIMIT_SECONDS = 60
@@ -14,12 +17,13 @@ MEMORY_LIMIT = "1GB"
 
 
 @contextmanager
-def run_select(warehouse: Warehouse, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
+def run_select(warehouse: Warehouse, sql: str, seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
     """The result of one SELECT, to be fetched inside the block."""
+    seconds = seconds or TIME_LIMIT_SECONDS
     with warehouse.read() as session:
         connection = session.connection
         session.configure(
-            f"SET memory_limit = '{MEMORY_LIMIT}'; SET max_execution_time = {int(TIME_LIMIT_SECONDS * 1000)}; "
+            f"SET memory_limit = '{MEMORY_LIMIT}'; SET max_execution_time = {int(seconds * 1000)}; "
             "SET max_temp_directory_size = '0B'; SET enable_external_access = false; SET lock_configuration = true"
         )
         try:
@@ -32,8 +36,20 @@ def run_select(warehouse: Warehouse, sql: str) -> Iterator[duckdb.DuckDBPyConnec
         except duckdb.OutOfMemoryException as error:
             raise MetricsError(f"The query needs more than {MEMORY_LIMIT} of memory. Narrow it.") from error
         except duckdb.InterruptException as error:
-            raise MetricsError(f"The query ran for more than {TIME_LIMIT_SECONDS:g} s. Narrow it.") from error
+            raise MetricsError(f"The query ran for more than {seconds:g} s. Narrow it.") from error
         except duckdb.Error as error:
             raise ConfigError(
                 f"{error}\n`SHOW TABLES` lists the tables, and `DESCRIBE issues` the columns of one."
             ) from error
+
+
+def as_records(names: list[str], rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+    """Rows as they go into JSON."""
+    keys = [name if name not in names[:index] else f"{name}_{index}" for index, name in enumerate(names)]
+    return [
+        {
+            key: float(value) if isinstance(value, Decimal) else aware(value)
+            for key, value in zip(keys, row, strict=True)
+        }
+        for row in rows
+    ]

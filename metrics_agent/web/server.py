@@ -8,16 +8,23 @@ from collections.abc import Callable
 import uvicorn
 from fastapi import FastAPI
 
+from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError, MetricsError
+from metrics_agent.secrets import secret
+from metrics_agent.web.access import TOKEN_VARIABLE, Access
+
+
+def access_for(host: str, config: Config) -> Access:
+    access = Access(host, _is_loopback(host), secret(TOKEN_VARIABLE), config.settings.public_url)
+    if not access.is_loopback and access.token is None:
+        raise ConfigError(
+            f"--host {host} lets other machines in. Set {TOKEN_VARIABLE} to a long random secret, or leave out --host."
+        )
+    return access
 
 
 def listen(host: str, port: int) -> socket.socket:
     """Bound before any job starts, so that a taken port is told at once."""
-    if not _is_loopback(host):
-        raise ConfigError(
-            f"--host {host}: the pages have no sign-in, so they are served on loopback only. "
-            "Put a proxy that signs people in before them, and set `public_url`."
-        )
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -25,7 +32,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def serve_until_stopped(app: FastAPI, listener: socket.socket, on_start: Callable[[], None] | None = None) -> None:
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, server_header=False))
     # uvicorn raises the signal again once it has stopped, which would kill a job in mid-delivery.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: setattr(server, "should_exit", True))

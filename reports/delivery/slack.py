@@ -77,6 +77,24 @@ class SlackBot:
 
         return _waiting_out_rate_limits(send)
 
+    def upload(self, image: bytes, name: str, description: str, channel_id: str, thread_ts: str) -> bool:
+        """False where Slack refuses it for good, as without the files:write scope. A picture is not worth a debt."""
+        try:
+            with _explained():
+                self.client.files_upload_v2(
+                    file=image,
+                    filename=name,
+                    title=description,
+                    alt_txt=description,
+                    channel=channel_id,
+                    thread_ts=thread_ts,
+                )
+        except DeliveryError as error:
+            if error.is_outage:
+                raise
+            return False
+        return True
+
     def identity(self) -> str:
         with _explained():
             reply = self.client.auth_test()

@@ -161,3 +161,11 @@ def test_the_cost_of_a_task(project, chat, claude):
     assert "$1.50" in chat.ask("cost of `SHOP-1.2`?")
     assert "Per shipped task" in chat.ask("ledger 30")
     assert "There is no task or epic 'shop-9'" in chat.ask("cost shop-9")
+
+
+def test_agents(project, chat):
+    project.track(issue("a", "blocked", assignee="gastown/polecats/nux"))
+    chat.start()
+    assert "gastown/polecats/nux" in chat.ask("agents")
+    assert "Title of a" in chat.ask("agents gastown/polecats/nux")
+    assert "There is no agent" in chat.ask("agents gastown/polecats/nux --set alerts=off")

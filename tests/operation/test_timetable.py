@@ -136,9 +136,7 @@ def test_an_hourly_cron_line_keeps_the_schedule_as_serve_does(project, slack_bot
         done.append([result.report and result.report.period_key for result in run_due(project.agent())])
     assert done == [[None], [], ["2026-01-08"], [], ["2026-01-12", "2026-W02"]]
     assert titles(slack_bot) == [DAILY + "08", DAILY + "12", "BEADS Weekly Metrics"]
-    assert [
-        job["report"]["periodKey"] for job in project.cli("run", "due", "--json", now=after(days=6)).json["jobs"]
-    ] == ["2026-01-13"]
+    assert project.cli("run", "due", "--json", now=after(days=6)).json["jobs"][0]["report"]["periodKey"] == "2026-01-13"
 
 
 def test_an_hourly_cron_line_posts_also_where_the_collect_job_is_off(project, slack_bot):

@@ -58,11 +58,12 @@ class SlackServer(StandIn):
         self.messages = []
         # What came through slash commands' response_url.
         self.responses = []
-        self.scopes = {"app_mentions:read", "chat:write", "commands", "channels:read", "groups:read"}
+        self.scopes = {"app_mentions:read", "chat:write", "commands", "files:write", "channels:read", "groups:read"}
         self.joined = set(CHANNELS.values())
         # People's messages, as (channel, ts), under which a thread may start.
         self.said = set()
         self.socket_url = None
+        self.uploaded, self.files = None, []
 
     @property
     def posts(self):
@@ -74,6 +75,9 @@ class SlackServer(StandIn):
 
     def answer(self, call):
         path, authorization, body = urlsplit(call.path).path, call.headers["Authorization"], call.body
+        if path == "/upload/F1":
+            self.uploaded = body
+            return 200, "OK"
         if not path.startswith("/api/"):
             message = json.loads(body)
             inbox = {self.webhook_path: self.messages, self.response_path: self.responses}.get(path)
@@ -93,6 +97,15 @@ class SlackServer(StandIn):
                 return 200, {"ok": True, "url": self.socket_url}
             case "conversations.info":
                 return 200, self._info(dict(parse_qsl(urlsplit(call.path).query or body.decode()))["channel"])
+            case "files.getUploadURLExternal" if "files:write" not in self.scopes:
+                return 200, {"ok": False, "error": "missing_scope"}
+            case "files.getUploadURLExternal":
+                return 200, {"ok": True, "file_id": "F1", "upload_url": f"{self.url}/upload/F1"}
+            case "files.completeUploadExternal":
+                self.files.append(
+                    dict(parse_qsl(urlsplit(call.path).query or body.decode())) | {"content": self.uploaded}
+                )
+                return 200, {"ok": True, "files": [{"id": "F1"}]}
             case "chat.postMessage":
                 return 200, self._post(json.loads(body))
         return 200, {"ok": False, "error": "unknown_method"}

@@ -29,7 +29,7 @@ with_pulls AS (
 )
 
 SELECT
-    pieces.* EXCLUDE (child, assigned_task), task_id, pr_number, pr_state,
+    pieces.* EXCLUDE (child, assigned_task), task_id, task_agent, pr_number, pr_state,
     coalesce(task_outcome, CASE pr_state WHEN 'merged' THEN 'shipped' WHEN 'closed' THEN 'abandoned' WHEN 'open' THEN 'in_flight' END, 'unattributed')
         AS outcome,
     CASE

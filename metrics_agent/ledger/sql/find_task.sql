@@ -1,6 +1,6 @@
 -- The task, whatever the case it was typed in, and when the oldest of it and its descendants was created.
 WITH RECURSIVE known AS MATERIALIZED (
-    FROM versions WHERE is_last_known AND (is_work_item OR is_epic) AND coalesce(created_at <= $now, true)
+    FROM versions WHERE is_last_known AND coalesce(created_at <= $now, true)
 ),
 edges AS MATERIALIZED (
     SELECT id AS child, unnest([edge.target FOR edge IN edges IF edge.type = 'parent-child']) AS id FROM known

@@ -35,10 +35,11 @@ WITH classified AS (
 named AS (
     SELECT
         classified.*,
-        coalesce(by_assignee.alias, by_label.alias, by_assignee.role, labelled_agent) AS named_agent
+        coalesce(by_assignee.alias, by_label.alias, by_assignee.role, by_agent_label.alias, labelled_agent) AS named_agent
     FROM classified
     LEFT JOIN agent_names AS by_assignee ON by_assignee.name = assignee
     LEFT JOIN agent_names AS by_label ON by_label.name = aliased_label
+    LEFT JOIN agent_names AS by_agent_label ON by_agent_label.name = labelled_agent
 )
 
 SELECT

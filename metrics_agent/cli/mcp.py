@@ -1,0 +1,18 @@
+"""`mcp`."""
+
+import click
+
+from metrics_agent.agent import Agent
+from metrics_agent.cli.options import with_agent
+from metrics_agent.cli.output import Exit
+
+
+@click.command(epilog="Example: claude mcp add metrics -- metrics-agent mcp --repo ~/code/shop")
+@with_agent
+def mcp(agent: Agent) -> int:
+    """Serve read-only tools to an agent, over MCP on stdin and stdout."""
+    from metrics_agent.mcp.server import create_server
+
+    agent.progress = None
+    create_server(agent).run("stdio")
+    return Exit.DONE

@@ -1,0 +1,1 @@
+"""Which agents there are, and a page of facts on each."""

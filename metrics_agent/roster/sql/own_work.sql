@@ -1,0 +1,15 @@
+-- An agent's sessions are those that ran under one of its names, and those that spent on its tasks in the window.
+CREATE OR REPLACE TEMP TABLE own_entries AS
+SELECT entries.*, runtime, session_id
+FROM entries JOIN ledger_sessions USING (session)
+WHERE task_agent = $name OR list_contains($profiles::VARCHAR[], profile) OR list_contains($cron_jobs::VARCHAR[], cron_job_id)
+   OR list_contains($runtimes::VARCHAR[], runtime);
+
+CREATE OR REPLACE TEMP TABLE own_sessions AS
+SELECT
+    runtime, session_id, started_at, last_at, status, model, api_calls, tool_calls, cost_usd,
+    list_contains($profiles::VARCHAR[], profile) OR list_contains($cron_jobs::VARCHAR[], cron_job_id)
+        OR list_contains($runtimes::VARCHAR[], runtime) AS bears_its_name
+FROM session_facts
+WHERE started_at <= $now AND ($profile::VARCHAR IS NULL OR profile = $profile)
+  AND (bears_its_name OR (runtime, session_id) IN (SELECT runtime, session_id FROM own_entries))

@@ -1,0 +1,146 @@
+"""The console's addresses, its sign-in, and its one form."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, quote, urlencode
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from metrics_agent import analyses
+from metrics_agent.agent import Agent
+from metrics_agent.errors import ConfigError, MetricsError, SourceOffError
+from metrics_agent.periods import parse_time
+from metrics_agent.roster import views
+from metrics_agent.web.access import COOKIE, SIGN_IN, SIGNED_IN_SECONDS, Access
+from metrics_agent.web.page_data import Choice, PageData
+from metrics_agent.web.shelf import Shelf
+from reports.model import Report
+from reports.rendering import Renderer
+
+# Each page, with the days that it covers unless asked. Its data and its template bear its name.
+PAGES: dict[str, tuple[str, float | None]] = {
+    "/": ("overview", None),
+    "/console/agents": ("agents", None),
+    "/console/agents/{name:path}": ("one_agent", 7),
+    "/console/ledger": ("ledger", 7),
+    "/console/ledger/{name:path}": ("task", None),
+    "/console/efficiency": ("efficiency", 7),
+    "/console/smells": ("smells", 7),
+    "/console/budgets": ("budgets", None),
+    "/console/skills": ("skills", 7),
+    "/console/alerts": ("alerts", None),
+    "/console/reports": ("reports", None),
+}
+_LARGEST_FORM = 10_000
+_DIGEST_SECONDS = 60
+
+
+async def _form(request: Request) -> dict[str, str]:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _LARGEST_FORM:
+            raise HTTPException(413, "The form is too large.")
+    return dict(parse_qsl(body.decode(errors="replace")))
+
+
+Form = Annotated[dict[str, str], Depends(_form)]
+
+
+class Console:
+    def __init__(self, agent: Agent, access: Access) -> None:
+        self.agent, self.access, self.shelf = agent, access, Shelf(agent)
+        self.data = PageData(agent, self.digest)
+        self.renderer = Renderer(agent.config.zone, agent.config.templates_dir)
+        for path, (page, days) in PAGES.items():
+            if "{" not in path:
+                self.shelf.pin((page, Choice(days=days)), partial(self._gather, page, Choice(days=days)))
+
+    def digest(self) -> Report:
+        """The overview and the gauges share it."""
+        return self.shelf.get("digest", lambda: self.agent.report("daily", collect=False), _DIGEST_SECONDS)
+
+    def routes(self) -> APIRouter:
+        routes = APIRouter(include_in_schema=False)
+        for path, (name, days) in PAGES.items():
+            routes.get(path)(self._page(name, days))
+        routes.get("/console")(lambda: RedirectResponse("/"))
+        routes.get("/console/")(lambda: RedirectResponse("/"))
+        routes.get("/console/reports/{period}/{key}")(self._stored_report)
+        routes.post("/console/agents/{name:path}")(self._set_toggle)
+        routes.get(SIGN_IN)(self._ask_for_token)
+        routes.post(SIGN_IN)(self._sign_in)
+        routes.post("/console/sign-out")(self._sign_out)
+        return routes
+
+    def render(self, request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+        frame = {
+            "repository": self.agent.config.repo.name,
+            "path": request.scope["path"],
+            "asked": request.query_params,
+            "profile": request.query_params.get("profile") or None,
+            "has_token": self.access.token is not None,
+            "is_signed_in": self.access.is_signed_in(request),
+            **dict.fromkeys(("days", "made_at")),
+            "profiles": [],
+            "sources": [],
+        }
+        return HTMLResponse(self.renderer.page(f"console/{template}.html.j2", **frame | values), status)
+
+    def _page(self, page: str, usual_days: float | None) -> Callable[..., Response]:
+        def show(request: Request, profile: str = "", days: float | None = None, before: str | None = None) -> Response:
+            choice = Choice(
+                profile or None,
+                usual_days if days is None or usual_days is None else days,
+                request.path_params.get("name"),
+                parse_time(before, self.agent.config.zone, "before") if before else None,
+            )
+            self.shelf.collect_if_nobody_has()
+            profiles = self.shelf.get("profiles", lambda: analyses.profiles(self.agent, collect=False))
+            try:
+                shown = self.shelf.get(
+                    (page, choice), lambda: getattr(self.data, page)(choice) | {"made_at": self.agent.now()}
+                )
+            except MetricsError as error:
+                if isinstance(error, ConfigError) and not isinstance(error, SourceOffError):
+                    raise
+                return self.render(
+                    request, "empty", page=page, cause=str(error), is_off=isinstance(error, SourceOffError)
+                )
+            return self.render(request, page, days=choice.days, profiles=profiles, **shown)
+
+        return show
+
+    def _gather(self, page: str, choice: Choice) -> dict[str, Any]:
+        return {"made_at": self.agent.now(), **getattr(self.data, page)(choice)}
+
+    def _stored_report(self, request: Request, period: str, key: str, download: bool = False) -> Response:
+        report = self.data.stored_report(period, key)
+        if not download:
+            return self.render(request, "report", task_ids=report.named_task_ids(), **self.renderer.laid_out(report))
+        saved_as = {"Content-Disposition": f'attachment; filename="{report.period}-{report.period_key}.html"'}
+        return HTMLResponse(self.renderer.html(report), headers=saved_as)
+
+    def _set_toggle(self, request: Request, name: str, form: Form) -> Response:
+        change = views.change_settings(self.agent, name, form, collect=False)
+        asked = dict(request.query_params) | {"saved": "restart" if change.restart_required else "next run"}
+        return RedirectResponse(f"/console/agents/{quote(change.name, safe='')}?{urlencode(asked)}#settings", 303)
+
+    def _ask_for_token(self, request: Request) -> Response:
+        return self.render(request, "sign_in", was_wrong=False)
+
+    def _sign_in(self, request: Request, form: Form, next: str = "/") -> Response:
+        if not self.access.is_token(form.get("token", "")):
+            return self.render(request, "sign_in", 401, was_wrong=True)
+        response = RedirectResponse(next if next.startswith(("/console/", "/?")) else "/", 303)
+        cookie = self.access.cookie(int(time.time()) + SIGNED_IN_SECONDS)
+        is_secure = request.headers.get("Origin", "").startswith("https:")
+        response.set_cookie(COOKIE, cookie, SIGNED_IN_SECONDS, httponly=True, samesite="lax", secure=is_secure)
+        return response
+
+    def _sign_out(self) -> Response:
+        response = RedirectResponse("/", 303)
+        response.delete_cookie(COOKIE)
+        return response

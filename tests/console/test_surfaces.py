@@ -1,0 +1,162 @@
+"""The command line, the API and MCP give the same figures, and refuse the same mistakes."""
+
+import asyncio
+import json
+import os
+
+import pytest
+import schemathesis
+from hypothesis import given, settings
+from mcp import Client, StdioServerParameters
+from prometheus_client.parser import text_string_to_metric_families
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import response_schema_conformance
+
+from metrics_agent.mcp.bounds import MAX_BYTES, bounded
+from tests.console.conftest import BEARER, NUX
+from tests.support.project import COMMAND, NOW, issue
+
+SAME = [
+    ("health", "/api/health", "health", {}),
+    ("report weekly", "/api/report/weekly", "report", {"period": "weekly"}),
+    ("agents", "/agents", "agents", {}),
+    (f"agents {NUX} --days 1", f"/agents/{NUX}?days=1", "agents", {"name": NUX, "days": 1}),
+    ("ledger", "/api/ledger", "ledger", {}),
+    ("ledger s-1", "/api/ledger?task_id=s-1", "ledger", {"task_id": "s-1"}),
+    ("stats smells --profile writer", "/api/smells?profile=writer", "smells", {"profile": "writer"}),
+    (
+        "budget forecast --scope profile --id writer",
+        "/api/budget/forecast?scope=profile&id=writer",
+        "forecast",
+        {"scope": "profile", "id": "writer"},
+    ),
+    ("stats efficiency --days 3 --limit 2", "/api/efficiency?days=3&limit=2", None, None),
+    ("budget", "/api/budget", None, None),
+]
+
+
+def over_mcp(project, *calls):
+    async def ask():
+        arguments = [*COMMAND[1:], "mcp", "--repo", str(project.root), "--now", NOW.isoformat()]
+        async with Client(StdioServerParameters(command=COMMAND[0], args=arguments, env=dict(os.environ))) as client:
+            return (await client.list_tools()).tools, [await client.call_tool(*call) for call in calls]
+
+    return asyncio.run(ask())
+
+
+def figures(reply):
+    """Each surface collects, and so has its own time of collection."""
+    return {key: value for key, value in reply.items() if key != "sources"}
+
+
+def test_equal_numbers(project, swarm, serve):
+    project.collect()
+    client = serve()
+    told = iter(over_mcp(project, *(case[2:] for case in SAME if case[2]))[1])
+    for command, address, tool, _ in SAME:
+        printed = figures(project.cli(*command.split(), "--json").json)
+        assert figures(client.get(address).json()) == printed, command
+        assert not tool or figures(next(told).structured_content) == printed, command
+    assert client.get(f"/agents/{NUX}/metrics").json()["cost_usd"] == 2.5
+    assert client.get("/agents/gastown%2Fpolecats%2Fnux").json()["name"] == NUX
+    assert client.get("/api/profiles").json()["profiles"][1:] == ["writer"]
+
+
+def test_mcp_only_reads_and_its_replies_are_bounded(project, swarm, tmp_path):
+    refused = [
+        "DELETE FROM issue_versions",
+        f"FROM read_text('{project.beads}/issues.jsonl')",
+        f"COPY issues TO '{tmp_path}/out.csv'",
+    ]
+    tools, (wide, missing, *refusals) = over_mcp(
+        project,
+        ("sql", {"query": "SELECT repeat('x', 100000) AS text FROM range(300)"}),
+        ("agents", {"name": "nobody"}),
+        *(("sql", {"query": query}) for query in refused),
+    )
+    assert {tool.name for tool in tools if tool.annotations.read_only_hint} == {
+        "health",
+        "report",
+        "agents",
+        "ledger",
+        "smells",
+        "forecast",
+        "sql",
+    }
+    assert (wide.structured_content["has_more"], wide.structured_content["truncated"]) == (True, ["rows", "rows.text"])
+    assert len(json.dumps(wide.structured_content)) < 1.1 * MAX_BYTES
+    assert (missing.is_error, "There is no agent 'nobody'" in missing.content[0].text) == (True, True)
+    assert ([reply.is_error for reply in refusals], (tmp_path / "out.csv").exists()) == ([True] * 3, False)
+    assert project.rows("SELECT count(*) FROM issues") == [(6,)]
+
+
+def test_a_short_reply_is_left_whole():
+    assert bounded({"rows": [1, "a"]}) == {"rows": [1, "a"]}
+
+
+def test_a_bad_parameter_is_named(swarm, serve):
+    client = serve()
+    for address, status, name in (
+        ("/api/ledger?days=soon", 400, "days"),
+        ("/api/smells?days=-1", 400, "days must be above 0"),
+        ("/api/efficiency?limit=-1", 400, "limit"),
+        ("/api/ledger?since=yesterday", 400, "since"),
+        ("/api/budget/forecast?scope=sender", 400, "needs id"),
+        ("/api/report/monthly", 400, "period"),
+        ("/api/report/weekly?week=9", 400, "week"),
+        ("/console/ledger?days=nan", 400, "days"),
+        ("/agents/nobody/metrics", 404, "nobody"),
+        ("/console/ledger/s-404", 404, "s-404"),
+    ):
+        reply = client.get(address)
+        assert (reply.status_code, name in reply.text) == (status, True), address
+    assert "model" in client.patch("/agents/writer/settings", json={"model": True}, headers=BEARER).json()["detail"]
+
+
+def test_schemathesis_finds_no_server_error(project, swarm, serve):
+    project.collect()
+    schema = schemathesis.openapi.from_url(str(serve().base_url.join("/openapi.json")))
+    for operation in (found.ok() for found in schema.get_all_operations()):
+        for mode in schemathesis.GenerationMode:
+            if mode.is_negative and not operation.query:
+                continue
+
+            @settings(max_examples=8)
+            @given(case=operation.as_strategy(generation_mode=mode))
+            def check(case):
+                if "name" in case.path_parameters and len(str(case.query)) % 2:
+                    case.path_parameters["name"] = "writer"
+                case.call_and_validate(headers=BEARER, checks=[not_a_server_error, response_schema_conformance])
+
+            check()
+
+
+def test_gauges_leave_out_what_is_unknown(swarm, serve):
+    families = text_string_to_metric_families(serve().get("/metrics").text)
+    gauges = {
+        (sample.name, *(value for key, value in sample.labels.items() if key != "repository")): sample.value
+        for family in families
+        for sample in family.samples
+    }
+    assert (gauges["metrics_agent_tasks", "blocked"], gauges["metrics_agent_spend_last_24h_usd", "shipped"]) == (1, 2.5)
+    assert ("metrics_agent_prs_last_24h", "merged") not in gauges
+
+
+def test_a_page_follows_the_warehouse(project, serve):
+    project.track(issue("a", assignee="first"))
+    client = serve()
+    assert "first" in client.get("/console/agents").text
+    project.collect(issue("b", assignee="second"))
+    assert "second" in client.get("/console/agents").text
+
+
+@pytest.mark.parametrize("may_upload", [True, False])
+def test_the_weekly_thread_gets_a_chart(project, swarm, slack_bot, may_upload):
+    slack_bot.scopes -= set() if may_upload else {"files:write"}
+    project.advance(days=5)
+    project.configure(beads={"stale_after_days": 99})
+    assert [project.run("weekly").troubles for _ in range(2)] == [[], []]
+    (digest,) = (post for post in slack_bot.posts if "Weekly" in post["text"])
+    assert [(file["thread_ts"], file["content"][1:4]) for file in slack_bot.files] == [
+        (digest["ts"], b"PNG")
+    ] * may_upload

@@ -9,12 +9,14 @@ import pytest
 
 from metrics_agent.cli.main import COMMANDS, cli
 from metrics_agent.config.model import FileSettings, ScheduleSettings
+from metrics_agent.roster.views import AgentPage, Change
 from metrics_agent.telemetry.backtest import Backtest
 from metrics_agent.telemetry.budgets import Forecast
 from metrics_agent.telemetry.efficiency import Efficiency
 from metrics_agent.telemetry.skills import Skills
 from metrics_agent.telemetry.smells import Smells
 from metrics_agent.telemetry.usage import Usage
+from metrics_agent.web.api import api_routes
 from reports.model import Report, json_schema
 from tests.support.needs import ROOT
 
@@ -69,6 +71,12 @@ def test_report_keys():
 @pytest.mark.parametrize("reply", [Efficiency, Smells, Usage, Skills, Forecast, Backtest])
 def test_telemetry_keys(reply):
     assert undocumented(keys(reply), "telemetry.md") == []
+
+
+def test_agent_keys_and_routes():
+    assert undocumented(keys(AgentPage) | keys(Change), "console.md") == []
+    manual = (ROOT / "docs/console.md").read_text()
+    assert [route.path for route in api_routes(None).routes if route.path.replace(":path", "") not in manual] == []
 
 
 def test_tables(project):

@@ -4,14 +4,16 @@ import signal
 import subprocess
 import time
 
-from tests.support.project import COMMAND, issue
+from tests.support.project import COMMAND, ago, issue
 
 
 def test_serve_catches_up_serves_the_linked_report_and_stops_cleanly(project, slack_bot):
     project.track(issue("a"))
     project.cli("run", "daily")
     server = subprocess.Popen(
-        [*COMMAND, "serve", "--port", "0", "--repo", project.root], stderr=subprocess.PIPE, text=True
+        [*COMMAND, "serve", "--port", "0", "--repo", project.root, "--now", ago(days=-3)],
+        stderr=subprocess.PIPE,
+        text=True,
     )
     try:
         port = next(int(found[1]) for line in server.stderr if (found := re.search(r"http://127.0.0.1:(\d+)", line)))

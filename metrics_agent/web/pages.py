@@ -100,9 +100,7 @@ class Console:
             self.shelf.collect_if_nobody_has()
             profiles = self.shelf.get("profiles", lambda: analyses.profiles(self.agent, collect=False))
             try:
-                shown = self.shelf.get(
-                    (page, choice), lambda: getattr(self.data, page)(choice) | {"made_at": self.agent.now()}
-                )
+                shown = self.shelf.get((page, choice), partial(self._gather, page, choice))
             except MetricsError as error:
                 if isinstance(error, ConfigError) and not isinstance(error, SourceOffError):
                     raise

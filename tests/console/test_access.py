@@ -43,7 +43,7 @@ def test_beyond_loopback_all_but_healthz_needs_it(project, swarm, serve):
 
 
 def test_a_write_needs_the_token_and_our_own_page(project, swarm, serve):
-    assert serve(None).patch(SETTINGS, json=OFF, headers={"Authorization": "Bearer "}).status_code == 403
+    assert serve(None).patch(SETTINGS, json=OFF, headers={"Authorization": "Bearer"}).status_code == 403
     client = serve()
     assert client.patch(SETTINGS, json=OFF).status_code == 401
     assert client.post("/console/sign-in", data={"token": "wrong"}).status_code == 401

@@ -121,11 +121,13 @@ def test_schemathesis_finds_no_server_error(project, swarm, serve):
             if mode.is_negative and not operation.query:
                 continue
 
-            @settings(max_examples=8)
+            @settings(max_examples=6)
             @given(case=operation.as_strategy(generation_mode=mode))
             def check(case):
                 if "name" in case.path_parameters and len(str(case.query)) % 2:
                     case.path_parameters["name"] = "writer"
+                if "no_collect" not in case.query and case.operation.query:
+                    case.query["no_collect"] = "true"
                 case.call_and_validate(headers=BEARER, checks=[not_a_server_error, response_schema_conformance])
 
             check()

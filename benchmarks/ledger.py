@@ -84,7 +84,7 @@ def run() -> Iterator[Result]:
         ("ledger --no-collect", [], 1.5),
         ("with --json", ["--json"], 1.5),
         (f"with all {DAYS} days", ["--days", str(DAYS)], None),
-        ("one task, the oldest", ["s-3"], None),
+        ("the oldest epic", ["s-1"], None),
     ):
         ours, baseline = side_by_side(
             lambda options=options: run_once([*ledger, *options], root.parent),  # type: ignore[misc]

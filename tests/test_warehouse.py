@@ -113,3 +113,11 @@ def test_sql_has_a_time_limit(project, monkeypatch):
     result = project.cli("sql", "SELECT sum(hash(range)) FROM range(10000000000)", "--no-collect")
     assert result.code == 1
     assert "ran for more than 0.2 s" in result.err
+
+
+def test_small_writes_do_not_each_keep_a_block(project):
+    warehouse = project.agent().warehouse
+    for number in range(40):
+        with warehouse.write() as session:
+            session.insert("derivations", name=str(number), fingerprint="x")
+    assert warehouse.path.stat().st_size < 4 * 2**20

@@ -12,8 +12,6 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    # Tables here mostly grow. Filling up row groups at a checkpoint would compress an import a second time.
-    "max_vacuum_tasks": 0,
 }
 _idle: dict[Path, duckdb.DuckDBPyConnection] = {}
 

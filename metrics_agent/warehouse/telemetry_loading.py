@@ -10,6 +10,10 @@ from collectors.telemetry.increments import FileCursor, Stream, StreamFailed
 from metrics_agent.warehouse.loading import stage
 from metrics_agent.warehouse.session import Session, script
 
+# A checkpoint merges row groups, which would compress a large import a second time. Small writes need it: each
+# would otherwise keep a block of its own for ever.
+_NO_MERGING = "SET max_vacuum_tasks = 0"
+_BULK_ROWS = 20_000
 # For each stream of calls: its table, its id column, and what tells a call from others of its session and time.
 _CALL_STREAMS = {
     "hermes_llm_calls": ("model_calls", "call_id", "input_tokens, output_tokens"),
@@ -23,6 +27,8 @@ class TelemetryLoader:
         self.parameters = {"source": source, "runtime": runtime, "collected_at": collected_at}
 
     def store(self, batch: Batch) -> None:
+        if len(batch.rows) >= _BULK_ROWS:
+            self.session.configure(_NO_MERGING)
         if batch.rows:
             stage(self.session, "staged", batch.rows)
             self.session.run(script(f"merge_{batch.table}"), **self.parameters)
@@ -58,6 +64,8 @@ class TelemetryLoader:
                 raise StreamFailed(str(error)) from error
             skipped = [row_id for (row_id,) in result.fetchall()] if stream.table in _CALL_STREAMS else []
             connection.unregister("incoming")
+        if stream.table in _CALL_STREAMS and self.session.value("SELECT count(*) FROM arrivals") >= _BULK_ROWS:
+            self.session.configure(_NO_MERGING)
         return self._add_calls(stream) if stream.table in _CALL_STREAMS else 0, skipped
 
     def _add_calls(self, stream: Stream) -> int:

@@ -104,5 +104,6 @@ def test_every_period_is_stored_once_and_every_due_report_delivered(
     }.items():
         record_property(name, value)
     if IS_LONG:
+        record_property("the warehouse, MB", project.agent().warehouse.path.stat().st_size / 2**20)
         record_property("memory in the second month, MB", max(memory[30:60]))
         record_property("memory in the last month, MB", max(memory[-30:]))

@@ -1,6 +1,7 @@
 """Fills the templates. A user's template of the same name takes the place of ours."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,12 @@ class Renderer:
         """Any Markdown template. Every value that it prints is escaped."""
         text = _render(self._markdown, name, {"limit": LIST_LIMIT, "follows_digest": False} | values)
         return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
+
+    def compile(self, *names: str) -> None:
+        """Ahead of filling them, which is when a mistake in one is told."""
+        for name in names:
+            with suppress(jinja2.TemplateError):
+                self._markdown.get_template(name)
 
     def _environment(self, loader: jinja2.BaseLoader, finalize: Any) -> jinja2.Environment:
         environment = jinja2.Environment(

@@ -1,7 +1,8 @@
 """Prints reports and what went wrong on the way to them."""
 
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -48,6 +49,19 @@ def print_report(report: Report, config: Config, output_format: str) -> None:
             print_json(messages(report, renderer, can_thread=False, link=None)[0])
         else:
             click.echo(renderer.html(report) if output_format == "html" else renderer.markdown(report), nl=False)
+
+
+def prepare_to_print(config: Config, *templates: str) -> None:
+    """Loads and compiles on another thread, while the caller waits for DuckDB."""
+
+    def prepare() -> None:
+        with suppress(ConfigError), rendering(config) as renderer:
+            renderer.compile(*templates)
+            from reports.terminal import draw
+
+            draw("| a | b | c |\n|---|---|---|\n| a | b | c |")
+
+    threading.Thread(target=prepare).start()
 
 
 def print_analysis(found: "Analysis", config: Config, as_json: bool) -> int:

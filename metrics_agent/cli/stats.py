@@ -101,4 +101,7 @@ def ledger(agent: Agent, task_id: str | None, as_json: bool, **options: Any) -> 
 
     With TASK_ID, show all that one task or epic has cost, with its timeline, sessions and evidence.
     """
+    if not as_json:
+        own = "ledger_task.md.j2" if task_id else "ledger.md.j2"
+        display.prepare_to_print(agent.config, own, "ledger_parts.md.j2", "stats_parts.md.j2")
     return display.print_analysis(analyses.ledger(agent, task_id, **options), agent.config, as_json)

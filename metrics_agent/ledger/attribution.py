@@ -1,6 +1,8 @@
 """Gives each model call of a window to at most one task. Nothing is stored, so links improve as data arrives."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from typing import Any
 
 from metrics_agent.config.loading import Config
 from metrics_agent.ledger.places import place_folders
@@ -16,7 +18,6 @@ UNSEEN_CLOSE_GRACE = HOUR
 
 def attribute(session: Session, config: Config, window: Window, now: datetime, profile: str | None = None) -> None:
     """Creates the temporary table `entries`, and those that it is made from. Outcomes are as of `now`."""
-    prepare_pull_mentions(session, config)
     values = {
         "start": window.start,
         "end": window.end,
@@ -25,16 +26,25 @@ def attribute(session: Session, config: Config, window: Window, now: datetime, p
         "github_repo": (config.repo.github or "").lower(),
         "unseen_close_grace": UNSEEN_CLOSE_GRACE,
     }
-    session.execute("SET VARIABLE unseen_close_grace = $unseen_close_grace", **values)
-    session.run(sql("tasks"), **values)
-    session.run(sql("sessions"), **values)
-    place_folders(session, config.repo)
-    for step in ("claims", "pulls", "assignees"):
+    # These tables are too small for DuckDB to split, so the telemetry's and the tracker's are made side by side.
+    with ThreadPoolExecutor(1) as pool:
+        finding = pool.submit(_find_sessions, session.beside(), config, values)
+        prepare_pull_mentions(session, config)
+        session.execute("SET VARIABLE unseen_close_grace = $unseen_close_grace", **values)
+        for step in ("tasks", "pulls"):
+            session.run(sql(step), **values)
+        finding.result()
+    for step in ("claims", "assignees"):
         session.run(sql(step), **values)
     values["has_assignees"] = session.value("SELECT EXISTS (FROM folder_assignees)")
     for step in ("pieces", "evidence", "inheritance", "entries"):
         session.run(sql(step), **values)
     _name_agents(session, config)
+
+
+def _find_sessions(session: Session, config: Config, values: dict[str, Any]) -> None:
+    session.run(sql("sessions"), **values)
+    place_folders(session, config.repo)
 
 
 def _name_agents(session: Session, config: Config) -> None:

@@ -8,7 +8,7 @@ from metrics_agent.warehouse.session import Session
 
 
 def place_folders(session: Session, repo: Repository) -> None:
-    """Creates `places` from the temporary table `folders`."""
+    """Creates `places` from `scratch.folders`."""
     # Editors and worktree tools put a repository's worktrees in a folder that is named after it.
     beside = [f"{glob.escape(str(repo.root))}{joint}worktrees/*" for joint in ".-_"]
     session.execute(

@@ -61,7 +61,7 @@ def limited_budgets(view: TelemetryView) -> list[BudgetState]:
 
 def _by_folder(view: TelemetryView, window: Window) -> list[Row]:
     view.session.execute(
-        f"""CREATE OR REPLACE TEMP TABLE folders AS
+        f"""CREATE OR REPLACE TABLE scratch.folders AS
             SELECT coalesce(call.cwd, session.cwd) AS folder, {SUM_CALLS}
             FROM {calls_in("global", of_one=False)} AS call
             LEFT JOIN (SELECT runtime, session_id, cwd FROM session_facts WHERE cwd IS NOT NULL) AS session

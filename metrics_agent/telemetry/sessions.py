@@ -54,11 +54,10 @@ class FinishedSessions:
         if not self.session.value(f"SELECT count(*) FROM ({went_on})", **self.parameters):
             return "session_facts"
         self.session.execute(f"CREATE OR REPLACE TEMP TABLE wanted AS {went_on}", **self.parameters)
-        self.session.has_changed_engine = True  # the table is shared, so that `beside` sees it
         derived.derive_facts(
-            self.session, "CREATE OR REPLACE TABLE memory.facts_then AS", now + timedelta(microseconds=1)
+            self.session, "CREATE OR REPLACE TABLE scratch.facts_then AS", now + timedelta(microseconds=1)
         )
-        return "(FROM session_facts WHERE last_at <= $now UNION ALL BY NAME FROM memory.facts_then)"
+        return "(FROM session_facts WHERE last_at <= $now UNION ALL BY NAME FROM scratch.facts_then)"
 
 
 def limit_clause(limit: int) -> str:

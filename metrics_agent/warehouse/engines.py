@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from metrics_agent.warehouse.session import Session
+from metrics_agent.warehouse.session import CONNECTION_SETTINGS, Session
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -26,14 +26,14 @@ def attached(path: Path, *, read_only: bool) -> Iterator[Session]:
         with engine.cursor() as connection:
             quoted = str(path).replace("'", "''")
             connection.execute(
-                f"ATTACH '{quoted}' AS warehouse (TYPE duckdb, READ_ONLY {read_only}); USE warehouse; "
-                "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false"
+                f"ATTACH '{quoted}' AS warehouse (TYPE duckdb, READ_ONLY {read_only}); "
+                f"ATTACH ':memory:' AS scratch; SET GLOBAL TimeZone = 'UTC'; {CONNECTION_SETTINGS}"
             )
             session = Session(connection)
             yield session
         # What was committed is safe in the log, even if it cannot be moved into the file now.
         with suppress(duckdb.Error):
-            is_reusable = not session.has_changed_engine and bool(engine.execute("DETACH warehouse"))
+            is_reusable = not session.has_changed_engine and bool(engine.execute("DETACH warehouse; DETACH scratch"))
     finally:
         if is_reusable:
             _idle.clear()

@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 
 Row = dict[str, Any]
+CONNECTION_SETTINGS = "SET search_path = 'warehouse,scratch'; SET enable_progress_bar = false"
 
 
 class Session:
@@ -47,8 +48,8 @@ class Session:
         self.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join(f'${name}' for name in row)})", **row)
 
     def beside(self) -> "Session":
-        """A second session on the same data, for another thread. It does not see this one's temporary tables."""
-        return Session(self.connection.cursor().execute("USE warehouse; SET enable_progress_bar = false"))
+        """A second session on the same data, for another thread. They share the tables in `scratch`, but no temporary ones."""
+        return Session(self.connection.cursor().execute(CONNECTION_SETTINGS))
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         result = self.execute(sql, **parameters)

@@ -1,4 +1,4 @@
-CREATE OR REPLACE TEMP TABLE task_outcomes AS
+CREATE OR REPLACE TEMP VIEW task_outcomes AS
 WITH pulled AS (
     SELECT
         task_id AS id, bool_or(pr_state = 'merged') AS has_merged, bool_and(pr_state IS NOT DISTINCT FROM 'closed') AS has_only_closed,

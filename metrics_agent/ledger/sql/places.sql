@@ -1,5 +1,5 @@
 -- A folder is inside if it is in the checkout, in what has ever been one of its worktrees, or in a listed folder.
-CREATE OR REPLACE TEMP TABLE places AS
+CREATE OR REPLACE TABLE scratch.places AS
 WITH ancestors AS (
     SELECT folder, unnest([array_to_string(parts[:depth], '/') FOR depth IN range(2, len(parts) + 1)]) AS path
     FROM (SELECT DISTINCT folder, string_split(folder, '/') AS parts FROM folders WHERE folder IS NOT NULL)

@@ -15,19 +15,24 @@ UNION SELECT coalesce(mode(base_branch), '') FROM own_pulls;
 
 -- Each pull request's tasks, by its best kind of evidence.
 CREATE OR REPLACE TEMP TABLE pull_tasks AS
-WITH opened_under_claim AS (
+WITH known_links AS MATERIALIZED (
+    SELECT runtime, session_id, happened_at, pr_number
+    FROM session_events JOIN ledger_pulls ON number = pr_number
+    -- A session is also linked to a pull request that it only looks at.
+    WHERE $github_repo IN ('', coalesce(lower(pr_repository), $github_repo))
+      AND created_at BETWEEN happened_at - INTERVAL 10 MINUTE AND happened_at + INTERVAL 10 MINUTE
+),
+
+opened_under_claim AS (
     SELECT link.pr_number AS number, claim.lowered_id
-    FROM (FROM session_events WHERE kind = 'pr' AND $github_repo IN ('', coalesce(lower(pr_repository), $github_repo))) AS link
+    FROM known_links AS link
     ASOF JOIN (
         SELECT runtime, session_id, happened_at, CASE WHEN count(*) = 1 AND min(kind) = 'claim' THEN min(lower(task_id)) END AS lowered_id
         FROM session_events
-        SEMI JOIN (FROM session_events WHERE kind = 'pr') USING (runtime, session_id)
+        SEMI JOIN known_links USING (runtime, session_id)
         WHERE kind IN ('claim', 'close') AND succeeded
         GROUP BY runtime, session_id, happened_at
     ) AS claim USING (runtime, session_id, happened_at)
-    JOIN ledger_pulls ON number = link.pr_number
-    -- A session is also linked to a pull request that it only looks at.
-    WHERE created_at BETWEEN link.happened_at - INTERVAL 10 MINUTE AND link.happened_at + INTERVAL 10 MINUTE
 ),
 
 weighed AS (

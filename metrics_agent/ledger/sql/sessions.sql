@@ -1,43 +1,52 @@
-CREATE OR REPLACE TEMP TABLE visits AS
+CREATE OR REPLACE TABLE scratch.visits AS
 SELECT DISTINCT runtime, session_id, cwd FROM model_calls WHERE called_at >= $start AND called_at < $end;
 
 -- The sessions that spent in the window, and those above them. Their numbers join faster than their ids.
-CREATE OR REPLACE TEMP TABLE ledger_sessions AS
+CREATE OR REPLACE TABLE scratch.ledger_sessions AS
 WITH RECURSIVE family AS (
-    SELECT DISTINCT runtime, session_id FROM visits
+    SELECT runtime, session_id, parent_session_id, cwd, started_at, profile, cron_job_id
+    FROM session_facts WHERE last_at >= $start AND (runtime, session_id) IN (SELECT runtime, session_id FROM visits)
     UNION
-    SELECT runtime, parent_session_id FROM family JOIN session_facts USING (runtime, session_id) WHERE parent_session_id IS NOT NULL
+    SELECT runtime, session_id, parent_session_id, cwd, started_at, profile, cron_job_id
+    FROM session_facts SEMI JOIN (
+        SELECT runtime, parent_session_id AS session_id FROM family
+        WHERE parent_session_id IS NOT NULL AND (runtime, parent_session_id) NOT IN (SELECT runtime, session_id FROM visits)
+    ) USING (runtime, session_id)
 )
-SELECT row_number() OVER () AS session, runtime, session_id, parent_session_id, cwd, started_at, profile, cron_job_id
-FROM family LEFT JOIN session_facts USING (runtime, session_id);
+SELECT row_number() OVER () AS session, * FROM family;
+
+-- A resumed session opens with lines from the one before it, which may hold its claim.
+SET VARIABLE earliest = (
+    SELECT least($start, min(started_at)) FROM sessions SEMI JOIN ledger_sessions USING (runtime, session_id)
+);
 
 -- Where each subagent's parent was working when it began.
-CREATE OR REPLACE TEMP TABLE spawns AS
+CREATE OR REPLACE TABLE scratch.spawns AS
 WITH pairs AS MATERIALIZED (
     SELECT child.session AS child, child.started_at AS called_at, parent.session, parent.runtime, parent.session_id,
-        parent.cwd AS first_cwd, parent.started_at AS parent_started_at
+        parent.cwd AS first_cwd
     FROM ledger_sessions AS child
     JOIN ledger_sessions AS parent ON parent.runtime = child.runtime AND parent.session_id = child.parent_session_id
 ),
 parent_calls AS (
     SELECT session, called_at, cwd, branch
     FROM model_calls JOIN (SELECT DISTINCT runtime, session_id, session FROM pairs) USING (runtime, session_id)
-    WHERE called_at >= (SELECT min(parent_started_at) FROM pairs)
+    WHERE called_at >= getvariable('earliest')
 )
 SELECT child, session, pairs.called_at, coalesce(cwd, first_cwd) AS folder, branch
 FROM pairs ASOF LEFT JOIN parent_calls USING (session, called_at);
 
 -- These sessions' commands, and anyone's close since the first of them began.
-CREATE OR REPLACE TEMP TABLE commands AS
+CREATE OR REPLACE TABLE scratch.commands AS
 SELECT
     session, kind, lower(task_id) AS lowered_id, pr_number, branch, happened_at, position,
     coalesce(called_at, happened_at) AS called_at, coalesce(events.cwd, ledger_sessions.cwd) AS folder
 FROM session_events AS events LEFT JOIN ledger_sessions USING (runtime, session_id)
-WHERE kind <> 'interrupt' AND succeeded IS NOT false AND happened_at < $now
-  AND (session IS NOT NULL OR kind = 'close' AND happened_at >= (SELECT min(started_at) FROM ledger_sessions))
+WHERE kind <> 'interrupt' AND succeeded IS NOT false AND happened_at < $now AND happened_at >= getvariable('earliest')
+  AND (session IS NOT NULL OR kind = 'close')
   AND (kind <> 'pr' OR $github_repo IN ('', coalesce(lower(pr_repository), $github_repo)));
 
-CREATE OR REPLACE TEMP TABLE folders AS
+CREATE OR REPLACE TABLE scratch.folders AS
 SELECT cwd AS folder FROM visits
 UNION SELECT cwd FROM ledger_sessions
 UNION SELECT folder FROM spawns

@@ -4,9 +4,9 @@ SELECT
     id, lower(id) AS lowered_id, title, created_at, started_at, is_epic, is_work_item OR is_epic AS is_work,
     nullif(agent, 'unassigned') AS agent,
     [edge.target FOR edge IN edges IF edge.type = 'parent-child'] AS parents,
-    CASE WHEN status = 'closed' THEN least(closed_at, status_held_from) ELSE status_held_from END <= $now AS is_known,
+    status_from <= $now AS is_known,
     CASE WHEN is_known THEN status END AS status,
-    CASE WHEN is_known AND NOT is_live THEN least(closed_at, status_held_from) END AS closed_at,
+    CASE WHEN is_known AND NOT is_live THEN status_from END AS closed_at,
     CASE
         WHEN NOT is_known THEN NULL
         WHEN is_marked_failed THEN 'failed'
@@ -14,5 +14,4 @@ SELECT
         WHEN is_last_known AND seen_until <= $now THEN 'deleted'
     END AS ending
 FROM versions
-WHERE (previous_seen_from IS NULL OR is_known) AND coalesce(next_status_from > $now, true) AND coalesce(created_at <= $now, true)
-QUALIFY row_number() OVER (PARTITION BY id ORDER BY seen_from DESC) = 1
+WHERE (previous_seen_from IS NULL OR is_known) AND coalesce(later_status_from > $now, true) AND coalesce(created_at <= $now, true)

@@ -1,6 +1,6 @@
 -- Every stored version of every issue, with what its fields and labels mean. Our own reports count nowhere.
 CREATE OR REPLACE TEMP TABLE versions AS
-WITH classified AS (
+WITH classified AS NOT MATERIALIZED (
     SELECT
         stored.*,
         status NOT IN ('closed', 'pinned') AS is_live,
@@ -26,13 +26,14 @@ WITH classified AS (
         [label FOR label IN labels IF list_contains($aliased_labels, label)][1] AS aliased_label,
         [label[7:] FOR label IN labels IF label LIKE 'agent:_%' AND label <> 'agent:failed'][1] AS labelled_agent,
         -- A change of status moves updated_at, so the status has held since then at the latest.
-        least(seen_from, updated_at) AS status_held_from
+        least(seen_from, updated_at) AS status_held_from,
+        CASE WHEN status = 'closed' THEN least(closed_at, status_held_from) ELSE status_held_from END AS status_from
     FROM issue_versions AS stored
     LEFT JOIN excluded_titles AS excluded USING (title)
     WHERE repo = $repo AND NOT is_report
 ),
 
-named AS (
+named AS NOT MATERIALIZED (
     SELECT
         classified.*,
         coalesce(by_assignee.alias, by_label.alias, by_assignee.role, by_agent_label.alias, labelled_agent) AS named_agent
@@ -40,22 +41,35 @@ named AS (
     LEFT JOIN agent_names AS by_assignee ON by_assignee.name = assignee
     LEFT JOIN agent_names AS by_label ON by_label.name = aliased_label
     LEFT JOIN agent_names AS by_agent_label ON by_agent_label.name = labelled_agent
+),
+
+-- Most issues have one version, and sorting them all would take longer than the rest.
+histories AS (
+    SELECT
+        id, seen_from,
+        last_value(named_agent IGNORE NULLS) OVER history AS last_agent,
+        lag(seen_from) OVER history AS previous_seen_from,
+        lag(needs_human) OVER history AS previous_needs_human,
+        lag(is_marked_failed) OVER history AS previous_marked_failed,
+        last_value(CASE WHEN is_live THEN is_marked_failed END IGNORE NULLS) OVER history AS failed_while_live,
+        lead(status_from) OVER history AS next_status_from,
+        min(status_from) OVER (history ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS later_status_from,
+        lead(seen_from) OVER history AS next_seen_from
+    FROM named
+    WHERE id IN (SELECT id FROM issue_versions WHERE repo = $repo AND seen_until IS NOT NULL)
+    WINDOW history AS (PARTITION BY id ORDER BY seen_from)
 )
 
 SELECT
-    * EXCLUDE (repo, aliased_label, labelled_agent, named_agent),
+    named.* EXCLUDE (repo, aliased_label, labelled_agent, named_agent),
     -- Closing or failing a task often clears its assignee; the work was still that agent's.
-    coalesce(
-        named_agent,
-        CASE WHEN NOT is_live OR is_marked_failed THEN last_value(named_agent IGNORE NULLS) OVER history END,
-        'unassigned'
-    ) AS agent,
-    lag(seen_from) OVER history AS previous_seen_from,
-    lag(needs_human, 1, false) OVER history AS previous_needs_human,
-    lag(is_marked_failed, 1, false) OVER history AS previous_marked_failed,
-    coalesce(last_value(CASE WHEN is_live THEN is_marked_failed END IGNORE NULLS) OVER history, false) AS failed_while_live,
-    lead(CASE WHEN status = 'closed' THEN least(closed_at, status_held_from) ELSE status_held_from END) OVER history
-        AS next_status_from,
-    lead(seen_from) OVER history IS NULL AS is_last_known
+    coalesce(named_agent, CASE WHEN NOT is_live OR is_marked_failed THEN last_agent END, 'unassigned') AS agent,
+    previous_seen_from,
+    coalesce(previous_needs_human, false) AS previous_needs_human,
+    coalesce(previous_marked_failed, false) AS previous_marked_failed,
+    coalesce(failed_while_live, is_live AND is_marked_failed) AS failed_while_live,
+    next_status_from,
+    later_status_from,
+    next_seen_from IS NULL AS is_last_known
 FROM named
-WINDOW history AS (PARTITION BY id ORDER BY seen_from)
+LEFT JOIN histories USING (id, seen_from)

@@ -22,7 +22,7 @@ from tests.support.project import COMMAND, NOW, closed, issue, many
         (["report", "monthly"], "daily"),
         (["collect", "jira"], "The sources are: beads"),
         (["backfill"], "--since"),
-        (["serve", "--host", "example.com"], "loopback"),
+        (["serve", "--host", "example.com"], "METRICS_AGENT_TOKEN"),
     ],
 )
 def test_wrong_usage_exits_2_with_the_fix(project, arguments, told):

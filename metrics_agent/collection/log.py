@@ -80,7 +80,7 @@ class CollectionLog:
         return later if missed_changes else earlier
 
     def _find(self, condition: str, order: str, instant: datetime | None = None) -> Attempt | None:
-        row: Row | None = self.session.row(
+        row: Row | None = self.session.stored_row(
             f"""SELECT * EXCLUDE (repo) FROM collections WHERE repo = $repo AND source = $source AND {condition}
                 ORDER BY collected_at {order} LIMIT 1""",
             repo=self.repo,

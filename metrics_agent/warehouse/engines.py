@@ -29,7 +29,7 @@ def attached(path: Path, *, read_only: bool) -> Iterator[Session]:
                 f"ATTACH '{quoted}' AS warehouse (TYPE duckdb, READ_ONLY {read_only}); "
                 f"ATTACH ':memory:' AS scratch; SET GLOBAL TimeZone = 'UTC'; {CONNECTION_SETTINGS}"
             )
-            session = Session(connection)
+            session = Session(connection, is_read_only=read_only)
             yield session
         # What was committed is safe in the log, even if it cannot be moved into the file now.
         with suppress(duckdb.Error):

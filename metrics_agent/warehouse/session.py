@@ -15,11 +15,12 @@ CONNECTION_SETTINGS = "SET search_path = 'warehouse,scratch'; SET enable_progres
 class Session:
     """Queries take named parameters, written `$name`. Parameters that a query does not use are ignored."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, *, is_read_only: bool = False) -> None:
         self.connection = connection
         # Then the engine is not used for another session.
         self.has_changed_engine = False
         self._prepared: set[str] = set()
+        self._answers: dict[object, Row | None] | None = {} if is_read_only else None
 
     def is_first(self, preparation: str) -> bool:
         """True once, for temporary tables that several analyses share."""
@@ -58,6 +59,13 @@ class Session:
 
     def row(self, sql: str, /, **parameters: Any) -> Row | None:
         return next(iter(self.rows(sql, **parameters)), None)
+
+    def stored_row(self, sql: str, /, **parameters: Any) -> Row | None:
+        """For a query on stored tables alone. They cannot change while they are read, so it is asked only once."""
+        answers, key = {} if self._answers is None else self._answers, (sql, *parameters.items())
+        if key not in answers:
+            answers[key] = self.row(sql, **parameters)
+        return answers[key]
 
     def totals(self, sql: str, /, **parameters: Any) -> Row:
         """The single row of an aggregate."""

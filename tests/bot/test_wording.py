@@ -51,7 +51,7 @@ def test_each_request_is_understood_as_help_words_it_and_is_in_the_manual():
 
 def test_the_manifest_asks_for_what_the_bot_uses_and_no_more():
     manifest = yaml.safe_load((ROOT / "docs/slack-app-manifest.yaml").read_text())
-    assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES | SCOPES_FOR_NAMES
+    assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES | SCOPES_FOR_NAMES | {"files:write"}
     assert manifest["settings"]["socket_mode_enabled"]
     assert manifest["settings"]["event_subscriptions"] == {"bot_events": ["app_mention"]}
     assert [command["command"] for command in manifest["features"]["slash_commands"]] == ["/beads"]

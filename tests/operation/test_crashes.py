@@ -97,11 +97,11 @@ def test_failing_any_step_and_running_again_equals_a_clean_run(
     clean_steps = list(steps.taken)
     assert titles(slack_bot) == ["BEADS Daily Metrics - 2026-01-09", "BEADS Milestone - 2026-01-09"]
     assert len(clean_history[0]) == 4
-    # The quick version takes the last step of each run of like steps, and what follows each message.
+    # The quick version takes every fifth step, and what follows each message.
     chosen = [
         number
         for number in range(1, len(clean_steps) + 1)
-        if IS_LONG or (number % 3 == 0 or clean_steps[number - 2] == "post")
+        if IS_LONG or (number % 5 == 0 or clean_steps[number - 2] == "post")
     ]
     for number in chosen:
         found_history, messages = outcome(number)

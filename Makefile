@@ -36,7 +36,7 @@ schema: setup
 lock:
 	rm -rf $(VENV)
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) install -q -e ".[dev]"
+	$(PIP) install -q -e ".[dev]" -e "./runtime[embeddings]"
 	$(PIP) freeze --exclude-editable > requirements-dev.txt
 
 $(BIN)/python:
@@ -47,6 +47,6 @@ $(VENV)/.run: pyproject.toml requirements-dev.txt | $(BIN)/python
 	$(PIP) install -q -c requirements-dev.txt -e .
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml requirements-dev.txt | $(BIN)/python
-	$(PIP) install -q -c requirements-dev.txt -e ".[dev]"
+$(VENV)/.dev: pyproject.toml runtime/pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(PIP) install -q -c requirements-dev.txt -e ".[dev]" -e "./runtime[embeddings]"
 	@touch $@ $(VENV)/.run

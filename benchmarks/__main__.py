@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("tracker", "hermes", "transcripts", "forecast", "anomalies", "ledger", "console", "unattended")
+NAMES = ("tracker", "hermes", "transcripts", "forecast", "anomalies", "ledger", "console", "runtime", "unattended")
 
 missed = 0
 for name in sys.argv[1:] or NAMES:

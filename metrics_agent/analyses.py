@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from metrics_agent.agent import Agent
-from metrics_agent.collection.sources import SESSION_SOURCES, SKILL_LOG, SOURCES
+from metrics_agent.collection.sources import RUNTIME, SESSION_SOURCES, SKILL_LOG, SOURCES
 from metrics_agent.config.budgets import BudgetWindow
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
@@ -22,10 +22,11 @@ from metrics_agent.telemetry.view import TelemetryView
 from reports.model import SourceStatus
 from reports.parts import by_field_name
 
-STATS_ANALYSES = ("efficiency", "smells", "usage", "skills")
+STATS_ANALYSES = ("efficiency", "smells", "usage", "skills", "runtime")
 BUDGET_ANALYSES = ("forecast", "backtest")
 LIMIT_RANGE = (0, 10**9)
 LOOKBACK_RANGE = (1, 3650)
+_OWN_SOURCES = {"skills": SKILL_LOG, "runtime": RUNTIME}
 _LEDGER_SOURCES = ("beads", "git", "github")
 _LIST_LIMIT = 20
 _SUMMARY_LIMIT = 5
@@ -66,17 +67,18 @@ def stats(
 ) -> Analysis:
     """One analysis of the last day, or the summary. Only the templates need the totals, which cost a query."""
     _check_choice("The analysis", analysis, STATS_ANALYSES)
-    if analysis == "skills" and profile:
-        raise ConfigError("The skill log has no profiles. Leave out --profile.")
+    own_source = _OWN_SOURCES.get(analysis or "")
+    if own_source and profile:
+        raise ConfigError(f"The source {own_source.name} has no profiles. Leave out --profile.")
     if limit is None:
         limit = _LIST_LIMIT if analysis else _SUMMARY_LIMIT
     _check_range("--limit", limit, *LIMIT_RANGE)
     requested_window(agent.now(), agent.config.zone, DAY, days, since, until)  # a mistake should not wait for an import
-    with agent.telemetry([SKILL_LOG] if analysis == "skills" else SESSION_SOURCES, collect=collect) as view:
+    with agent.telemetry([own_source] if own_source else SESSION_SOURCES, collect=collect) as view:
         window = requested_window(view.now, agent.config.zone, DAY, days, since, until)
         result = _analyse(view, analysis, window, profile, limit)
         # Tables show dollars, and must say which kind.
-        totals = view.usage(window, profile).totals if with_totals and analysis not in ("skills", "usage") else None
+        totals = view.usage(window, profile).totals if with_totals and not own_source and analysis != "usage" else None
     result |= described(window, agent.config, profile)
     return Analysis(f"stats_{analysis or 'summary'}.md.j2", result, view.sources, totals)
 
@@ -182,6 +184,8 @@ def _analyse(
 
         assert view.config.settings.sources.skill_log
         return structs.asdict(skills(view.session, window, view.config.settings.sources.skill_log.threshold, limit))
+    if analysis == "runtime":
+        return dict(by_field_name(view.runtime(window)))
     if analysis == "usage":
         return structs.asdict(view.usage(window, profile))
     finished, smell_settings = view.finished(window, profile), view.config.settings.telemetry.smells

@@ -9,6 +9,7 @@ from msgspec import field
 from reports.anomalies import MONEY_METRICS, Anomaly, WeekOnWeek
 from reports.ledger_model import Ledger
 from reports.parts import Duration, Part, Task
+from reports.runtime_model import RuntimeRecord
 from reports.services.aws import Infrastructure
 from reports.services.github import PullRequests
 from reports.services.posthog import ProductUsage
@@ -270,6 +271,7 @@ class Report(Part, kw_only=True):
     infrastructure: Infrastructure = field(default_factory=Infrastructure)
     trends: Trends
     telemetry: Telemetry | None = None
+    runtime: RuntimeRecord | None = None
     ledger: Ledger | None = None
     needs_you: list[Need] = field(default_factory=list)
     recommendations: list[Recommendation]
@@ -296,7 +298,9 @@ class Report(Part, kw_only=True):
             product=shown.business.product,
         )
         needs = [need for need in shown.needs_you if need.kind not in ("budget", "spend_without_progress")]
-        shown = msgspec.structs.replace(shown, trends=shown.trends.without_money(), ledger=None, needs_you=needs)
+        shown = msgspec.structs.replace(
+            shown, trends=shown.trends.without_money(), ledger=None, runtime=None, needs_you=needs
+        )
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 
     def named_task_ids(self) -> set[str]:

@@ -32,6 +32,7 @@ _SOURCE_TITLES = {
     "stripe": "Stripe",
     "aws": "AWS",
     "skill_log": "The skill log",
+    "runtime": "The runtime store",
 }
 
 
@@ -125,6 +126,7 @@ class Renderer:
             "source_title": lambda name: _SOURCE_TITLES.get(name, name),
             "sparkline": words.sparkline,
             "window_title": _window_title,
+            "without_article": lambda title: title[4:].capitalize() if title.startswith("The ") else title,
             "with_code": markdown.with_code if finalize else _html_with_code,
         }
         return environment

@@ -22,6 +22,11 @@ _CLAIM = re.compile(
     r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|implements|completes|(?:task|bead|issue)s?\**:)[ :*]+"
     r"((?:[`\[]?\w+-[\w.-]*\w[`\]]?(?:,? and |, ?)?)+)"
 )
+# What follows these words is other work, to the end of the sentence.
+_ASIDE = re.compile(
+    r"(?i)\b(?:(?:not|n't) (?:fix|close|resolve|address)|unblocks|see also|related to|follow[- ]?ups?|depends on|blocked by)\b.*?(?:\. |$)",
+    re.MULTILINE,
+)
 _MAX_MENTIONS = 200
 _REVERT_TITLE = re.compile(r"""(?i)revert(?:\s+["'“]|\s*[:(!]|\s+(?:pr\s*)?#\d)""")
 _REVERTED = re.compile(r"(?im)^reverts\s+(?:[\w.-]+/[\w.-]+)?#(\d{1,9})\b")
@@ -135,7 +140,7 @@ def pull_request(node: Node, github_repo: str, settings: GitHubSettings) -> Pull
         has_all_commits=len(commits) >= ((node.get("commits") or {}).get("totalCount") or 0),
         closes=[f"{(issue.get('repository') or {}).get('nameWithOwner', '')}#{issue['number']}" for issue in issues],
         first_issue_created_at=min((required_time(issue["createdAt"]) for issue in issues), default=None),
-        mention_hashes=_mentions([title, body, *messages]),
+        mention_hashes=_mentions([_ASIDE.sub(" ", text) for text in (title, body, *messages)]),
         claim_hashes=_mentions([title, *_CLAIM.findall("\n".join([body, *messages]))]),
         reviews=_reviews(items(node.get("reviews")), events, author, settings),
         drafts=_drafts(events, created_at, bool(node.get("isDraft"))),

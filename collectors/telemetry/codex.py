@@ -200,9 +200,9 @@ class RolloutParser:
             if exit_code is not None or "Process running" not in text[:200]:
                 outcome = (
                     "refused"
-                    if text.startswith(("exec command rejected by user", "patch rejected by user"))
+                    if text.startswith(("exec command rejected by user", "patch rejected by user", "aborted by user"))
                     else "failed"
-                    if exit_code
+                    if exit_code or text.startswith("exec_command failed")
                     else "ok"
                 )
                 tools.finish(pending, self.rows, call_id, outcome, lambda: text)

@@ -56,7 +56,7 @@ class ToolCall(Struct, kw_only=True, gc=False):
 
 
 class SessionEvent(Struct, kw_only=True, gc=False):
-    """`claim` or `close` of a task, a `commit`, a `pr` link, or an `interrupt` by the user."""
+    """`claim`, `release` or `close` of a task, a `commit`, a `pr` link, or an `interrupt` by the user."""
 
     session_id: str
     happened_at: datetime

@@ -37,3 +37,7 @@ class SkillLogSettings(PathSettings, frozen=True):
     paths: Paths = ("injection_log.csv",)
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.30
     date_order: Literal["auto", "day_first", "month_first"] = "auto"
+
+
+class RuntimeSettings(PathSettings, frozen=True):
+    paths: Paths = ("runtime.db",)

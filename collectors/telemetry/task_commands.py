@@ -3,19 +3,22 @@
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import dropwhile, pairwise, takewhile
 
-# (`claim` or `close`, the task). `gt done` closes whatever the agent holds, and names no task.
+# (`claim`, `claim_next`, `release` or `close`, the task). It is None where the command does not spell the id out.
 TaskAction = tuple[str, str | None]
 
 _MAY_TOUCH_TASKS = re.compile(r"\b(?:bd|br|gt)\s[^\n]*?\b(?:update|close|done|hook|claim)\b")
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?\n\s*\2(?=\s|$)", re.DOTALL)
 _COMMENT = re.compile(r"^\s*#.*$", re.MULTILINE)
-_REDIRECTION = re.compile(r"(?<!\S)\d*(?:[<>]&[\d-]+|&?>>?\s*[\w./-]+)(?=[\s;&|)]|$)")
+_REDIRECTION = re.compile(r"(?:(?<!\S)\d+)?(?:[<>]&[\d-]+|&?>>?\s*[\w./-]+)(?=[\s;&|)]|$)")
 _TASK_ID = re.compile(r"[A-Za-z][\w.]{0,40}(?:-[\w.]{1,40}){1,6}")
 _ASSIGNMENT = re.compile(r"\w+=")
 _SEPARATORS = ";&|()\n"
-_WRAPPERS = {"env", "command", "time", "exec", "sudo", "nohup", "then", "do", "else", "if", "{", "!"}
+_KEYWORDS = {"command", "time", "exec", "nohup", "then", "do", "else", "if", "{", "!"}
+# These have options of their own, before the program that they run.
+_WRAPPERS = {"env", "sudo", "timeout", "xargs", "npx", "bunx", "uv", "uvx", "mise", "direnv", "nice"}
+_TRACKERS = {"bd", "br", "gt"}
 _SHELLS = {"sh", "bash", "zsh"}
 # Every other option is taken to have a value, so that no value is mistaken for a task.
 _SWITCHES = {
@@ -24,15 +27,35 @@ _SWITCHES = {
     *("--claim-next", "--no-color", "--robot"),
 }
 _NO_EFFECT = {"--help", "-h", "--dry-run", "--readonly"}
-_STATUS_ACTIONS = {"in_progress": "claim", "in-progress": "claim", "hooked": "claim", "closed": "close"}
-_REFUSED = r"(?im)^\W*error\b[^\n]*{task}|{task}[^\n]*already claimed"
-_CONFIRMED = r"(?im)^\W*(?:updated|closed|claimed|hooked)\b[^\n]*{task}"
+_STATUS_ACTIONS = {
+    **dict.fromkeys(("in_progress", "in-progress", "hooked"), "claim"),
+    **dict.fromkeys(("open", "blocked", "deferred"), "release"),
+    "closed": "close",
+}
+_REFUSED = r"(?im)^\W*(?:error|cannot)\b[^\n]*{task}|{task}[^\n]*already claimed"
+_CONFIRMED = r'(?im)^\W*(?:updated|closed|claimed|hooked)\b[^\n]*{task}|"id": ?"{task}"'
+# Said of no task in particular.
+_TROUBLE = re.compile(r'(?im)^\W*(?:error|fatal)\b(?![^\n]*\w-\w)|"error": ?"|\b(?:bd|br|gt): (?:command )?not found')
+_TOLD_ID = re.compile(rf'(?im)(?:^\W*(?:updated|claimed|hooked)\b[^\n:]{{0,20}}:? |"id": ?")({_TASK_ID.pattern})')
+_NEXT_ID = re.compile(rf"(?i)auto-claimed[^\n:]*: ({_TASK_ID.pattern})")
 
 
 def task_actions(command: str, depth: int = 0) -> list[TaskAction]:
     if depth > 2 or not _MAY_TOUCH_TASKS.search(command := command.replace("\\\n", " ")):
         return []
     return [action for words in _simple_commands(command) for action in _actions(words, depth)]
+
+
+def results(actions: list[TaskAction], output: str, exited_well: bool) -> Iterator[tuple[str, str | None, bool]]:
+    """Each action with whether it worked. A claim whose id only the output tells is given that id."""
+    spelled_out = {task for _, task in actions}
+    for kind, task in actions:
+        if kind == "claim_next":
+            yield from (("claim", found, True) for found in _NEXT_ID.findall(output)[:1])
+            continue
+        if kind == "claim" and task is None and len(told := set(_TOLD_ID.findall(output)) - spelled_out) == 1:
+            task = told.pop()
+        yield kind, task, succeeded(task, output, exited_well)
 
 
 def succeeded(task: str | None, output: str, exited_well: bool) -> bool:
@@ -43,7 +66,7 @@ def succeeded(task: str | None, output: str, exited_well: bool) -> bool:
             return False
         if re.search(_CONFIRMED.format(task=whole), output):
             return True
-    return exited_well
+    return exited_well and not _TROUBLE.search(output)
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
@@ -59,38 +82,36 @@ def _simple_commands(command: str) -> Iterator[list[str]]:
             else:
                 words.append(token)
     except ValueError:
-        return  # an unclosed quote: what came before it stands
+        if "#" not in words:
+            return  # an unclosed quote, and not in a comment: what came before it stands
     yield list(takewhile(lambda word: word != "#", words))
 
 
 def _actions(words: list[str], depth: int) -> list[TaskAction]:
-    while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]) or words[0] == "timeout"):
-        words = words[2 if words[0] == "timeout" else 1 :]
-    if not words:
-        return []
-    program = words[0].rpartition("/")[2]
-    if program in _SHELLS and len(words) > 2 and re.fullmatch(r"-\w*c", words[1]):
-        return task_actions(words[2], depth + 1)
-    if program not in ("bd", "br", "gt") or _NO_EFFECT.intersection(words):
+    words = list(dropwhile(lambda word: word in _KEYWORDS or _ASSIGNMENT.match(word), words))
+    if words and words[0] in _WRAPPERS:
+        words = list(dropwhile(lambda word: word.rpartition("/")[2] not in _TRACKERS | _SHELLS, words))
+    program = words[0].rpartition("/")[2] if words else None
+    if program in _SHELLS:
+        script = next((text for option, text in pairwise(words) if re.fullmatch(r"-\w*c", option)), "")
+        return task_actions(script, depth + 1)
+    if program not in _TRACKERS or _NO_EFFECT.intersection(words):
         return []
     (subcommand, *named), options = _split_options(words[1:])
     tasks: list[str | None] = [word for word in named if _TASK_ID.fullmatch(word)]
-    if subcommand == "update":
-        status = options.get("--status") or options.get("-s") or ""
-        action = _STATUS_ACTIONS.get(status) or ("claim" if "--claim" in options else None)
-    elif program == "gt":
+    if program == "gt":
+        if subcommand == "done":
+            return [("close", task) for task in tasks or [options.get("--issue")]]
         # `gt hook ID AGENT` hands the task to another agent.
-        action = (
-            "claim"
-            if subcommand == "hook" and len(named) == 1
-            else "close"
-            if subcommand in ("done", "close")
-            else None
-        )
-        tasks = tasks or ([options.get("--issue")] if subcommand == "done" else [])
+        action = "claim" if subcommand == "hook" and len(named) == 1 else "close" if subcommand == "close" else None
+        return [(action, task) for task in tasks] if action else []
+    if subcommand in ("update", "ready"):
+        status = options.get("--status") or options.get("-s") or ""
+        action = (subcommand == "update" and _STATUS_ACTIONS.get(status)) or ("claim" if "--claim" in options else None)
     else:
         action = {"close": "close", "done": "close", "claim": "claim"}.get(subcommand)
-    return [(action, task) for task in tasks] if action else []
+    found: list[TaskAction] = [(action, task) for task in tasks or [None] * (action == "claim")] if action else []
+    return found + [("claim_next", None)] * ("--claim-next" in options)
 
 
 def _split_options(words: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -86,8 +86,7 @@ def finish(pending: dict[str, Pending], rows: Rows, key: str, outcome: str | Non
     if outcome == "refused" or not (entry.actions or entry.creates_pr or entry.commits):
         return
     text = output()
-    for position, (kind, task) in enumerate(entry.actions):
-        worked = task_commands.succeeded(task, text, exited_well=outcome != "failed")
+    for position, (kind, task, worked) in enumerate(task_commands.results(entry.actions, text, outcome != "failed")):
         rows.session_events.append(_event(call, kind, task_id=task, succeeded=worked, position=position))
     if entry.commits and (outcome != "failed" or _COMMITTED.search(text)):
         rows.session_events.append(_event(call, "commit"))

@@ -48,6 +48,8 @@ class TelemetrySource:
 
     name: str
     runtime: str
+    # The SQL for the time of its newest record.
+    newest: str = "max(called_at) FROM model_calls WHERE source = $source"
 
     def is_on(self, config: Config) -> bool:
         return getattr(config.settings.sources, self.name) is not None
@@ -71,7 +73,8 @@ SESSION_SOURCES = (
     TelemetrySource("codex", "codex"),
     TelemetrySource("otel", "otel"),
 )
-SKILL_LOG = TelemetrySource("skill_log", "")
+SKILL_LOG = TelemetrySource("skill_log", "", "max(decided_at) FROM skill_decisions")
+RUNTIME = TelemetrySource("runtime", "", "max(requested_at) FROM runtime_requests")
 SOURCES: tuple[Source | TelemetrySource, ...] = (
     Source(
         "beads",
@@ -82,6 +85,7 @@ SOURCES: tuple[Source | TelemetrySource, ...] = (
     Source("knowledge", "knowledge", lambda config, _: (config.repo.beads_dir,)),
     *SESSION_SOURCES,
     SKILL_LOG,
+    RUNTIME,
     Source(
         "github",
         "github.collector",

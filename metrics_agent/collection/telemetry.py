@@ -168,15 +168,10 @@ class TelemetryImport:
         return {row["path"]: FileCursor(**row) for row in rows}
 
     def _record(self, session: Session, files: int) -> Attempt:
-        newest = (
-            "max(decided_at) FROM skill_decisions"
-            if self.source is SKILL_LOG
-            else "max(called_at) FROM model_calls WHERE source = $source"
-        )
         totals = session.totals(
             f"""SELECT coalesce(sum(skipped), 0) AS skipped,
                        coalesce(flatten(list(problems ORDER BY path) FILTER (skipped > 0)), []) AS problems,
-                       (SELECT {newest}) AS newest_at
+                       (SELECT {self.source.newest}) AS newest_at
                 FROM file_cursors WHERE source = $source""",
             source=self.source.name,
         )

@@ -119,6 +119,7 @@ class SourceSettings(Settings, frozen=True):
     codex: telemetry.CodexSettings | None = None
     otel: telemetry.OtelSettings | None = None
     skill_log: telemetry.SkillLogSettings | None = None
+    runtime: telemetry.RuntimeSettings | None = None
     github: GitHubSettings | None = None
     posthog: PostHogSettings | None = None
     stripe: StripeSettings | None = None

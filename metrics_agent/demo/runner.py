@@ -14,6 +14,7 @@ from metrics_agent.collection.sources import SOURCES, Source
 from metrics_agent.config.loading import CONFIG_NAME, Config, load_config, machine_zone
 from metrics_agent.config.model import DailyJob, WeeklyJob
 from metrics_agent.demo import aws, files, github, posthog, stripe
+from metrics_agent.demo.runtime import write_runtime_store
 from metrics_agent.demo.swarm import DAYS, SampleTask, invent_tasks
 from metrics_agent.demo.telemetry import write_skill_log, write_traces, write_transcripts
 from metrics_agent.errors import ConfigError
@@ -34,6 +35,7 @@ beads: {{use_bd: false}}
 sources:
   claude_code: {{paths: [../claude]}}
   otel: {{paths: [../traces.jsonl]}}
+  runtime: {{paths: [../runtime.db]}}
   skill_log: {{paths: [../injection_log.csv]}}
 budgets:
   global: {{monthly_usd: 250}}
@@ -68,6 +70,7 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
     # Written once: a report leaves out what comes after its own time.
     write_transcripts(root.parent / "claude", root, tasks, daily_slot)
     write_traces(root.parent / "traces.jsonl", daily_slot)
+    write_runtime_store(root.parent / "runtime.db", daily_slot)
     write_skill_log(root.parent / "injection_log.csv", daily_slot)
 
     def at(moment: datetime) -> Agent:

@@ -8,7 +8,7 @@ from reports.ledger_model import Gap
 _HINTS = {
     "outside": "It was spent in other folders, most in {folder}. If they are clones or worktrees of this repository, "
     "list them under `repos[].folders`.",
-    "no_folder": "Its source records no working folder and no commands. For Hermes, list `hermes_state` as well.",
+    "no_folder": "These sessions record no working folder, and claim no task. Hermes' commands are read from `hermes_state`.",
     "no_evidence": "No claim, branch or pull request names a task. Have agents run `bd update ID --claim` first, "
     "or put the id in the branch's name.",
     "ambiguous": "Several tasks fit. Have agents claim one task at a time, and name one in each branch.",

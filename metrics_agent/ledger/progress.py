@@ -17,6 +17,7 @@ class Burn:
     first_at: datetime
     last_at: datetime
     session_id: str
+    quarter_hours: int  # in which it made calls
 
 
 def burns(session: Session, repo: str, now: datetime, at_least_usd: float) -> list[Burn]:

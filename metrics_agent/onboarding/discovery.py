@@ -43,6 +43,7 @@ def discover_telemetry() -> dict[str, list[str]]:
             path for home in _telemetry_homes() if (path := home / "telemetry/telemetry.db").is_file()
         ],
         "hermes_state": [path for home in _hermes_homes() if (path := home / "state.db").is_file()],
+        "runtime": [path for home in _hermes_homes() if (path := home / "metrics-agent-runtime/runtime.db").is_file()],
         "claude_code": [home for home in claude if (home / "projects").is_dir()],
         "codex": [home for home in _folders("CODEX_HOME", "~/.codex") if (home / "sessions").is_dir()],
     }

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from metrics_agent.alerts import rules
 from metrics_agent.anomalies.search import AnomalySearch
-from metrics_agent.collection.sources import SESSION_SOURCES
+from metrics_agent.collection.sources import RUNTIME, SESSION_SOURCES
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
 from metrics_agent.metrics.figures import Figures, gather
@@ -25,6 +25,7 @@ from metrics_agent.services.github import PullRequestHistory
 from metrics_agent.telemetry.view import TelemetryView
 from metrics_agent.warehouse.session import Session
 from reports.model import NamedTasks, Report, ReportWindow, StateWhenRun, Swarm
+from reports.runtime_model import RuntimeRecord
 
 
 class ReportBuilder:
@@ -96,6 +97,7 @@ class ReportBuilder:
             infrastructure=services.infrastructure(self.session, config, figures),
             trends=self.anomalies.add_to(changes, figures),
             telemetry=telemetry,
+            runtime=self._runtime(period),
             ledger=ledger,
             needs_you=needs_you(config, figures, budgets, activity, alerts, hidden) if is_digest else [],
             recommendations=recommend(figures, alerts),
@@ -104,6 +106,10 @@ class ReportBuilder:
         if hidden.names:
             leave_unnamed(self.session, report, hidden)
         return report
+
+    def _runtime(self, period: Period) -> RuntimeRecord | None:
+        view = TelemetryView(self.session, self.config, replace(self.times, now=period.instant), [RUNTIME])
+        return view.runtime(period.window) if view.sources else None
 
 
 def require_data(report: Report, config: Config) -> None:

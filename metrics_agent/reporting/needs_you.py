@@ -23,6 +23,8 @@ MAX_NEEDS = 5
 _FORGOTTEN_HOURS = 30 * 24
 # A task that has stopped spending is no longer burning anything.
 _STILL_SPENDING = 6 * HOUR
+# So many times the threshold is news however quickly it went.
+_ALARMING = 10
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def needs_you(
         ),
         _burns(activity.burns, settings, now),
         _waits(state) if state and "waiting_for_human" not in silenced else (),
-        _idle_claims(state, activity) if state else (),
+        _idle_claims(state, activity, hidden) if state else (),
         _reviews(figures.pull_requests, settings) if figures.pull_requests else (),
     ]
     candidates = [
@@ -89,7 +91,8 @@ def _budgets(budgets: list[BudgetState], settings: NeedsYouSettings, today: date
 def _burns(burns: list[Burn], settings: NeedsYouSettings, now: datetime) -> Iterator[Need]:
     for burn in burns:
         hours = (burn.last_at - burn.first_at) / HOUR
-        if hours >= settings.spend_hours and now - burn.last_at <= _STILL_SPENDING:
+        has_gone_on = hours >= settings.spend_hours and burn.quarter_hours >= 2 * settings.spend_hours
+        if (has_gone_on or burn.cost_usd >= _ALARMING * settings.spend_usd) and now - burn.last_at <= _STILL_SPENDING:
             yield Need(
                 kind="spend_without_progress",
                 id=burn.id,
@@ -116,17 +119,26 @@ def _waits(state: SwarmState) -> Iterator[Need]:
         )
 
 
-def _idle_claims(state: SwarmState, activity: Activity) -> Iterator[Need]:
+def _idle_claims(state: SwarmState, activity: Activity, hidden: LeftOut) -> Iterator[Need]:
+    """One item for all of them."""
     since = state.known_until - state.settings.stalled_after_hours * HOUR
-    idle = [issue for issue in state.stalled if activity.last_calls.get(issue.id, since) <= since]
+    # Gas Town keeps its handoff notes hooked, to nobody.
+    claimed = [
+        issue
+        for issue in state.stalled
+        if (issue.assignee or issue.status != "hooked") and issue.id not in hidden.tasks
+    ]
+    idle = [issue for issue in claimed if activity.last_calls.get(issue.id, since) <= since]
+    others = f"; the first of {len(idle)} idle claims" if len(idle) > 1 else ""
     held_up = state.held_up_by(idle)
-    for issue in sorted(idle, key=lambda issue: -held_up[issue.id]):
+    for issue in sorted(idle, key=lambda issue: -held_up[issue.id])[:1]:
         holder = f"claimed by {issue.assignee}" if issue.assignee else "claimed"
         yield Need(
             kind="idle_claim",
             id=issue.id,
             title=issue.title,
-            figure=f"{holder}, and unchanged for {words.hours(state.unchanged_hours(issue))}{_holding_up(held_up[issue.id])}",
+            figure=f"{holder}, and unchanged for {words.hours(state.unchanged_hours(issue))}"
+            f"{_holding_up(held_up[issue.id])}{others}",
             next_step=f"Release it: `bd update {issue.id} --status open`",
         )
 

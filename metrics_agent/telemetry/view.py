@@ -12,9 +12,11 @@ from metrics_agent.metrics.freshness import covers, source_statuses
 from metrics_agent.periods import BEGINNING, Times, Window
 from metrics_agent.telemetry.budgets import LOOKBACK_DAYS, Budgets, daily_spend
 from metrics_agent.telemetry.calls import Scope
+from metrics_agent.telemetry.runtime import runtime_record
 from metrics_agent.telemetry.sessions import FinishedSessions
 from metrics_agent.telemetry.usage import Amounts, Usage, usage
 from metrics_agent.warehouse.session import Session
+from reports.runtime_model import RuntimeRecord
 
 if TYPE_CHECKING:
     from metrics_agent.telemetry.backtest import Backtest
@@ -48,6 +50,9 @@ class TelemetryView:
         return (
             usage(self.session, window, self.config.zone, profile) if self.covers(window) else Usage(Amounts(), [], [])
         )
+
+    def runtime(self, window: Window) -> RuntimeRecord:
+        return runtime_record(self.session, window) if self.covers(window) else RuntimeRecord()
 
     def budgets(self, lookback_days: int = LOOKBACK_DAYS) -> Budgets:
         """With every source down they stand as they last did: days that nobody could read are not days without spend."""

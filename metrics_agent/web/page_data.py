@@ -92,6 +92,9 @@ class PageData:
         found = self._stats("skills", Choice(days=choice.days))
         return _shown(found) | {"matches": page_charts.match_chart(found.result)}
 
+    def runtime(self, choice: Choice) -> Shown:
+        return _shown(self._stats("runtime", Choice(days=choice.days)))
+
     def alerts(self, _: Choice) -> Shown:
         with self.agent.builder() as builder:
             found = watch.look(builder)[0]

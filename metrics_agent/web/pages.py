@@ -31,6 +31,7 @@ PAGES: dict[str, tuple[str, float | None]] = {
     "/console/smells": ("smells", 7),
     "/console/budgets": ("budgets", None),
     "/console/skills": ("skills", 7),
+    "/console/runtime": ("runtime", 7),
     "/console/alerts": ("alerts", None),
     "/console/reports": ("reports", None),
 }

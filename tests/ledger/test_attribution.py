@@ -32,6 +32,19 @@ def tracker(project):
         ([CLAIM_1, f"{CLOSE_1} && {CLAIM_2}", None], {"s-1": 1, "s-2": 2}),
         ([CLAIM_1, (CLAIM_2, "Error: already claimed", True), (CLOSE_1, "locked", True), None], {"s-1": 4}),
         (["bd show s-1", "bd list", "echo bd update s-1 --claim"], {"no_evidence": 3}),
+        ([(f"{CLAIM_1} | tail -1", "Error: database is locked", False), None], {"no_evidence": 2}),
+        ([CLAIM_1, (f"{CLOSE_1} | cat", "cannot close s-1: blocked by open issues", False), None], {"s-1": 3}),
+        ([(f"{CLAIM_1} --json && make test", '[{"id": "s-1"}]\nError 2', True), None], {"s-1": 2}),
+        ([CLAIM_1, "bd update s-1 --status open", None], {"s-1": 2, "no_evidence": 1}),
+        (
+            [CLAIM_1, ("bd update $T --claim", "✓ Updated issue: s-2", False), "bd update $U --claim"],
+            {"s-1": 1, "s-2": 1, "unknown_task": 1},
+        ),
+        (
+            [CLAIM_1, (f"{CLOSE_1} --claim-next", "✓ Auto-claimed next ready issue: s-2", False), None],
+            {"s-1": 1, "s-2": 2},
+        ),
+        (["bd update s-9 s-1 --status in_progress"], {"s-1": 1}),
         (["gt hook s-1", None, "gt done", None], {"s-1": 3, "no_evidence": 1}),
         (["bd update s-1 s-2 --claim", None, CLOSE_1, None], {"ambiguous": 3, "s-2": 1}),
         ([CLAIM_1, "bd update s-m --claim", "bd update s-wisp-x --claim", "bd close s-wisp-x", None], {"s-1": 5}),
@@ -112,9 +125,9 @@ def test_an_agents_only_active_task_counts_in_a_folder_that_names_it(project, bo
         issue("s-4", "in_progress", started_at=ago(20), assignee="coder"),
     )
     books.session(None, None, None, None, None, cwd="polecats/nux/shop", minutes_apart=60)
-    for cwd in (".", "polecats/nux-2", "coder"):
+    for cwd in (".", "polecats/nux-2", "coder", "src/coder", ".worktrees/coder-s-3"):
         books.session(None, cwd=cwd)
-    assert books.costs() == {"s-1": 1, "s-2": 2, "s-4": 1, "no_evidence": 4}
+    assert books.costs() == {"s-1": 1, "s-2": 2, "s-3": 1, "s-4": 1, "no_evidence": 5}
 
 
 def test_a_subagent_keeps_the_task_that_its_parent_had_when_it_began(books):

@@ -79,3 +79,11 @@ def test_five_at_most_with_each_kind_and_waits_by_what_they_hold_up(project, boo
 def test_a_stale_tracker_asks_for_nothing(project):
     project.track(issue("ask", labels=["human"], created_at=ago(days=30)))
     assert needs(project) == []
+
+
+def test_a_fast_fortune_is_told_and_two_short_bursts_are_not(project, books):
+    project.track(issue("s-1"), issue("s-2"))
+    books.session(*[None] * 50, branch="s-1", hours=1)
+    for hours in (20, 1):
+        books.session(None, None, None, branch="s-2", hours=hours)
+    assert [id for _, id, _ in needs(project)] == ["s-1"]

@@ -31,7 +31,7 @@ def test_a_tasks_outcome_follows_the_tracker_and_its_pull_requests(project, book
         pull(3, closed=3, headRefName="s-3"),
         pull(4, closed=3, body="Closes s-5"),
         pull(5, messages=["s-5: again"]),
-        pull(9, closed=3, body="Part of the work on s-9"),
+        pull(9, closed=3, body="Task: s-9"),
     ]
     for number in range(1, 10):
         books.session(f"bd update s-{number} --claim")
@@ -214,3 +214,22 @@ def test_reports_hold_the_commands_figures_and_issues_hold_none(project, books):
     assert report.without_money().ledger is None
     for period in ("daily", "weekly"):
         assert "Per shipped task, abandoned work included: $1 (1M tokens, n=1)" in project.cli("report", period).out
+
+
+def test_a_passing_mention_or_a_look_decides_nothing(project, books, github):
+    project.list_source("claude_code", "claude")
+    project.track(*(issue(f"s-{number}") for number in range(1, 6)))
+    github.pulls = [
+        pull(1, merged=3, body="While s-1 goes on"),
+        pull(2, merged=3, body="This does not fix s-2.", headRefName="other"),
+        pull(3, merged=20, title="File s-3"),
+        pull(4, merged=20, title="Cart (s-4)"),
+        pull(5, merged=3, body="The work for s-5", headRefName="tidy"),
+    ]
+    books.session("bd update s-1 --claim", "bd update s-3 --claim")
+    books.session(None, opens(4))
+    for branch in ("other", "tidy"):
+        books.session(None, branch=branch)
+    found = books.ledger()
+    assert outcomes(found) == {"s-1": "in_flight", "s-3": "in_flight", "s-5": "shipped"}
+    assert found["by_outcome"]["unattributed"] == 2

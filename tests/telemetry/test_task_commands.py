@@ -21,7 +21,9 @@ from collectors.telemetry.task_commands import succeeded, task_actions
         ("gt hook gt-1 other/polecats/nux; gt sling gt-2 rig", ""),
         ("bd show s-1; bd list --status in_progress; bd update s-1 --priority 1", ""),
         ('echo "bd update s-1 --claim"; grep bd close s-1', ""),
-        ("bd update $ID --claim; bd close s-1 --help", ""),
+        ("bd update $ID --claim; bd close $ID; bd close s-1 --help", "claim None"),
+        ("timeout -k 5 30 uv run bd update s-1 --claim>/dev/null # it's mine", "claim s-1"),
+        ("bash -l -c 'bd update s-1 --status open; bd ready --claim; bd ready -s open'", "release s-1, claim None"),
     ],
 )
 def test_claims_and_closes(command, expected):

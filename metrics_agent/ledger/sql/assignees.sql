@@ -37,7 +37,8 @@ matches AS (
         CASE
             WHEN len(parts) > 2 AND contains(lower(folder) || '/', '/' || array_to_string(parts, '/') || '/') THEN 4
             WHEN len(parts) > 1 AND contains(lower(folder) || '/', '/' || array_to_string(parts[-2:], '/') || '/') THEN 3
-            WHEN contains(own_part || '/', '/' || name || '/') THEN 2
+            -- src/frontend is a part of the code, whatever an agent is called.
+            WHEN contains(regexp_replace(own_part, '/(?:src|lib|apps?|packages|services|tests?)/.*', '') || '/', '/' || name || '/') THEN 2
             WHEN contains(as_words(worktree), as_words(name)) THEN 1
         END * 1000 + len(name) AS fit
     FROM words JOIN assignees ON word = regexp_extract(name, '[\pL\pN]+$')

@@ -23,7 +23,8 @@ progress AS (
 ),
 
 since AS (
-    SELECT task_id, owner.session_id, sum(call.cost_usd) AS cost_usd, min(called_at) AS first_at, max(called_at) AS last_at
+    SELECT task_id, owner.session_id, sum(call.cost_usd) AS cost_usd, min(called_at) AS first_at, max(called_at) AS last_at,
+        count(DISTINCT time_bucket(INTERVAL 15 MINUTE, called_at)) AS quarter_hours
     FROM own
     JOIN ledger_sessions AS owner USING (session)
     JOIN model_calls AS call ON call.runtime = owner.runtime AND call.session_id = owner.session_id
@@ -34,7 +35,8 @@ since AS (
     GROUP BY task_id, owner.session_id
 )
 
-SELECT id, title, sum(cost_usd)::DOUBLE AS cost_usd, min(first_at) AS first_at, max(last_at) AS last_at, arg_max(session_id, last_at) AS session_id
+SELECT id, title, sum(cost_usd)::DOUBLE AS cost_usd, min(first_at) AS first_at, max(last_at) AS last_at, arg_max(session_id, last_at) AS session_id,
+    sum(quarter_hours)::BIGINT AS quarter_hours
 FROM since JOIN ledger_tasks ON id = task_id
 GROUP BY id, title
 HAVING sum(cost_usd) >= $at_least_usd

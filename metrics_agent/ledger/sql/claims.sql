@@ -1,7 +1,7 @@
 -- A step of a molecule, or other machinery, is claimed and closed in passing: it is no task, and ends no claim.
 CREATE OR REPLACE TEMP TABLE marks AS
 SELECT
-    commands.*, coalesce(is_inside, true) AS is_here,
+    commands.*, coalesce(task.is_epic, false) AS is_epic, coalesce(is_inside, true) AS is_here,
     CASE WHEN is_here THEN task.id END AS task_id, CASE WHEN is_here THEN task.closed_at END AS task_closed_at
 FROM commands
 LEFT JOIN places USING (folder)
@@ -12,7 +12,7 @@ WHERE coalesce(task.is_work, NOT contains(lowered_id, '-wisp-'), true);
 CREATE OR REPLACE TEMP TABLE claims AS
 WITH made AS MATERIALIZED (
     SELECT
-        row_number() OVER () AS claim, session, lowered_id, task_id, task_closed_at, happened_at, position, called_at AS from_at,
+        row_number() OVER () AS claim, session, is_epic, coalesce(lowered_id, '?') AS lowered_id, task_id, task_closed_at, happened_at, position, called_at AS from_at,
         min(called_at) OVER (PARTITION BY session ORDER BY called_at GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING) AS next_at
     FROM marks
     WHERE kind = 'claim'
@@ -38,7 +38,7 @@ closed AS (
 )
 
 SELECT
-    session, lowered_id, task_id, from_at,
+    session, lowered_id, task_id, is_epic, from_at,
     least(
         next_at,
         coalesce(closed_at, CASE WHEN task_closed_at > happened_at THEN task_closed_at + $unseen_close_grace END, 'infinity')
@@ -50,7 +50,9 @@ FROM made LEFT JOIN closed USING (claim);
 CREATE OR REPLACE TEMP TABLE links AS
 WITH firsts AS (
     SELECT session, pr_number, min(called_at) AS called_at, arg_min(branch, called_at) AS branch
-    FROM marks WHERE kind = 'pr' AND is_here
+    FROM marks LEFT JOIN ledger_pulls ON number = pr_number
+    -- A link to one that had ended was a look at it.
+    WHERE kind = 'pr' AND is_here AND coalesce(happened_at < ended_at + INTERVAL 10 MINUTE, true)
     GROUP BY session, pr_number
 ),
 turns AS (

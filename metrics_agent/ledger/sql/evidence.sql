@@ -7,8 +7,11 @@ WITH located AS MATERIALIZED (
 
 held AS (
     SELECT piece, count(DISTINCT lowered_id) AS claims_held, min(task_id) AS claimed_task, list(task_id) AS claimed_tasks
-    FROM located JOIN claims USING (session)
-    WHERE first_at >= from_at AND first_at < until_at
+    FROM (
+        FROM located JOIN claims USING (session)
+        WHERE first_at >= from_at AND first_at < until_at
+        QUALIFY is_epic = min(is_epic) OVER (PARTITION BY piece)
+    )
     GROUP BY piece
 ),
 
@@ -27,7 +30,7 @@ work AS (
 
 -- In `epic/task`, the work is the task.
 named AS (
-    SELECT piece, list(DISTINCT id) AS named_tasks, bool_or(is_branch) AS is_named_by_branch
+    SELECT piece, list(DISTINCT id) AS named_tasks, bool_or(is_branch) AS is_named_by_branch, bool_or(NOT is_branch) AS is_named_by_worktree
     FROM (
         FROM names JOIN ids_in_names('names', 'work') USING (name) JOIN work USING (id)
         QUALIFY is_epic = min(is_epic) OVER (PARTITION BY piece)
@@ -58,7 +61,8 @@ weighed AS (
             WHEN NOT is_inside THEN 'outside'
             WHEN claims_held = 1 THEN CASE WHEN claimed_task IS NULL THEN 'unknown_task' ELSE 'claim' END
             WHEN claims_held > 1 THEN CASE WHEN len(list_intersect(claimed_tasks, named_tasks)) = 1 THEN 'claim' ELSE 'ambiguous' END
-            WHEN assigned_task IS NOT NULL THEN 'assignment'
+            -- In `claude-s-3`, the id says more than the agent's name.
+            WHEN assigned_task IS NOT NULL AND NOT coalesce(is_named_by_worktree, false) THEN 'assignment'
             WHEN len(named_tasks) = 1 THEN CASE WHEN is_named_by_branch THEN 'branch' ELSE 'worktree' END
             WHEN len(named_tasks) > 1 THEN 'ambiguous'
             WHEN coalesce(head_pr, linked_pr) IS NOT NULL THEN 'pr'

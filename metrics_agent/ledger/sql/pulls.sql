@@ -30,9 +30,16 @@ opened_under_claim AS (
         SELECT runtime, session_id, happened_at, CASE WHEN count(*) = 1 AND min(kind) = 'claim' THEN min(lower(task_id)) END AS lowered_id
         FROM session_events
         SEMI JOIN known_links USING (runtime, session_id)
-        WHERE kind IN ('claim', 'close') AND succeeded
+        WHERE kind IN ('claim', 'close', 'release') AND succeeded
         GROUP BY runtime, session_id, happened_at
     ) AS claim USING (runtime, session_id, happened_at)
+),
+
+first_claims AS (
+    SELECT lower(task_id) AS lowered_id, min(happened_at) AS claimed_at
+    FROM session_events
+    WHERE kind = 'claim' AND succeeded AND lowered_id IN (SELECT lower(id) FROM pull_mentions WHERE how IN ('claimed', 'mentioned'))
+    GROUP BY lowered_id
 ),
 
 weighed AS (
@@ -40,13 +47,17 @@ weighed AS (
     FROM pull_mentions
     JOIN ledger_tasks AS task USING (id)
     LEFT JOIN ledger_pulls AS pull USING (number)
+    LEFT JOIN first_claims USING (lowered_id)
     WHERE CASE
         -- "A duplicate, see #7" names someone else's work.
         WHEN how IN ('named by task', 'closes its issue') THEN ending IS DISTINCT FROM 'dropped' OR pr_state = 'closed'
         -- A revert repeats the title and the branch of the work that it undoes.
         WHEN is_revert AND closed_at < pull.created_at THEN false
+        -- It may only have filed the task.
+        WHEN pr_state = 'merged' AND ended_at < claimed_at AND (closed_at IS NULL OR closed_at > claimed_at) THEN false
         WHEN how = 'claimed' THEN pull.created_at IS NOT NULL
-        ELSE task.created_at <= pull.created_at AND coalesce(closed_at >= pull.created_at - INTERVAL 1 DAY, true)
+        -- A mention alone does not end a task that an agent holds.
+        ELSE task.created_at <= pull.created_at AND coalesce(closed_at >= pull.created_at - INTERVAL 1 DAY, claimed_at IS NULL)
     END
     UNION
     SELECT number, id, 2 FROM opened_under_claim JOIN ledger_tasks USING (lowered_id) WHERE is_work

@@ -36,14 +36,14 @@ parent_calls AS (
 SELECT child, session, pairs.called_at, coalesce(cwd, first_cwd) AS folder, branch
 FROM pairs ASOF LEFT JOIN parent_calls USING (session, called_at);
 
--- These sessions' commands, and anyone's close since the first of them began.
+-- These sessions' commands, and anyone's close since the first of them began. Giving a task back ends a claim as a close does.
 CREATE OR REPLACE TABLE scratch.commands AS
 SELECT
-    session, kind, lower(task_id) AS lowered_id, pr_number, branch, happened_at, position,
+    session, replace(kind, 'release', 'close') AS kind, lower(task_id) AS lowered_id, pr_number, branch, happened_at, position,
     coalesce(called_at, happened_at) AS called_at, coalesce(events.cwd, ledger_sessions.cwd) AS folder
 FROM session_events AS events LEFT JOIN ledger_sessions USING (runtime, session_id)
 WHERE kind <> 'interrupt' AND succeeded IS NOT false AND happened_at < $now AND happened_at >= getvariable('earliest')
-  AND (session IS NOT NULL OR kind = 'close')
+  AND (session IS NOT NULL OR events.kind = 'close')
   AND (kind <> 'pr' OR $github_repo IN ('', coalesce(lower(pr_repository), $github_repo)));
 
 CREATE OR REPLACE TABLE scratch.folders AS

@@ -72,7 +72,7 @@ CREATE TABLE session_events (
     source VARCHAR NOT NULL,
     session_id VARCHAR NOT NULL,
     happened_at TIMESTAMP NOT NULL,
-    kind VARCHAR NOT NULL,  -- claim, close, commit, pr or interrupt
+    kind VARCHAR NOT NULL,  -- claim, release, close, commit, pr or interrupt
     task_id VARCHAR,
     succeeded BOOLEAN,
     tool_call_id VARCHAR,

@@ -1,0 +1,112 @@
+"""Stage 5: runs the passes over a request's intermediate form."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from metrics_agent_runtime import history, search_tool, shapes, text
+from metrics_agent_runtime.context import Context, note
+from metrics_agent_runtime.conversation import Conversation, Decided
+from metrics_agent_runtime.memory import Memories
+from metrics_agent_runtime.search_tool import SEARCH_TOOL, Answer
+from metrics_agent_runtime.skills import Decision, Skills
+from metrics_agent_runtime.tool_choice import ToolChooser
+from metrics_agent_runtime.turn import Stage
+
+_SKILL_INDEX = f"Skills that {SEARCH_TOOL} can load:"
+
+
+@dataclass(frozen=True)
+class Compiled:
+    stages: list[Stage]
+    skill: Decision | None
+    was_over_budget: bool
+
+
+@dataclass
+class Compiler:
+    chooser: ToolChooser
+    skills: Skills
+    memories: Memories
+
+    def compile(
+        self,
+        context: Context,
+        conversation: Conversation,
+        decided: Decided,
+        *,
+        is_warm: bool,
+        kept_tools: Collection[str] | None,
+    ) -> Compiled:
+        """With `kept_tools` None, no tool is hidden."""
+        stages = []
+
+        def done(name: str, decision: str) -> None:
+            stages.append(Stage(name, decision, sum(tokens for _, tokens in context.segments())))
+
+        self._answer_searches(context, conversation)
+        for exchange in context.exchanges:
+            exchange.note = note(conversation.notes.get(exchange.anchor, ())) if exchange.anchor else None
+        if kept_tools is not None:
+            done("tools", self.chooser.choose(context, conversation, decided, is_warm=is_warm, kept=kept_tools))
+            context.offers_search |= bool(self.skills.all and context.raw_tools)
+        is_warm = is_warm and context.segments()[:1] == conversation.last_sent[:1]
+        before = sum(len(exchange.messages) for exchange in context.exchanges)
+        # A short "go on" in the midst of large work must not shrink the budget.
+        conversation.token_budget = max(conversation.token_budget, decided.policy.token_budget)
+        history.repeat_cuts(context, conversation)
+        was_over_budget = history.cut(context, conversation, decided.policy.history_depth, is_warm=is_warm)
+        after = sum(len(exchange.messages) for exchange in context.exchanges)
+        done("history", f"{after} of {before} messages, {len(conversation.shortened)} old results shortened")
+        skill = self._add_note(context, conversation, decided)
+        added = conversation.notes.get(decided.anchor, []) if decided.anchor else []
+        about_skill = (
+            f"; skill {skill.ranked[0][0].name} at {skill.ranked[0][1]:.2f}: {skill.skip_reason or 'inlined'}"
+            if skill
+            else ""
+        )
+        done("notes", f"{len(added)} of memory, skills and guidance{about_skill}")
+        return Compiled(stages, skill, was_over_budget)
+
+    def answer(self, context: Context, conversation: Conversation, call_id: str, arguments: object) -> Answer:
+        if call_id not in conversation.answers:
+            sent = conversation.tools.union(*(answer.tools for answer in conversation.answers.values()))
+            conversation.answers[call_id] = search_tool.answer(
+                search_tool.query_of(arguments), context.registry, self.skills, sent
+            )
+        return conversation.answers[call_id]
+
+    def _answer_searches(self, context: Context, conversation: Conversation) -> None:
+        """In place of whatever the agent gave as the result, so it need not know the tool."""
+        for exchange in context.exchanges:
+            calls = [call for message in exchange.messages for call in message.calls if call.name == SEARCH_TOOL]
+            texts = {call.id: self.answer(context, conversation, call.id, call.arguments).text for call in calls}
+            exchange.messages = [
+                shapes.with_results(message, own, is_answer=True)
+                if (own := {key: texts[key] for key in message.results if key in texts})
+                else message
+                for message in exchange.messages
+            ]
+
+    def _add_note(self, context: Context, conversation: Conversation, decided: Decided) -> Decision | None:
+        if decided.anchor is None or decided.anchor in conversation.notes:
+            return None
+        told = {
+            part
+            for exchange in context.exchanges
+            if exchange.anchor
+            for part in conversation.notes.get(exchange.anchor, ())
+        }
+        told |= {answer.skill for answer in conversation.answers.values() if answer.skill}
+        request = text.ends(context.request)
+        parts = self.memories.recall(request, decided.policy.memory_layers, told)
+        decision = self.skills.decide(request, told, conversation.token_budget // 2) if self.skills.all else None
+        if decision and not decision.skip_reason:
+            parts.append(decision.ranked[0][0].inlined)
+        is_indexed = decided.route.method == "small_talk" or any(part.startswith(_SKILL_INDEX) for part in told)
+        if decision and decision.index and context.offers_search and not is_indexed:
+            parts.append(f"{_SKILL_INDEX}\n{decision.index}")
+        if decided.plan.guidance and decided.route.method != "lock":
+            parts.append(decided.plan.guidance)
+        conversation.notes[decided.anchor] = parts
+        context.exchanges[-1].note = note(parts)
+        return decision

@@ -1,0 +1,105 @@
+"""The compiler's intermediate form: a request as turns and tools, which passes change and which is then rendered."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from metrics_agent_runtime import search_tool, shapes, text
+from metrics_agent_runtime.conversation import Anchor
+from metrics_agent_runtime.prompt_cache import Segment
+from metrics_agent_runtime.registry import Registry
+from metrics_agent_runtime.shapes import Message
+
+_SEARCH_TOKENS = text.tokens(shapes.compact_json(search_tool.definition([])))
+
+
+@dataclass
+class Exchange:
+    """A message of the user's and all that answers it. No tool call has its result in another."""
+
+    anchor: Anchor | None
+    messages: list[Message]
+    note: Message | None = None
+
+    @property
+    def tokens(self) -> int:
+        return sum(message.tokens for message in self.messages) + (self.note.tokens if self.note else 0)
+
+
+@dataclass
+class Context:
+    exchanges: list[Exchange]
+    raw_tools: list[Any]
+    registry: Registry
+    sent_tools: set[str] = field(default_factory=set)
+    offers_search: bool = False
+
+    @property
+    def messages(self) -> Iterator[Message]:
+        for exchange in self.exchanges:
+            yield from filter(None, (exchange.note, *exchange.messages))
+
+    @property
+    def request(self) -> str:
+        return self.exchanges[-1].messages[0].text if self.exchanges and self.exchanges[-1].anchor else ""
+
+    @property
+    def message_tokens(self) -> int:
+        return sum(exchange.tokens for exchange in self.exchanges)
+
+    def segments(self) -> list[Segment]:
+        tools = [tool for tool in self.registry.tools if tool.name in self.sent_tools]
+        whole = hash((self.offers_search, *(tool.digest for tool in tools)))
+        tool_tokens = sum(tool.tokens for tool in tools) + _SEARCH_TOKENS * self.offers_search
+        return [(whole, tool_tokens), *((message.digest, message.tokens) for message in self.messages)]
+
+    def render(self) -> tuple[list[Any], list[Any]]:
+        """Tools keep the agent's order. A cache mark on one that is left out moves to the last."""
+        paired = list(zip(self.registry.tools, self.raw_tools, strict=True))
+        tools = [raw for tool, raw in paired if tool.name in self.sent_tools]
+        tools += [search_tool.definition(self.raw_tools)] * self.offers_search
+        marks = [
+            mark
+            for tool, raw in paired
+            if tool.name not in self.sent_tools and (mark := shapes.get(raw, "cache_control"))
+        ]
+        if marks and tools and isinstance(tools[-1], Mapping):
+            tools[-1] = {**tools[-1], "cache_control": marks[-1]}
+        return [message.raw for message in self.messages], tools
+
+
+def parse(messages: Sequence[Any], tools: list[Any], registry: Registry) -> Context:
+    exchanges: list[Exchange] = []
+    seen, unanswered = Counter[int](), set[str]()
+    for message in map(shapes.read_message, messages):
+        # A user may speak between a call and its result, which must stay together.
+        if message.begins_turn and not (unanswered and any(_answers(later, unanswered) for later in messages)):
+            exchanges.append(Exchange((message.digest, seen[message.digest]), []))
+            seen[message.digest] += 1
+            unanswered.clear()
+        elif not exchanges:
+            exchanges.append(Exchange(None, []))
+        exchanges[-1].messages.append(message)
+        unanswered = (unanswered | {call.id for call in message.calls}) - set(message.results)
+    return Context(exchanges, tools, registry, {tool.name for tool in registry.tools})
+
+
+@lru_cache(1024)
+def _rendered_note(parts: tuple[str, ...]) -> Message:
+    return shapes.read_message({"role": "user", "content": "<context>\n" + "\n\n".join(parts) + "\n</context>"})
+
+
+def note(parts: Sequence[str]) -> Message | None:
+    """A message of its own before the user's, which stays as it was written."""
+    if not parts:
+        return None
+    message = copy(_rendered_note(tuple(parts)))
+    message.raw = dict(message.raw)
+    return message
+
+
+def _answers(raw: Any, calls: set[str]) -> bool:
+    return shapes.get(raw, "role") == "tool" and shapes.get(raw, "tool_call_id") in calls

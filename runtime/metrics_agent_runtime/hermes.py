@@ -1,0 +1,68 @@
+"""The plugin for Hermes. It trims each request in Hermes' `llm_request` middleware."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from metrics_agent_runtime import search_tool, shapes
+from metrics_agent_runtime.runtime import DEFAULT_MODEL, Runtime
+from metrics_agent_runtime.search_tool import SEARCH_TOOL
+from metrics_agent_runtime.turn import Turn
+
+_MOST_UNANSWERED = 100
+
+
+class Plugin:
+    def __init__(self) -> None:
+        self._runtime: Runtime | None = None
+        self._turns: dict[str, Turn] = {}
+
+    @property
+    def runtime(self) -> Runtime:
+        """Made at the first request, as Hermes loads its plugins for every command."""
+        if self._runtime is None:
+            home = Path(os.environ.get("HERMES_HOME") or "~/.hermes")
+            self._runtime = Runtime(
+                home / "metrics-agent-runtime/runtime.db",
+                embeddings=os.environ.get("METRICS_AGENT_RUNTIME_EMBEDDINGS", DEFAULT_MODEL),
+                shadow=os.environ.get("METRICS_AGENT_RUNTIME_SHADOW", "").lower() in ("1", "true", "on", "yes"),
+            )
+        return self._runtime
+
+    def trim(
+        self, request: dict[str, Any], session_id: str = "", api_request_id: str = "", **_: Any
+    ) -> dict[str, Any] | None:
+        if "messages" not in request:
+            return None  # the Responses API has another shape
+        tools, choice = request.get("tools"), request.get("tool_choice")
+        # Hermes refuses a call to a tool that it did not list, and then nothing hidden could be reached.
+        can_search = any(shapes.tool_part(tool, "name") == SEARCH_TOOL for tool in tools or ())
+        forced = list(filter(None, [shapes.tool_part(choice, "name")]))
+        turn = self.runtime.before_llm_call(
+            request["messages"], tools, session_id or None, keep_tools=forced, may_hide_tools=can_search
+        )
+        self._turns[api_request_id] = turn
+        if len(self._turns) > _MOST_UNANSWERED:
+            del self._turns[next(iter(self._turns))]
+        return {"request": request | {"messages": turn.messages} | ({"tools": turn.tools} if tools else {})}
+
+    def record(self, api_request_id: str = "", assistant_message: Any = None, usage: Any = None, **_: Any) -> None:
+        if turn := self._turns.pop(api_request_id, None):
+            counts = {
+                "prompt_tokens": shapes.get(usage, "prompt_tokens"),
+                "completion_tokens": shapes.get(usage, "output_tokens"),
+                "prompt_tokens_details": {"cached_tokens": shapes.get(usage, "cache_read_tokens")},
+            }
+            self.runtime.after_llm_call(turn, {"choices": [{"message": assistant_message}], "usage": counts})
+
+
+def register(context: Any) -> None:
+    plugin = Plugin()
+    context.register_middleware("llm_request", plugin.trim)
+    context.register_hook("post_api_request", plugin.record)
+    schema = {"name": SEARCH_TOOL, "description": search_tool.DESCRIPTION, "parameters": search_tool.SCHEMA}
+    # The real answer takes this one's place in the next request. This one stands where that is passed through whole.
+    context.register_tool(
+        SEARCH_TOOL, "metrics_agent_runtime", schema, lambda *_, **__: json.dumps({"result": "Every tool is listed."})
+    )

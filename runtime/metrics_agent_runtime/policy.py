@@ -1,0 +1,45 @@
+"""Stage 3: how much to send. Every figure moves smoothly with its inputs, and doubt always sends more."""
+
+from dataclasses import dataclass
+
+from metrics_agent_runtime.memory import LAYERS
+
+TOOL_SHARE = 0.245
+_TOKEN_BUDGETS = (16_000, 96_000)
+_HISTORY_TURNS = (4, 30)
+
+
+@dataclass
+class Signals:
+    """Running means, from 0 to 1. `pressure` is the compiler's feedback: how often the budget forced a cut."""
+
+    tool_accuracy: float = 0.95
+    pressure: float = 0.0
+    stability: float = 1.0
+
+    def observe(self, name: str, value: float) -> None:
+        setattr(self, name, 0.7 * getattr(self, name) + 0.3 * value)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`token_budget` is for the messages, and `tool_share` is the part of the tools' tokens to send."""
+
+    token_budget: int
+    history_depth: int
+    memory_layers: int
+    tool_share: float
+
+
+def policy(complexity: float, confidence: float, signals: Signals, tool_share: float = TOOL_SHARE) -> Policy:
+    doubt = 0.4 * (1 - confidence) + 0.4 * signals.pressure + 0.2 * (1 - signals.stability)
+    room = 1 - (1 - complexity) * (1 - doubt)
+    least, most = _TOKEN_BUDGETS
+    shallowest, deepest = _HISTORY_TURNS
+    widening = 0.96 + 0.1 * room + 3 * (Signals.tool_accuracy - signals.tool_accuracy)
+    return Policy(
+        token_budget=round(least * (most / least) ** room),
+        history_depth=round(shallowest + (deepest - shallowest) * room),
+        memory_layers=1 + round((len(LAYERS) - 1) * room**0.5),
+        tool_share=round(min(tool_share * widening, 1), 4),
+    )

@@ -1,0 +1,70 @@
+"""What the record says: the policy's starting values, and how healthy the runtime is."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from sqlite3 import Row
+from typing import Any
+
+from metrics_agent_runtime.policy import Signals
+
+RECENT_REQUESTS = 1000
+WEIGHTS = {"tools": 0.30, "savings": 0.25, "reliability": 0.20, "cache": 0.15, "routing": 0.10}
+_SLOW_MS = 100
+# Halving the bill is full marks.
+_FULL_SAVING = 0.5
+# The defaults count as this many requests, so that a few cannot swing the policy.
+_PRIOR_REQUESTS = 20
+
+
+def tuning(rows: Sequence[Row]) -> dict[str, Signals]:
+    """For each intent that has been seen."""
+    by_intent: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row["intent"]:
+            by_intent[row["intent"]].append(row)
+    usual = Signals()
+    return {
+        intent: Signals(
+            tool_accuracy=_shrunk((row["tool_accuracy"] for row in own), usual.tool_accuracy),
+            pressure=_shrunk((row["was_over_budget"] for row in own), usual.pressure),
+            stability=round(1 - _shrunk((row["intent_changed"] for row in own), 1 - usual.stability), 4),
+        )
+        for intent, own in sorted(by_intent.items())
+    }
+
+
+def health(rows: Sequence[Row]) -> dict[str, Any]:
+    """From 0 to 100. A dimension with nothing to go by is None, and its weight goes to the others."""
+    before, after = (sum(row[name] or 0 for row in rows) for name in ("usd_before", "usd_after"))
+    shares = {
+        "tools": _mean(row["tool_accuracy"] for row in rows),
+        "savings": min(max((1 - after / before) / _FULL_SAVING, 0), 1) if before else None,
+        "reliability": _mean(row["failure"] is None and row["added_ms"] <= _SLOW_MS for row in rows),
+        "cache": _mean(row["kept_prefix"] for row in rows),
+        "routing": _mean(row["confidence"] for row in rows if row["method"]),
+    }
+    known = {name: share for name, share in shares.items() if share is not None}
+    score = (
+        sum(WEIGHTS[name] * share for name, share in known.items()) / sum(WEIGHTS[name] for name in known)
+        if known
+        else None
+    )
+    return {
+        "score": _percent(score),
+        "requests": len(rows),
+        "dimensions": {name: _percent(share) for name, share in shares.items()},
+    }
+
+
+def _percent(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 1)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
+
+
+def _shrunk(values: Iterable[float | None], usual: float) -> float:
+    known = [value for value in values if value is not None]
+    return round((sum(known) + _PRIOR_REQUESTS * usual) / (len(known) + _PRIOR_REQUESTS), 4)

@@ -1,0 +1,98 @@
+"""Skills: the best match is inlined, once in a conversation, and each decision is logged."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from metrics_agent_runtime import text
+from metrics_agent_runtime.matching import Index
+
+if TYPE_CHECKING:
+    from metrics_agent_runtime.embeddings import Embedder
+
+THRESHOLD = 0.30
+_INDEXED = 8
+_HEADER = "timestamp,top_score,top_skill,injected,skip_reason,scores_top3\r\n"
+_FRONT_MATTER = re.compile(r"\A---\s*\n(.*?)\n---\s*\n", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    body: str
+
+    @property
+    def inlined(self) -> str:
+        return f"Skill {self.name}:\n{self.body}"
+
+
+@dataclass(frozen=True)
+class Decision:
+    ranked: list[tuple[Skill, float]]
+    skip_reason: str | None
+
+    @property
+    def index(self) -> str:
+        """The likeliest others, in a line each."""
+        others = self.ranked[not self.skip_reason :][:_INDEXED]
+        return "\n".join(f"- {skill.name}: {text.cut(skill.description, 25)}" for skill, _ in others)
+
+
+def read_skills(folder: Path) -> list[Skill]:
+    """Each SKILL.md below it, with `name` and `description` in its front matter."""
+    if not folder.is_dir():
+        raise ValueError(
+            f"skills: there is no folder {folder}. Give one that holds NAME/SKILL.md files, or a list of Skill."
+        )
+    skills = []
+    for path in sorted(folder.rglob("SKILL.md")):
+        data = path.read_bytes()
+        written = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace").replace(
+            "\r\n", "\n"
+        )
+        front = _FRONT_MATTER.match(written)
+        pairs = re.findall(r"^(\w+) *:[ \t]*[>|]?-?(.*(?:\n[ \t]+.*)*)", front[1] if front else "", re.MULTILINE)
+        about = {key.lower(): " ".join(value.split()).strip("\"'") for key, value in pairs}
+        body = written[front.end() if front else 0 :].strip()
+        skills.append(Skill(about.get("name") or path.parent.name, about.get("description") or body[:200], body))
+    return skills
+
+
+class Skills:
+    def __init__(self, skills: Sequence[Skill], embedder: Embedder | None, threshold: float, log: Path | None) -> None:
+        self.all, self.threshold, self.log = list(skills), threshold, log
+        self._index = Index([(skill.name, skill.description) for skill in self.all], embedder)
+
+    def ranked(self, request: str) -> list[tuple[Skill, float]]:
+        scores = (round(score, 4) for score in self._index.similarity(request))
+        return sorted(zip(self.all, scores, strict=True), key=lambda pair: -pair[1])
+
+    def decide(self, request: str, told: Collection[str], most_tokens: int) -> Decision:
+        ranked = self.ranked(request)
+        best, score = ranked[0]
+        if score < self.threshold:
+            return Decision(ranked, "below_threshold")
+        if best.inlined in told:
+            return Decision(ranked, "cached_duplicate")
+        return Decision(ranked, "over_budget" if text.tokens(best.body) > most_tokens else None)
+
+    def record(self, decision: Decision, now: float) -> None:
+        """In one write, so that the lines of several processes do not mix."""
+        if self.log is None:
+            return
+        (best, score), line = decision.ranked[0], io.StringIO()
+        top = "|".join(f"{skill.name}:{each:.4f}" for skill, each in decision.ranked[:3])
+        moment = datetime.fromtimestamp(now, UTC).isoformat()
+        csv.writer(line).writerow(
+            [moment, f"{score:.4f}", best.name, int(not decision.skip_reason), decision.skip_reason, top]
+        )
+        with self.log.open("ab", buffering=0) as file:
+            file.write((("" if file.tell() else _HEADER) + line.getvalue()).encode(errors="replace"))

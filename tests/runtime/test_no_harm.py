@@ -1,0 +1,172 @@
+"""It must never hurt the agent."""
+
+import copy
+import random
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from metrics_agent_runtime import SEARCH_TOOL, Skill
+
+from tests.runtime.conftest import ANTHROPIC_TOOLS, DESCRIPTIONS, OPENAI_TOOLS, SYSTEM, names, reply, said, used, user
+from tests.support.needs import need
+
+REQUEST = [SYSTEM, user("refactor hunter2.py")]
+
+
+def is_untouched(turn, messages=REQUEST, tools=OPENAI_TOOLS):
+    return turn.messages is messages and turn.tools is tools
+
+
+@pytest.mark.parametrize("fault", ["not a database", "a folder", "newer", "locked", "full", "callback"])
+def test_any_failure_passes_the_request_through(start, tmp_path, fault):
+    store, options = tmp_path / "runtime.db", {}
+    with closing(sqlite3.connect(store, isolation_level=None)) as other:
+        if fault == "not a database":
+            store.write_text("garbage" * 100)
+        elif fault == "a folder":
+            options["store"] = tmp_path
+        elif fault == "full":
+            need(Path("/dev/full").exists(), "needs /dev/full")
+            options = {"skills": [Skill("a", "b", "c")], "skill_log": "/dev/full"}
+        elif fault == "callback":
+            options["classify"] = lambda _: 1 / 0
+        else:
+            other.execute("PRAGMA user_version = 99" if fault == "newer" else "BEGIN EXCLUSIVE")
+        runtime, messages = start(**options), [user("zxq")]
+        turn = runtime.before_llm_call(messages, OPENAI_TOOLS)
+        runtime.after_llm_call(turn, reply(said()))
+    assert (is_untouched(turn, messages), turn.explain().startswith("Passed through")) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("messages", "tools"), [(None, None), ([{"type": "function_call"}], []), (REQUEST, [7]), (iter(REQUEST), None)]
+)
+def test_what_it_cannot_read_it_leaves(start, messages, tools):
+    runtime = start()
+    turn = runtime.before_llm_call(messages, tools)
+    runtime.after_llm_call(turn, 7)
+    assert (is_untouched(turn, messages, tools), runtime.health()["dimensions"]["reliability"]) == (True, 0)
+
+
+def test_shadow_mode_records_and_changes_nothing(start):
+    runtime = start(shadow=True)
+    turn = runtime.before_llm_call(REQUEST, OPENAI_TOOLS)
+    runtime.after_llm_call(turn, reply(used("widget_59", "c")[0]))
+    assert (
+        is_untouched(turn),
+        turn.tokens_after < turn.tokens_before / 2,
+        runtime.health()["dimensions"]["tools"],
+    ) == (True, True, 0)
+
+
+def test_the_store_holds_no_text(start, tmp_path):
+    runtime = start(skills=[Skill("a", "refactor", "c")])
+    runtime.after_llm_call(runtime.before_llm_call(REQUEST, OPENAI_TOOLS), reply(said("hunter2")))
+    assert runtime.health()["requests"] == 1
+    assert not any(b"hunter2" in path.read_bytes() for path in tmp_path.glob("*.*"))
+
+
+def test_every_hidden_tool_can_be_reached_whatever_the_words(start):
+    runtime, messages = start(max_tools=2), list(REQUEST)
+    for number in range(9):
+        messages += used(SEARCH_TOOL, f"c{number}", "Unknown tool", "{not json")
+        turn = runtime.before_llm_call(messages, OPENAI_TOOLS, "s")
+    assert (set(names(turn)), "Unknown tool" in str(turn.messages)) == (set(DESCRIPTIONS), False)
+
+
+def test_a_providers_tool_a_forced_one_and_a_cache_mark_are_kept(start):
+    mark = {"type": "ephemeral"}
+    tools = [
+        {"type": "memory_20250818", "name": "memory"},
+        *ANTHROPIC_TOOLS[:-1],
+        ANTHROPIC_TOOLS[-1] | {"cache_control": mark},
+    ]
+    turn = start().before_llm_call([user("hello")], tools, keep_tools=["send_fax"])
+    assert (names(turn), turn.tools[-1]["cache_control"]) == (["memory", "send_fax", SEARCH_TOOL], mark)
+
+
+def test_the_prefix_holds_through_a_long_conversation_and_each_cut_is_large(start):
+    runtime, messages, sent = start(), [SYSTEM], []
+    for number in range(60):
+        for more in ([user(f"refactor part {number} of a.py")], used("read_file", f"c{number}", "line\n" * 1500)):
+            messages += more
+            sent.append(runtime.before_llm_call(messages, OPENAI_TOOLS, "s"))
+        messages.append(said())
+    breaks = [
+        after
+        for before, after in zip(sent, sent[1:], strict=False)
+        if after.messages[: len(before.messages)] != before.messages
+    ]
+    assert (all(turn.tools == sent[0].tools for turn in sent), 0 < len(breaks) < 12) == (True, True)
+    assert (
+        max(turn.tokens_after for turn in sent)
+        < max(turn.policy.token_budget for turn in sent) + 2000
+        < sent[-1].tokens_before
+    )
+    assert sum(turn.usd_after for turn in sent) < sum(turn.usd_before for turn in sent)
+
+
+def test_it_stops_changing_tools_where_that_costs_more_than_it_saves(start):
+    runtime, messages = start(), [{"role": "system", "content": "Rules. " * 9000}]
+    for request in ("refactor a.py", "polish widget 57"):
+        messages += [user(request), *used("widget_57", request)] if "57" in request else [user(request), said()]
+        turn = runtime.before_llm_call(messages, OPENAI_TOOLS, "s")
+    assert turn.tools == OPENAI_TOOLS
+
+
+def anthropic_use(name, id, output):
+    return [
+        said([{"type": "tool_use", "id": id, "name": name, "input": {}}]),
+        user([{"type": "tool_result", "tool_use_id": id, "content": output}]),
+    ]
+
+
+def ids_of(messages, key, block_key):
+    blocks = [block for message in messages if isinstance(message["content"], list) for block in message["content"]]
+    own = [value for message in messages if (value := message.get(key))]
+    return [each[0]["id"] if key == "tool_calls" else each for each in own] + [
+        block[block_key] for block in blocks if block_key in block
+    ]
+
+
+@pytest.mark.parametrize(("use", "tools"), [(used, OPENAI_TOOLS), (anthropic_use, ANTHROPIC_TOOLS)])
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_the_conversation(start, clock, use, tools, seed):
+    dice, runtime = random.Random(seed), start(skills=[Skill("deploy", "deploy", "Steps")])
+    messages, was_cut = [SYSTEM] * (use is used), False
+    for number in range(50):
+        latest = user(
+            dice.choice(["hi", "deploy", "fix a.py then open a PR", "卖出股票", [{"type": "image"}], "x " * 30_000])
+        )
+        messages += [{"role": "system", "content": f"Rule {number}"}] * (use is used and number % 9 == 0) + [latest]
+        for step in range(dice.randint(0, 3)):
+            messages += use(
+                dice.choice([*DESCRIPTIONS][:12] + [SEARCH_TOOL]), f"c{number}-{step}", "y " * dice.choice([5, 9000])
+            )
+        clock.now += dice.choice([1, 1, 400])
+        given = copy.deepcopy((messages, tools))
+        turn = runtime.before_llm_call(messages, tools, "s")
+        assert (turn.failure, (messages, tools)) == (None, given)
+        assert [each for each in turn.messages if each["role"] == "system"] == [
+            each for each in messages if each["role"] == "system"
+        ]
+        assert any(each is latest for each in turn.messages)
+        assert next(each for each in turn.messages if each["role"] != "system")["role"] == "user"
+        assert ids_of(turn.messages, "tool_calls", "id") == ids_of(turn.messages, "tool_call_id", "tool_use_id")
+        assert turn.tools == tools or SEARCH_TOOL in names(turn)
+        was_cut |= len(turn.messages) < len(messages)
+        messages.append(said())
+    assert was_cut
+
+
+def test_threads_and_two_runtimes_share_a_store(start):
+    runtimes = [start(), start()]
+    runtimes[0].health()
+    with ThreadPoolExecutor(4) as pool:
+        turns = list(
+            pool.map(lambda number: runtimes[number % 2].before_llm_call(REQUEST, OPENAI_TOOLS, str(number)), range(40))
+        )
+    assert ({turn.failure for turn in turns}, runtimes[0].health()["requests"]) == ({None}, 40)

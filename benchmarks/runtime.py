@@ -18,7 +18,7 @@ from benchmarks.measure import SHARED, Result
 
 Json = dict[str, Any]
 TOOLS = SHARED / "data/tools"
-# The matcher's settings were chosen on the requests before this one, and the router's on intents_tuning.csv.
+# The matcher's settings were chosen on the requests before this one.
 FIRST_REPORTED = 500
 _PRICE = {"read": 0.3, "write": 3.75, "output": 15}
 _SYSTEM = {"role": "system", "content": "Follow the house rules. " * 250}
@@ -67,9 +67,10 @@ def selection(model: str | None, max_tools: int | None = None, count: int | None
     return Selection(100 - 100 * sent / whole, 100 * kept / len(asked), sorted(times)[int(0.95 * len(times))])
 
 
-def intent_accuracy(model: str | None, name: str = "held_out") -> dict[str, float]:
+def intent_accuracy(model: str | None) -> dict[str, float]:
+    """The requests are model-written and model-labelled, apart from the rules. Never change a rule to fit them."""
     runtime, right = Runtime(embeddings=model), defaultdict(list)
-    with (Path(__file__).parent / f"data/intents_{name}.csv").open(newline="", encoding="utf-8") as file:
+    with (Path(__file__).parent / "intents.csv").open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):
             is_right = runtime.before_llm_call([{"role": "user", "content": row["request"]}]).intent == row["intent"]
             for group in ("all", row["intent"], "English" if row["request"].isascii() else "Chinese"):

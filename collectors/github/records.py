@@ -27,6 +27,8 @@ _ASIDE = re.compile(
     r"(?i)\b(?:(?:not|n't) (?:fix|close|resolve|address)|unblocks|see also|related to|follow[- ]?ups?|depends on|blocked by)\b.*?(?:\. |$)",
     re.MULTILINE,
 )
+# A commit's subject that is tagged with a task: "a-1: Fix", "[a-1] Fix" or "Fix (a-1)".
+_TAGGED = re.compile(r"\A\[?\w+-[\w.-]*\w[]:]|\A[^\n]*\((\w+-[\w.-]*\w)\)$", re.MULTILINE)
 _MAX_MENTIONS = 200
 _REVERT_TITLE = re.compile(r"""(?i)revert(?:\s+["'“]|\s*[:(!]|\s+(?:pr\s*)?#\d)""")
 _REVERTED = re.compile(r"(?im)^reverts\s+(?:[\w.-]+/[\w.-]+)?#(\d{1,9})\b")
@@ -141,7 +143,13 @@ def pull_request(node: Node, github_repo: str, settings: GitHubSettings) -> Pull
         closes=[f"{(issue.get('repository') or {}).get('nameWithOwner', '')}#{issue['number']}" for issue in issues],
         first_issue_created_at=min((required_time(issue["createdAt"]) for issue in issues), default=None),
         mention_hashes=_mentions([_ASIDE.sub(" ", text) for text in (title, body, *messages)]),
-        claim_hashes=_mentions([title, *_CLAIM.findall("\n".join([body, *messages]))]),
+        claim_hashes=_mentions(
+            [
+                title,
+                *_CLAIM.findall("\n".join([body, *messages])),
+                *(tag[1] or tag[0] for each in messages if (tag := _TAGGED.match(each))),
+            ]
+        ),
         reviews=_reviews(items(node.get("reviews")), events, author, settings),
         drafts=_drafts(events, created_at, bool(node.get("isDraft"))),
     )

@@ -24,7 +24,8 @@ _NEAREST_EXAMPLES = 3
 _MOST_CLAUSES = 6
 _SMALL_TALK = re.compile(
     r"(?:\W*(?:hi|hello|hey|yo|good (?:morning|afternoon|evening|night)|morning|thanks?(?: you)?(?: a lot| so much)?"
-    r"|thx|cheers|bye|goodbye|there|how are you(?: doing)?(?: today)?|how'?s it going|你好|您好|早上好|早安|晚安|谢谢你?|多谢|再见|在吗|辛苦了|[呀啊啦哈])){1,4}\W*",
+    r"|thx|cheers|bye|goodbye|there|how are you(?: doing)?(?: today)?|how'?s it going"
+    r"|你好|您好|早上好|早安|晚安|谢谢你?|多谢|再见|在吗|辛苦了|[呀啊啦哈])){1,4}\W*",
     re.IGNORECASE,
 )
 _CLAUSE_BREAK = re.compile(

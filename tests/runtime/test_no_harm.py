@@ -5,6 +5,7 @@ import random
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -91,15 +92,11 @@ def test_a_providers_tool_a_forced_one_and_a_cache_mark_are_kept(start):
 def test_the_prefix_holds_through_a_long_conversation_and_each_cut_is_large(start):
     runtime, messages, sent = start(), [SYSTEM], []
     for number in range(60):
-        for more in ([user(f"refactor part {number} of a.py")], used("read_file", f"c{number}", "line\n" * 1500)):
+        for more in ([user("refactor the next part of a.py")], used("read_file", f"c{number}", "line\n" * 1500)):
             messages += more
             sent.append(runtime.before_llm_call(messages, OPENAI_TOOLS, "s"))
         messages.append(said())
-    breaks = [
-        after
-        for before, after in zip(sent, sent[1:], strict=False)
-        if after.messages[: len(before.messages)] != before.messages
-    ]
+    breaks = [after for before, after in pairwise(sent) if after.messages[: len(before.messages)] != before.messages]
     assert (all(turn.tools == sent[0].tools for turn in sent), 0 < len(breaks) < 12) == (True, True)
     assert (
         max(turn.tokens_after for turn in sent)
@@ -144,7 +141,7 @@ def test_whatever_the_conversation(start, clock, use, tools, seed):
         messages += [{"role": "system", "content": f"Rule {number}"}] * (use is used and number % 9 == 0) + [latest]
         for step in range(dice.randint(0, 3)):
             messages += use(
-                dice.choice([*DESCRIPTIONS][:12] + [SEARCH_TOOL]), f"c{number}-{step}", "y " * dice.choice([5, 9000])
+                dice.choice([*list(DESCRIPTIONS)[:12], SEARCH_TOOL]), f"c{number}-{step}", "y " * dice.choice([5, 9000])
             )
         clock.now += dice.choice([1, 1, 400])
         given = copy.deepcopy((messages, tools))

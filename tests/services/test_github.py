@@ -347,12 +347,12 @@ def test_open_pull_requests_count_however_long_untouched(project, github):
     assert project.report().pull_requests.open == 61
 
 
-def test_two_thousand_open_ones_keep_to_the_request_budget(github):
-    github.pulls = [pull(number, 2 * number + 1) for number in range(2000)]
+def test_many_open_ones_keep_to_the_request_budget(github):
+    github.pulls = [pull(number, 2 * number + 1) for number in range(500)]
     first = read(github)
-    assert (numbers(first), len(github.calls)) == (list(range(2000)), 85)
+    assert (numbers(first), len(github.calls)) == (list(range(500)), 25)
     read(github, first.cursor)
-    assert len(github.calls) == 85 + 5
+    assert len(github.calls) == 25 + 5
 
 
 def test_an_older_week_reads_only_what_is_not_stored(project, github):

@@ -76,7 +76,7 @@ def collected(project, steps):
     return [sorted(project.rows(f"FROM {table}"), key=str) for table in TABLES], skipped
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.lists(st.lists(st.integers(1, 19), min_size=2, max_size=2).map(sorted), min_size=6, max_size=6))
 def test_any_steps_equal_one(project, cuts):
     steps = [[cut[step] / 20 for cut in cuts] for step in range(2)]

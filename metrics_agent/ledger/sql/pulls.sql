@@ -33,6 +33,11 @@ opened_under_claim AS (
         WHERE kind IN ('claim', 'close', 'release') AND succeeded
         GROUP BY runtime, session_id, happened_at
     ) AS claim USING (runtime, session_id, happened_at)
+    UNION
+    SELECT number, lower(task_id)
+    FROM session_events JOIN ledger_pulls ON head_branch = branch
+    WHERE kind = 'claim' AND succeeded AND branch NOT IN (FROM trunks)
+      AND happened_at BETWEEN created_at - INTERVAL 2 DAY AND created_at
 ),
 
 first_claims AS (

@@ -16,7 +16,7 @@ def write_runtime_store(path: Path, end: datetime) -> None:
     for number in range(1, 14 * 24):
         intent, method = (
             dice.choices(list(_TOOL_ACCURACY), (6, 2, 1, 1))[0],
-            dice.choices(("rules", "lock", "examples"), (6, 3, 1))[0],
+            dice.choices(("rules", "lock", "classifier"), (6, 3, 1))[0],
         )
         history = dice.randint(2_000, 20_000)
         rows.append(

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 _MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _MOST_TOKENS = 96
+_MINILM_PROBE = (-0.096, -0.008, -0.005, -0.013, 0.003, 0.003, -0.007, 0.050)
 
 
 class Embedder:
@@ -22,6 +23,11 @@ class Embedder:
         tokenizer: Any = Tokenizer.from_file(vocabulary)
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # from tokenizers 1.0
         self.vector = lru_cache(4096)(self._vector)
+        # The classifier's weights fit this model alone.
+        self.is_minilm = (
+            len(probe := self.vector("Open a pull request")) == 384
+            and abs(probe[: len(_MINILM_PROBE)] - _MINILM_PROBE).max() < 0.02
+        )
         # An English model finds two Chinese sentences more alike than either and its translation.
         weather = self.vector("明天会下雨吗")
         self.knows_chinese = bool(

@@ -10,7 +10,8 @@ CHAT, MULTI = "chat", "multi"
 
 @dataclass(frozen=True)
 class Intent:
-    """One match of `patterns`, which are regular expressions, or of `keywords` decides. `hints` count for less.
+    """One match of `patterns`, which are regular expressions, or of `keywords` decides, and so does being like
+    one of the `examples`. `hints` are weaker words, for the built-in intents' classifier.
 
     Tools whose capability or MCP server is in `capabilities`, or whose name matches a glob there, are preferred for it.
     """

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from metrics_agent_runtime import record, shapes
 from metrics_agent_runtime.compiler import Compiler
-from metrics_agent_runtime.intents import Intent, built_in
+from metrics_agent_runtime.intents import Intent
 from metrics_agent_runtime.memory import Memories, Memory
 from metrics_agent_runtime.policy import TOOL_SHARE
 from metrics_agent_runtime.prompt_cache import Prices
@@ -68,7 +68,7 @@ class Runtime:
         self.matcher = "embeddings" if embedder else "lexical"
         self.shadow, self._clock, self._store = shadow, clock, Store(path)
         self._trimmer = Trimmer(
-            Router(list({intent.name: intent for intent in (*built_in(), *intents)}.values()), embedder, classify),
+            Router(intents, embedder, classify),
             Compiler(
                 ToolChooser(
                     {always_tools} if isinstance(always_tools, str) else always_tools, max_tools, prices, bool(embedder)

@@ -1,0 +1,87 @@
+"""Linear models over a request's words, rule hits and meaning. training/train.py makes their weights."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+from metrics_agent_runtime import text
+
+LABELS = ("chat", "coding", "github", "trading", "search")
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+Features = dict[str, float]
+
+_MOST_CLAUSES = 6
+_CLAUSE_BREAK = re.compile(
+    r"(\.\s+|[;；。？！?!]\s*|,?\s+(?:and then|and also|and|then|also|plus|after that|afterwards)\s+|,\s+|[，、]"
+    r"|然后|之后|顺便|另外|同时|接着|并且|并|再)",
+    re.IGNORECASE,
+)
+_JOINS = re.compile(
+    r"\b(?:and|then|also|plus|after|afterwards|both)\b|然后|之后|顺便|另外|同时|接着|并|再|还有", re.IGNORECASE
+)
+_TOKEN = re.compile(rf"[{text.CHINESE}]|[a-z]+|\d+|[?#$%/]")
+
+
+def clauses(request: str) -> list[tuple[str, str]]:
+    """Each with the words or marks that join it to the one before."""
+    pieces = _CLAUSE_BREAK.split(re.sub(r"```.*?(?:```|$)", " ``` ", request, flags=re.DOTALL))
+    return [pair for pair in zip(["", *pieces[1::2]], pieces[::2], strict=True) if pair[1].strip()][:_MOST_CLAUSES]
+
+
+def features(request: str, hits: Mapping[str, float], meaning: Sequence[float] = ()) -> Features:
+    """Small words count here: "how do I" and "what's the" say much of what is wanted."""
+    words = ["0" if word.isdigit() else word[:6] for word in _TOKEN.findall(request.lower())]
+    terms = {*words, *(f"{first} {second}" for first, second in pairwise(["^", *words]))}
+    return (
+        dict.fromkeys(terms, 2 / math.sqrt(len(terms) + 4))
+        | {name: min(weight, 2) for name, weight in hits.items()}
+        | {f"@{number}": 3 * value for number, value in enumerate(meaning)}
+        | {"": 1}
+    )
+
+
+def spanning_features(request: str, whole: Sequence[float], by_clause: Sequence[Sequence[float]]) -> Features:
+    """Of whether it asks for two kinds of work, from the chances of each label in it and in its clauses."""
+    first, second, *_ = sorted(range(1, len(LABELS)), key=lambda label: -whole[label])
+    pairs = [
+        min(one[label], other[another])
+        for number, one in enumerate(by_clause)
+        for other in by_clause[number + 1 :]
+        for label in range(1, len(LABELS))
+        for another in range(1, len(LABELS))
+        if label != another
+    ]
+    return {
+        "chat": whole[0],
+        "first": whole[first],
+        "second": math.sqrt(whole[second]),
+        "second in a clause": max((chances[second] for chances in by_clause), default=0),
+        "two clauses differ": max(pairs, default=0),
+        "is one clause": float(len(by_clause) < 2),
+        "has a conjunction": float(bool(_JOINS.search(request))),
+        "length": math.log1p(text.tokens(request)),
+        "": 1,
+    }
+
+
+@dataclass(frozen=True)
+class Linear:
+    weights: Mapping[str, Sequence[float]]
+
+    def chances(self, given: Features) -> list[float]:
+        sums = [0.0] * len(self.weights[""])
+        for name, value in given.items():
+            for label, weight in enumerate(self.weights.get(name, ())):
+                sums[label] += value * weight
+        return [1 / (1 + math.exp(-max(total, -50))) for total in sums]
+
+
+@cache
+def trained() -> dict[str, Linear]:
+    """`words` and `meaning` give each label's chance, and `spanning` that of several."""
+    return {name: Linear(weights) for name, weights in json.loads(WEIGHTS_FILE.read_text(encoding="utf-8")).items()}

@@ -1,0 +1,86 @@
+"""Trains the router's classifier on requests.tsv, whose requests are model-written and model-labelled.
+
+It prints the accuracy by cross-validation, and writes weights.json. It needs the `embeddings` extra.
+"""
+
+import json
+import random
+from collections import Counter
+from pathlib import Path
+
+import numpy
+from metrics_agent_runtime import classifier, embeddings, text
+from metrics_agent_runtime.classifier import LABELS, Features, Linear
+from metrics_agent_runtime.intents import MULTI, built_in
+from metrics_agent_runtime.router import Router
+from metrics_agent_runtime.rules import Rules
+from metrics_agent_runtime.runtime import DEFAULT_MODEL
+
+Labelled = tuple[list[str], str]
+FOLDS = 5
+_STEPS = 250
+_SMALLEST_WEIGHT = 0.15
+
+
+def fit(rows: list[Features], truth: list[list[bool]], penalty: float) -> Linear:
+    """Logistic regression for each label, by Adam."""
+    names = sorted(name for name, count in Counter(name for row in rows for name in row).items() if count > 1)
+    column = {name: number for number, name in enumerate(names)}
+    given, wanted = numpy.zeros((len(rows), len(names)), "float32"), numpy.array(truth, "float32")
+    for number, row in enumerate(rows):
+        for name in row.keys() & column.keys():
+            given[number, column[name]] = row[name]
+    weights, mean, square = numpy.zeros((3, len(names), wanted.shape[1]), "float32")
+    for step in range(_STEPS):
+        slope = given.T @ (1 / (1 + numpy.exp(-given @ weights)) - wanted) + penalty * weights
+        mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
+        weights -= 0.2 * (1 - step / _STEPS) * mean / (numpy.sqrt(square) + 1e-6)
+    kept = (
+        (name, row)
+        for name, row in zip(names, weights.tolist(), strict=True)
+        if not name or max(map(abs, row)) >= _SMALLEST_WEIGHT
+    )
+    return Linear({name: [round(weight, 2) for weight in row] for name, row in kept})
+
+
+def fit_labels(labelled: list[Labelled]) -> dict[str, Linear]:
+    rules, embedder = Rules(built_in()), embeddings.load(DEFAULT_MODEL)
+    english = [pair for pair in labelled if not text.is_chinese(pair[1])]
+
+    def truth(pairs: list[Labelled]) -> list[list[bool]]:
+        return [[label in labels for label in LABELS] for labels, _ in pairs]
+
+    by_words = [classifier.features(request, rules.hits(request)) for _, request in labelled]
+    by_meaning = [
+        classifier.features(request, rules.hits(request), embedder.vector(request).tolist()) for _, request in english
+    ]
+    return {"words": fit(by_words, truth(labelled), 0.2), "meaning": fit(by_meaning, truth(english), 0.3)}
+
+
+def main() -> None:
+    lines = Path(__file__).with_name("requests.tsv").read_text(encoding="utf-8").splitlines()
+    labelled = [(labels.split("+"), request) for labels, request in (line.split("\t", 1) for line in lines)]
+    random.Random(0).shuffle(labelled)
+    cases, spanning, is_multi = [], [], []
+    # The second model must learn from chances that were given to unseen requests, as they will be in use.
+    for fold in range(FOLDS):
+        models = fit_labels([pair for number, pair in enumerate(labelled) if number % FOLDS != fold])
+        for embedder in (embeddings.load(DEFAULT_MODEL), None):
+            router = Router((), embedder, None, models)
+            for labels, request in labelled[fold::FOLDS]:
+                cases.append((router, models, labels, request))
+                spanning.append(classifier.spanning_features(request, *router.chances(request)))
+                is_multi.append([len(labels) > 1])
+    second, right = fit(spanning, is_multi, 0.1), Counter[bool]()
+    for router, models, labels, request in cases:
+        models["spanning"] = second
+        right[router.embedder is not None] += router.route(request).intent == (MULTI if len(labels) > 1 else labels[0])
+    print(f"{right[True] / len(labelled):.1%} right with the model, and {right[False] / len(labelled):.1%} without")
+    final = {name: model.weights for name, model in (fit_labels(labelled) | {"spanning": second}).items()}
+    classifier.WEIGHTS_FILE.write_text(
+        json.dumps(final, ensure_ascii=False, separators=(",", ":")) + "\n", encoding="utf-8"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,6 @@
 """Stage 5: runs the passes over a request's intermediate form."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -7,11 +8,13 @@ from metrics_agent_runtime import history, search_tool, shapes, text
 from metrics_agent_runtime.context import Context, note
 from metrics_agent_runtime.conversation import Conversation, Decided
 from metrics_agent_runtime.memory import Memories
-from metrics_agent_runtime.search_tool import SEARCH_TOOL, Answer
+from metrics_agent_runtime.search_tool import SEARCH_TOOL
+from metrics_agent_runtime.shapes import Call
 from metrics_agent_runtime.skills import Decision, Skills
 from metrics_agent_runtime.tool_choice import ToolChooser
 from metrics_agent_runtime.turn import Stage
 
+_MOST_TOOLS = 128  # OpenAI's limit
 _SKILL_INDEX = f"Skills that {SEARCH_TOOL} can load:"
 
 
@@ -43,18 +46,23 @@ class Compiler:
         def done(name: str, decision: str) -> None:
             stages.append(Stage(name, decision, sum(tokens for _, tokens in context.segments())))
 
+        digests = [message.digest for message in context.messages]
+        history.forget_if_rewritten(conversation, digests)
+        cuts = conversation.kept_from, len(conversation.shortened)
         self._answer_searches(context, conversation)
         for exchange in context.exchanges:
             exchange.note = note(conversation.notes.get(exchange.anchor, ())) if exchange.anchor else None
         if kept_tools is not None:
             done("tools", self.chooser.choose(context, conversation, decided, is_warm=is_warm, kept=kept_tools))
-            context.offers_search |= bool(self.skills.all and context.raw_tools)
+            context.offers_search |= bool(self.skills.all) and 0 < len(context.raw_tools) < _MOST_TOOLS
         is_warm = is_warm and context.segments()[:1] == conversation.last_sent[:1]
         before = sum(len(exchange.messages) for exchange in context.exchanges)
         # A short "go on" in the midst of large work must not shrink the budget.
         conversation.token_budget = max(conversation.token_budget, decided.policy.token_budget)
         history.repeat_cuts(context, conversation)
         was_over_budget = history.cut(context, conversation, decided.policy.history_depth, is_warm=is_warm)
+        if cuts != (conversation.kept_from, len(conversation.shortened)):
+            conversation.cut_history = digests
         after = sum(len(exchange.messages) for exchange in context.exchanges)
         done("history", f"{after} of {before} messages, {len(conversation.shortened)} old results shortened")
         skill = self._add_note(context, conversation, decided)
@@ -67,28 +75,25 @@ class Compiler:
         done("notes", f"{len(added)} of memory, skills and guidance{about_skill}")
         return Compiled(stages, skill, was_over_budget)
 
-    def answer(self, context: Context, conversation: Conversation, call_id: str, arguments: object) -> Answer:
-        if call_id not in conversation.answers:
-            sent = conversation.tools.union(*(answer.tools for answer in conversation.answers.values()))
-            conversation.answers[call_id] = search_tool.answer(
-                search_tool.query_of(arguments), context.registry, self.skills, sent
-            )
-        return conversation.answers[call_id]
-
     def _answer_searches(self, context: Context, conversation: Conversation) -> None:
         """In place of whatever the agent gave as the result, so it need not know the tool."""
+        asked, pending = Counter[Call](), dict[str, str]()
         for exchange in context.exchanges:
-            calls = [call for message in exchange.messages for call in message.calls if call.name == SEARCH_TOOL]
-            texts = {call.id: self.answer(context, conversation, call.id, call.arguments).text for call in calls}
-            exchange.messages = [
-                shapes.with_results(message, own, is_answer=True)
-                if (own := {key: texts[key] for key in message.results if key in texts})
-                else message
-                for message in exchange.messages
-            ]
+            for place, message in enumerate(exchange.messages):
+                for call in (call for call in message.calls if call.name == SEARCH_TOOL):
+                    asked[call] += 1
+                    if (call, asked[call]) not in conversation.answers:
+                        sent = conversation.tools.union(*(answer.tools for answer in conversation.answers.values()))
+                        query = search_tool.query_of(call.arguments)
+                        conversation.answers[call, asked[call]] = search_tool.answer(
+                            query, context.registry, self.skills, sent
+                        )
+                    pending[call.id] = conversation.answers[call, asked[call]].text
+                if own := {key: pending.pop(key) for key in message.results if key in pending}:
+                    exchange.messages[place] = shapes.with_results(message, own, is_answer=True)
 
     def _add_note(self, context: Context, conversation: Conversation, decided: Decided) -> Decision | None:
-        if decided.anchor is None or decided.anchor in conversation.notes:
+        if decided.anchor is None:
             return None
         told = {
             part
@@ -96,7 +101,13 @@ class Compiler:
             if exchange.anchor
             for part in conversation.notes.get(exchange.anchor, ())
         }
-        told |= {answer.skill for answer in conversation.answers.values() if answer.skill}
+        if decided.anchor in conversation.notes:
+            # The note that held the core memories may have been compacted away.
+            conversation.notes[decided.anchor] += self.memories.core(told)
+            context.exchanges[-1].note = note(conversation.notes[decided.anchor])
+            return None
+        results = {result for message in context.messages for result in message.results.values()}
+        told |= {answer.skill for answer in conversation.answers.values() if answer.skill and answer.text in results}
         request = text.ends(context.request)
         parts = self.memories.recall(request, decided.policy.memory_layers, told)
         decision = self.skills.decide(request, told, conversation.token_budget // 2) if self.skills.all else None

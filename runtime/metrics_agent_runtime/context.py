@@ -23,6 +23,7 @@ class Exchange:
     anchor: Anchor | None
     messages: list[Message]
     note: Message | None = None
+    turn: int = 0  # counted from 1
 
     @property
     def tokens(self) -> int:
@@ -44,7 +45,14 @@ class Context:
 
     @property
     def request(self) -> str:
-        return self.exchanges[-1].messages[0].text if self.exchanges and self.exchanges[-1].anchor else ""
+        """The last that the user said."""
+        return next(self.requests(), "")
+
+    def requests(self) -> Iterator[str]:
+        for exchange in reversed(self.exchanges):
+            for message in reversed(exchange.messages):
+                if message.spoken and (message is exchange.messages[0] or not message.attachments):
+                    yield message.spoken
 
     @property
     def message_tokens(self) -> int:
@@ -76,8 +84,13 @@ def parse(messages: Sequence[Any], tools: list[Any], registry: Registry) -> Cont
     seen, unanswered = Counter[int](), set[str]()
     for message in map(shapes.read_message, messages):
         # A user may speak between a call and its result, which must stay together.
-        if message.begins_turn and not (unanswered and any(_answers(later, unanswered) for later in messages)):
-            exchanges.append(Exchange((message.digest, seen[message.digest]), []))
+        previous = exchanges[-1].messages[-1] if seen else None
+        if _begins_turn(message, previous) and not (
+            unanswered and any(_answers(later, unanswered) for later in messages)
+        ):
+            exchanges.append(
+                Exchange((message.digest, seen[message.digest]), [], turn=exchanges[-1].turn + 1 if exchanges else 1)
+            )
             seen[message.digest] += 1
             unanswered.clear()
         elif not exchanges:
@@ -85,6 +98,15 @@ def parse(messages: Sequence[Any], tools: list[Any], registry: Registry) -> Cont
         exchanges[-1].messages.append(message)
         unanswered = (unanswered | {call.id for call in message.calls}) - set(message.results)
     return Context(exchanges, tools, registry, {tool.name for tool in registry.tools})
+
+
+def _begins_turn(message: Message, previous: Message | None) -> bool:
+    """OpenAI's results cannot hold a picture, so agents send a screenshot as the user's message."""
+    if message.role != "user" or message.results:
+        return False
+    if previous is None:
+        return True
+    return not (message.attachments and previous.results) and bool(message.spoken or previous.role == "assistant")
 
 
 @lru_cache(1024)

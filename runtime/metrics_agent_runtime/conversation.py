@@ -6,8 +6,10 @@ from metrics_agent_runtime.intents import CHAT
 from metrics_agent_runtime.planner import Plan
 from metrics_agent_runtime.policy import Policy, Signals
 from metrics_agent_runtime.prompt_cache import Segment
+from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.router import Route
 from metrics_agent_runtime.search_tool import Answer
+from metrics_agent_runtime.shapes import Call
 
 # A user's message: its digest, and how many like it came before.
 Anchor = tuple[int, int]
@@ -20,6 +22,7 @@ class Decided:
     """Made once for each of the user's messages, and kept through the tool calls that follow."""
 
     anchor: Anchor | None
+    request_digest: int
     route: Route
     intent: str
     confidence: float
@@ -39,11 +42,15 @@ class Conversation:
     tools: set[str] = field(default_factory=set)
     tools_chosen_for: Decided | None = None
     sends_all_tools: bool = False
-    answers: dict[str, Answer] = field(default_factory=dict)
+    registry: Registry | None = None
+    # By the call, and how many like it came before: some servers give every call the same id.
+    answers: dict[tuple[Call, int], Answer] = field(default_factory=dict)
     # What was put before each message: memories, skills and guidance.
     notes: dict[Anchor, list[str]] = field(default_factory=dict)
     kept_from: Anchor | None = None
-    shortened: set[str] = field(default_factory=set)
+    shortened: set[int] = field(default_factory=set)  # the results' hashes
+    # The digests of the messages that those cuts were made on.
+    cut_history: list[int] = field(default_factory=list)
     token_budget: int = 0
     last_sent: list[Segment] = field(default_factory=list)
     requests: int = 0

@@ -1,5 +1,8 @@
 """The passes that shorten the history. A cut is remembered and made again, so that it costs the cache only once."""
 
+from dataclasses import replace
+from itertools import takewhile
+
 from metrics_agent_runtime import shapes, text
 from metrics_agent_runtime.context import Context, Exchange
 from metrics_agent_runtime.conversation import Conversation
@@ -8,47 +11,66 @@ _WHOLE_RESULTS = 6
 _SHORT_RESULT_TOKENS = 300
 # Cutting this far below the budget leaves room for enough cached requests to pay for the cut.
 _REFILL = 3
+_WORTH_DROPPING_TOKENS = 1000
+# The task and its rules usually stand in the user's first few messages.
+_OPENING_MESSAGES = 3
+_OPENING_TOKENS = 500
+
+
+def forget_if_rewritten(conversation: Conversation, digests: list[int]) -> None:
+    """After a rewind or a compaction, earlier cuts would fall on other messages."""
+    if digests[: len(conversation.cut_history)] != conversation.cut_history:
+        conversation.kept_from, conversation.shortened, conversation.cut_history = None, set(), []
 
 
 def repeat_cuts(context: Context, conversation: Conversation) -> None:
     anchors = [exchange.anchor for exchange in context.exchanges]
     if conversation.kept_from and conversation.kept_from in anchors:
         _drop_before(context, anchors.index(conversation.kept_from))
-    for exchange in context.exchanges:
-        exchange.messages = [
-            shapes.with_results(message, {key: _shortened(message.results[key]) for key in keys})
-            if (keys := conversation.shortened.intersection(message.results)) and not message.attachments
-            else message
-            for message in exchange.messages
-        ]
+    _shorten(context, conversation.shortened)
 
 
 def cut(context: Context, conversation: Conversation, depth: int, *, is_warm: bool) -> bool:
     """Turns beyond the depth go while the cache is cold anyway. Returns whether the budget forced a cut."""
-    if not is_warm:
+    if not is_warm and sum(each.tokens for each in context.exchanges[1:-depth]) >= _WORTH_DROPPING_TOKENS:
         _keep_last(context, conversation, depth)
     budget = conversation.token_budget
     if context.message_tokens <= budget:
         return False
-    results = [(key, result) for message in context.messages for key, result in message.results.items()]
-    long = {key: text.tokens(result) for key, result in results[:-_WHOLE_RESULTS] if key not in conversation.shortened}
-    long = {
-        key: tokens
-        for key, tokens in long.items()
-        if tokens > 2 * _SHORT_RESULT_TOKENS and key not in conversation.answers
-    }
+    results = [result for message in _seen(context) for result in message.results.items()]
+    long = {hash(result): text.tokens(result[1]) for result in results[:-_WHOLE_RESULTS]}
+    long = {key: tokens for key, tokens in long.items() if tokens > 2 * _SHORT_RESULT_TOKENS}
     # What cannot be cut may fill the budget by itself, and nibbling at each request would never let the cache warm.
-    if is_warm and sum(long.values()) + sum(each.tokens for each in context.exchanges[2:-2]) < budget / _REFILL:
+    droppable = sum(each.tokens for each in context.exchanges[1 + _OPENING_MESSAGES : -2])
+    if is_warm and sum(long.values()) + droppable < budget / _REFILL:
         return True
     conversation.shortened |= set(long)
-    repeat_cuts(context, Conversation(shortened=set(long)))
+    _shorten(context, set(long))
     kept = min(depth, len(context.exchanges))
-    while kept > 1 and sum(each.tokens for each in context.exchanges[-kept:]) > (
-        budget / _REFILL if is_warm and kept > 2 else budget
+    while kept > 1 and sum(each.tokens for each in context.exchanges[-kept:]) > budget / (
+        _REFILL if is_warm and kept > 2 else 1
     ):
         kept -= 1
     _keep_last(context, conversation, kept)
     return True
+
+
+def _seen(context: Context) -> list[shapes.Message]:
+    """The messages that the model has answered."""
+    messages = list(context.messages)
+    unseen = sum(1 for _ in takewhile(lambda message: message.role != "assistant", reversed(messages)))
+    return messages[: len(messages) - unseen]
+
+
+def _shorten(context: Context, hashes: set[int]) -> None:
+    seen = set(map(id, _seen(context))) if hashes else set()
+    for exchange in context.exchanges:
+        for place, message in enumerate(exchange.messages):
+            if id(message) in seen and not message.attachments:
+                short = {
+                    key: _shortened(result) for key, result in message.results.items() if hash((key, result)) in hashes
+                }
+                exchange.messages[place] = shapes.with_results(message, short) if short else message
 
 
 def _keep_last(context: Context, conversation: Conversation, count: int) -> None:
@@ -59,18 +81,11 @@ def _keep_last(context: Context, conversation: Conversation, count: int) -> None
 
 
 def _drop_before(context: Context, first: int) -> None:
-    """System messages stay, and so does the user's first, which often holds the task."""
-    opening = next(exchange for exchange in context.exchanges if exchange.anchor)
+    """System messages stay, and so do the user's opening ones."""
     remains = [
-        Exchange(
-            each.anchor if each is opening else None,
-            [
-                message
-                for message in each.messages
-                if message.is_system or (each is opening and message is each.messages[0])
-            ],
-            each.note if each is opening else None,
-        )
+        replace(each, messages=[each.messages[0], *(message for message in each.messages if message.is_system)])
+        if each.turn == 1 or (0 < each.turn <= _OPENING_MESSAGES and each.messages[0].tokens <= _OPENING_TOKENS)
+        else Exchange(None, [message for message in each.messages if message.is_system])
         for each in context.exchanges[:first]
     ]
     context.exchanges[:first] = [exchange for exchange in remains if exchange.messages]

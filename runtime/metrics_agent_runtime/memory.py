@@ -39,6 +39,7 @@ class Memories:
             (pair for pair in scored if pair[1].layer in LAYERS[1:layers] and pair[0] >= _LEAST_SIMILARITY),
             key=lambda pair: -pair[0],
         )
-        return [memory.text for _, memory in scored if memory.layer == "core"] + [
-            memory.text for _, memory in fitting[:_MOST_RECALLED]
-        ]
+        return self.core(told) + [memory.text for _, memory in fitting[:_MOST_RECALLED]]
+
+    def core(self, told: Collection[str]) -> list[str]:
+        return [memory.text for memory in self.all if memory.layer == "core" and memory.text not in told]

@@ -108,6 +108,7 @@ class Runtime:
                 "added_ms": round(1000 * (time.perf_counter() - started), 2),
             }
 
+        keep_tools = [keep_tools] if isinstance(keep_tools, str) else keep_tools
         with self._lock:
             try:
                 if self._requests % _RETUNE_EVERY == 0:

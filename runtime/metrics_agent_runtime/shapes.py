@@ -1,6 +1,7 @@
 """Reads messages, tools and responses in OpenAI's and Anthropic's shapes, as dicts or as the SDKs' objects."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ from metrics_agent_runtime import text
 _TOKENS_PER_MESSAGE = 4
 _TOKENS_PER_ATTACHMENT = 1000
 _ENCODER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=str)
+_REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "thinking")
 
 
@@ -43,8 +45,9 @@ class Message:
         return self.role in ("system", "developer")
 
     @property
-    def begins_turn(self) -> bool:
-        return self.role == "user" and not self.results
+    def spoken(self) -> str:
+        """What a person said in it. Agents add reminders in the user's name."""
+        return _REMINDER.sub("", self.text).strip() if self.role == "user" else ""
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,8 @@ def _flattened(content: Any) -> tuple[str, int]:
     """Its text, and how many blocks are pictures or the like."""
     if content is None or isinstance(content, str):
         return content or "", 0
+    if not isinstance(content, list | tuple):
+        raise TypeError("content must be text or a list")  # reading a generator would empty it
     kinds = [(get(block, "type"), block) for block in content]
     said = "\n".join(
         get(block, "text") or get(block, "thinking") or "" for kind, block in kinds if kind in _TEXT_BLOCKS

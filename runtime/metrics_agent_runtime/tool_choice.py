@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import islice
 
+from metrics_agent_runtime import text
 from metrics_agent_runtime.context import Context
 from metrics_agent_runtime.conversation import Conversation, Decided
 from metrics_agent_runtime.prompt_cache import Prices
@@ -31,7 +33,9 @@ class ToolChooser:
     ) -> str:
         """Returns what it did."""
         registry, before = context.registry, set(conversation.tools)
-        earlier = conversation.tools_chosen_for
+        # Another list of tools is another prefix anyway.
+        earlier = conversation.tools_chosen_for if conversation.registry is registry else None
+        conversation.registry = registry
         had_chosen = earlier is not None
         called = {call.name for message in context.messages for call in message.calls}
         found = {name for answer in conversation.answers.values() for name in answer.tools}
@@ -42,7 +46,9 @@ class ToolChooser:
             conversation.tools.update(self._wanted(context, decided, conversation.tools, is_free=is_free))
             conversation.tools_chosen_for = earlier if decided.route.method == "small_talk" else decided
         hidden = sum(tool.tokens for tool in registry.tools if tool.name not in conversation.tools)
-        if conversation.tools != before and is_warm and had_chosen:
+        # One search at the very start says nothing of how often the list will change.
+        is_first_search = earlier is decided and conversation.requests == 1
+        if conversation.tools != before and is_warm and had_chosen and not is_first_search:
             conversation.tool_changes += 1
             conversation.sends_all_tools |= self.max_tools is None and self._costs_more_than_it_saves(
                 context, conversation, hidden
@@ -60,6 +66,9 @@ class ToolChooser:
         if route.method == "small_talk":
             return ()
         clauses = [part.text for part in route.parts] if len(route.parts) > 1 and route.method != "lock" else []
+        # "Yes" means what was asked before it.
+        if is_free and len(text.stems(text.ends(context.request))) < 3:
+            clauses += islice(context.requests(), 1, 2)
         scored = context.registry.ranked(context.request, *clauses[:3])
         ranked = [tool for tool, _ in scored]
         # Nothing in "fix the login" is like `read_file`, so each planned capability brings its best tools.

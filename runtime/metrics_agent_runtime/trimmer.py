@@ -16,7 +16,7 @@ from metrics_agent_runtime.policy import Signals, policy
 from metrics_agent_runtime.prompt_cache import Prices, PromptCache
 from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.router import Router
-from metrics_agent_runtime.search_tool import SEARCH_TOOL
+from metrics_agent_runtime.search_tool import DESCRIPTION, SEARCH_TOOL
 from metrics_agent_runtime.turn import Stage, Turn
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ class Trimmer:
         context = self._parse(given)
         conversation, whole = self._conversation(given, context), context.segments()
         earlier, anchor = conversation.decided, context.exchanges[-1].anchor if context.exchanges else None
-        decided = earlier if earlier and earlier.anchor == anchor else self._decide(context, conversation, now)
+        is_same = earlier and (earlier.anchor, earlier.request_digest) == (anchor, hash(context.request))
+        decided = earlier if earlier and is_same else self._decide(context, conversation, now)
         is_warm = conversation.last_at is not None and now - conversation.last_at <= self.prices.cache_seconds
         compiled = self.compiler.compile(context, conversation, decided, is_warm=is_warm, kept_tools=kept_tools)
         if compiled.skill:
@@ -106,6 +107,9 @@ class Trimmer:
         if not isinstance(given.messages, list | tuple) or not isinstance(given.tools or [], list | tuple):
             raise TypeError("messages and tools must be lists")
         tools = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") != SEARCH_TOOL]
+        own = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") == SEARCH_TOOL]
+        if any(shapes.tool_part(tool, "description") != DESCRIPTION for tool in own):
+            raise ValueError(f"the agent has a tool of its own named {SEARCH_TOOL}. Rename it")
         written = shapes.compact_json(tools)
         registry = self._registries.get(written) or Registry(tools, self.embedder)
         return parse(given.messages, tools, _remember(self._registries, written, registry, _MOST_REGISTRIES))
@@ -113,7 +117,8 @@ class Trimmer:
     def _conversation(self, given: Turn, context: Context) -> Conversation:
         """Without an id, a conversation is known by how it opens."""
         opening = next((exchange.anchor for exchange in context.exchanges if exchange.anchor), None)
-        key = opening if given.session_id is None else str(given.session_id)
+        system = context.exchanges[0].messages[0].digest if context.exchanges else None
+        key = (system, opening) if given.session_id is None else str(given.session_id)
         return _remember(self._conversations, key, self._conversations.get(key) or Conversation(), _MOST_CONVERSATIONS)
 
     def _decide(self, context: Context, conversation: Conversation, now: float) -> Decided:
@@ -126,7 +131,9 @@ class Trimmer:
         score, signs = complexity(context.request, len(planned.capabilities))
         anchor = context.exchanges[-1].anchor if context.exchanges else None
         allowed = policy(score, confidence, signals, self.tool_share)
-        conversation.decided = Decided(anchor, route, route.intent, confidence, score, signs, allowed, planned)
+        conversation.decided = Decided(
+            anchor, hash(context.request), route, route.intent, confidence, score, signs, allowed, planned
+        )
         return conversation.decided
 
 

@@ -167,3 +167,52 @@ def test_threads_and_two_runtimes_share_a_store(start):
             pool.map(lambda number: runtimes[number % 2].before_llm_call(REQUEST, OPENAI_TOOLS, str(number)), range(40))
         )
     assert ({turn.failure for turn in turns}, runtimes[0].health()["requests"]) == ({None}, 40)
+
+
+def test_screenshots_do_not_push_out_the_task(start):
+    task = user("book a table " + "now " * 900)
+    messages = [user("hi"), said(), task]
+    for number in range(40):
+        messages += [
+            *used("browser_open", f"c{number}"),
+            user([{"type": "text", "text": "A screenshot"}, {"type": "image_url"}]),
+        ]
+    turn = start().before_llm_call([*messages, user("<system-reminder>widget</system-reminder>")], OPENAI_TOOLS)
+    assert (task in turn.messages, "book_table" in names(turn)) == (True, True)
+
+
+def test_results_that_the_model_has_not_seen_stay_whole(start):
+    pairs = [used("read_file", f"c{number}", "x " * 10_000) for number in range(10)]
+    calls = {"role": "assistant", "tool_calls": [call["tool_calls"][0] for call, _ in pairs]}
+    messages = [*REQUEST, calls, *(result for _, result in pairs)]
+    assert start().before_llm_call(messages).messages == messages
+
+
+def test_a_cut_needs_a_saving_and_ends_with_a_rewind(start):
+    def turns(filler):
+        return [message for number in range(30) for message in (user(f"question {number}"), said(filler))][:-1]
+
+    runtime, long = start(), turns("word " * 100)
+    assert runtime.before_llm_call(turns("ok")).messages == turns("ok")
+    kept = runtime.before_llm_call(long, session_id="s").messages
+    assert (kept[:3], len(kept) < 50) == (long[:6:2], True)
+    rewound = long[: long.index(kept[3]) + 1]
+    assert runtime.before_llm_call(rewound, session_id="s").messages == rewound
+
+
+def test_a_reused_call_id_keeps_its_own_result(start):
+    search = used(SEARCH_TOOL, "call_0", "Unknown", '{"query": "widget_59"}')
+    turn = start().before_llm_call([*REQUEST, *search, *used("read_file", "call_0", "The file")], OPENAI_TOOLS)
+    assert (turn.messages[-1]["content"], "widget_59" in names(turn)) == ("The file", True)
+
+
+def test_tools_are_chosen_anew_for_another_list_and_yes_means_what_came_before(start):
+    runtime, messages = start(), [user("send a facsimile"), said("Shall I?"), user("yes")]
+    runtime.before_llm_call(messages, None, "s")
+    assert "send_fax" in names(runtime.before_llm_call(messages, OPENAI_TOOLS[::-1], "s"))
+
+
+def test_an_agents_own_find_tools_and_a_generator_are_left_alone(start):
+    tools = [{"name": SEARCH_TOOL, "description": "Hammers"}]
+    assert is_untouched(start().before_llm_call(REQUEST, tools), tools=tools)
+    assert list(start().before_llm_call([user(iter([{"type": "text"}]))]).messages[0]["content"]) == [{"type": "text"}]

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from collectors import remote
 from metrics_agent.secrets import SECRET_VARIABLES
+from metrics_agent.warehouse import engines
 from tests.support.aws_server import KEYS, CloudWatchServer, post
 from tests.support.issue_server import IssueServer
 from tests.support.needs import need
@@ -20,6 +21,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# On tables this small, planning is most of a query's time. Tests that start the command run with the product's settings.
+engines._SETTINGS |= {
+    "threads": 1,
+    "disabled_optimizers": "late_materialization,compressed_materialization,common_subplan,row_group_pruner,statistics_propagation",
+}
 
 AGENT_FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME", "HERMES_TELEMETRY_HOME", "BEADS_DIR")
 _BD = shutil.which("bd")

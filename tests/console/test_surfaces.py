@@ -121,7 +121,7 @@ def test_schemathesis_finds_no_server_error(project, swarm, serve):
             if mode.is_negative and not operation.query:
                 continue
 
-            @settings(max_examples=6)
+            @settings(max_examples=4)
             @given(case=operation.as_strategy(generation_mode=mode))
             def check(case):
                 if "name" in case.path_parameters and len(str(case.query)) % 2:

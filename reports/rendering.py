@@ -97,7 +97,7 @@ class Renderer:
         """Ahead of filling them, which is when a mistake in one is told."""
         for name in names:
             with suppress(jinja2.TemplateError):
-                self._markdown.get_template(name)
+                (self._markdown if name.endswith(".md.j2") else self._html).get_template(name)
 
     def _environment(self, loader: jinja2.BaseLoader, finalize: Any) -> jinja2.Environment:
         environment = jinja2.Environment(

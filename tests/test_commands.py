@@ -83,20 +83,24 @@ def test_doctor_checks_each_part_and_posts_nothing(project, slack_bot, monkeypat
 
 
 def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slack_webhook, tmp_path):
+    (tmp_path / "sample/shop").mkdir(parents=True)
+    (tmp_path / "sample/SAMPLE.txt").write_text("From an earlier run")
     text = project.cli("demo", "--dir", tmp_path / "sample").out
     assert text.startswith("SAMPLE DATA")
-    assert "BEADS Weekly Report - Week of 2025-12-29" in text
-    result = project.cli("demo", "--dir", tmp_path / "sample", "--json").json
-    daily = result["daily"]
+    assert all(
+        part in text for part in ("BEADS Weekly Report - Week of 2025-12-29", "Needs you today", "Per shipped task")
+    )
+    stored = tmp_path / "sample/shop/.beads/metrics"
+    daily, weekly = (
+        json.loads((stored / name).read_text()) for name in ("daily/2026-01-07.json", "weekly/2026-W01.json")
+    )
     assert [(task["id"], task["ageHours"]) for task in daily["tasks"]["waitingForHuman"]] == [
         ("shop-10", 30),
         ("shop-20", 6),
     ]
-    assert (daily["swarm"]["worktreesTotal"], result["weekly"]["knowledge"]["factsUsedThisWeek"] > 0) == (4, True)
-    assert json.loads((tmp_path / "sample/shop/.beads/metrics/daily/2026-01-07.json").read_text()) == daily
+    assert (daily["swarm"]["worktreesTotal"], weekly["knowledge"]["factsUsedThisWeek"] > 0) == (4, True)
     assert daily["telemetry"]["findings"][0]["smell"] == "cache_churn"
     assert {source["state"] for source in daily["sources"]} == {"ok", "off"}
-    weekly = result["weekly"]
     assert all(
         [
             weekly["throughput"]["prsMerged"],

@@ -55,6 +55,9 @@ class Console:
         self.agent, self.access, self.shelf = agent, access, Shelf(agent)
         self.data = PageData(agent, self.digest)
         self.renderer = Renderer(agent.config.zone, agent.config.templates_dir)
+        own = [f"console/{name}.html.j2" for name in ("layout", "parts", *(page for page, _ in PAGES.values()))]
+        self.shelf.pin("templates", partial(self.renderer.compile, *own, "charts.html.j2"))
+        self.shelf.pin("profiles", self._profiles)
         for path, (page, days) in PAGES.items():
             if "{" not in path:
                 self.shelf.pin((page, Choice(days=days)), partial(self._gather, page, Choice(days=days)))
@@ -99,7 +102,7 @@ class Console:
                 parse_time(before, self.agent.config.zone, "before") if before else None,
             )
             self.shelf.collect_if_nobody_has()
-            profiles = self.shelf.get("profiles", lambda: analyses.profiles(self.agent, collect=False))
+            profiles = self.shelf.get("profiles", self._profiles)
             try:
                 shown = self.shelf.get((page, choice), partial(self._gather, page, choice))
             except MetricsError as error:
@@ -111,6 +114,9 @@ class Console:
             return self.render(request, page, days=choice.days, profiles=profiles, **shown)
 
         return show
+
+    def _profiles(self) -> list[str]:
+        return analyses.profiles(self.agent, collect=False)
 
     def _gather(self, page: str, choice: Choice) -> dict[str, Any]:
         return {"made_at": self.agent.now(), **getattr(self.data, page)(choice)}

@@ -70,12 +70,10 @@ class Router:
         route = self._own(request) or self._built_in(request)
         return self._ask(request, route) if self.classify and route.confidence < UNSURE else route
 
-    def chances(self, request: str) -> tuple[list[float], list[list[float]]]:
+    def chances(self, request: str, hits: Mapping[str, float]) -> tuple[list[float], list[list[float]]]:
         """Of each label, in the whole request and in each clause."""
         meaning = self.embedder.vector(request).tolist() if self.embedder and not text.is_chinese(request) else ()
-        whole = self.models["meaning" if meaning else "words"].chances(
-            classifier.features(request, self.rules.hits(request), meaning)
-        )
+        whole = self.models["meaning" if meaning else "words"].chances(classifier.features(request, hits, meaning))
         split = classifier.clauses(request)
         if len(split) < 2:
             return whole, []
@@ -107,7 +105,7 @@ class Router:
         scores = by_intent(hits)
         if len(scores) == 1 and max(scores.values()) >= 2 * RULE and len(classifier.clauses(request)) == 1:
             return Route(min(scores), 0.95, "rules", list(hits), [Part(min(scores), request)])
-        whole, by_clause = self.chances(request)
+        whole, by_clause = self.chances(request, hits)
         (spanning,) = self.models["spanning"].chances(classifier.spanning_features(request, whole, by_clause))
         if spanning >= 0.5:
             return Route(MULTI, round(spanning, 4), "classifier", list(hits), _parts(request, whole, by_clause))

@@ -65,11 +65,9 @@ class ToolChooser:
         route = decided.route
         if route.method == "small_talk":
             return ()
-        clauses = [part.text for part in route.parts] if len(route.parts) > 1 and route.method != "lock" else []
         # "Yes" means what was asked before it.
-        if is_free and len(text.stems(text.ends(context.request))) < 3:
-            clauses += islice(context.requests(), 1, 2)
-        scored = context.registry.ranked(context.request, *clauses[:3])
+        is_brief = is_free and len(text.stems(text.ends(context.request))) < 3
+        scored = context.registry.ranked(context.request, *islice(context.requests(), 1, 1 + is_brief))
         ranked = [tool for tool, _ in scored]
         # Nothing in "fix the login" is like `read_file`, so each planned capability brings its best tools.
         planned = [[tool for tool in ranked if tool.serves([capability])] for capability in decided.plan.capabilities]

@@ -69,7 +69,9 @@ def main() -> None:
             router = Router((), embedder, None, models)
             for labels, request in labelled[fold::FOLDS]:
                 cases.append((router, models, labels, request))
-                spanning.append(classifier.spanning_features(request, *router.chances(request)))
+                spanning.append(
+                    classifier.spanning_features(request, *router.chances(request, router.rules.hits(request)))
+                )
                 is_multi.append([len(labels) > 1])
     second, right = fit(spanning, is_multi, 0.1), Counter[bool]()
     for router, models, labels, request in cases:

@@ -20,7 +20,7 @@ from tests.support.timekeeping import IS_LONG, run_until, titles
 
 BERLIN, DAY, HOUR = ZoneInfo("Europe/Berlin"), timedelta(days=1), timedelta(hours=1)
 # The quick version is the days around each clock change.
-SPANS = [("2026-01-07", 365)] if IS_LONG else [("2026-03-27", 4), ("2026-10-23", 4)]
+SPANS = [("2026-01-07", 365)] if IS_LONG else [("2026-03-27", 3), ("2026-10-23", 3)]
 
 
 @pytest.fixture

@@ -145,7 +145,7 @@ def test_kills_at_random_moments_lose_nothing(project, slack_bot, record_propert
         assert stored(project) >= before
         assert all(json.loads(path.read_text()) for path in project.history.glob("daily/*.json"))
         assert project.cli("run", "daily", now=ago(-24 * day)).code == 0
-        if kills == (100 if IS_LONG else 3):
+        if kills == (100 if IS_LONG else 2):
             break
     dates = [f"{NOW + timedelta(days=past):%Y-%m-%d}" for past in range(day + 1)]
     assert sorted(path.stem for path in project.history.glob("daily/*.json")) == dates

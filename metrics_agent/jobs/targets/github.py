@@ -8,7 +8,8 @@ from collectors.github.settings import GitHubSettings
 from collectors.remote import credential
 from metrics_agent.config.loading import Config
 from metrics_agent.jobs.outbox import Parcel
-from metrics_agent.jobs.targets import Payload, Target, Unavailable, issue_text, renderer
+from metrics_agent.jobs.targets.protocol import Payload, Target, Unavailable
+from metrics_agent.jobs.targets.text import issue_text, renderer
 from metrics_agent.services.github import REPORT_LABEL
 from reports import words
 from reports.delivery import DeliveryError

@@ -1,0 +1,81 @@
+"""A Slack channel, by bot token or webhook."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from metrics_agent.config.loading import Config
+from metrics_agent.jobs.outbox import Parcel
+from metrics_agent.jobs.targets.protocol import ALERT, Payload, Target, Unavailable
+from metrics_agent.jobs.targets.text import renderer
+from metrics_agent.secrets import secret
+from reports import slack_blocks
+from reports.charts import Chart, report_charts
+from reports.model import Report
+
+if TYPE_CHECKING:
+    from reports.delivery.slack import SlackBot, SlackWebhook
+
+
+@dataclass(frozen=True)
+class SlackTarget:
+    client: SlackBot | SlackWebhook
+    channel: str
+    config: Config
+    name: str = "slack"
+
+    def payloads(self, report: Report) -> list[Payload]:
+        link = report_link(self.config, report)
+        parts = slack_blocks.messages(report, renderer(self.config), can_thread=self.client.can_thread, link=link)
+        charts = report_charts(report) if self.client.can_thread else []
+        return (
+            [*parts, {"charts": msgspec.to_builtins(charts), "name": f"{report.period_key}.png"}] if charts else parts
+        )
+
+    def send(self, payload: Payload, first: Payload) -> Payload:
+        if "charts" in payload:
+            return {"is_uploaded": self._upload(payload, first)}
+        return asdict(self.client.post(payload, first.get("channel") or self.channel, first.get("ts")))
+
+    def describe(self, parcel: Parcel, first: Payload) -> str:
+        return self.channel if self.client.can_thread else "the webhook's channel"
+
+    def _upload(self, payload: Payload, first: Payload) -> bool:
+        from reports.chart_image import png
+        from reports.delivery.slack import SlackBot
+
+        if not isinstance(self.client, SlackBot) or not first.get("ts"):
+            return False
+        charts = msgspec.convert(payload["charts"], list[Chart])
+        description = "; ".join(chart.title for chart in charts)
+        return self.client.upload(png(charts), payload["name"], description, first["channel"], first["ts"])
+
+
+def slack_client(config: Config) -> SlackBot | SlackWebhook | None:
+    token, webhook = secret("SLACK_BOT_TOKEN"), secret("SLACK_WEBHOOK_URL")
+    if not (token or webhook):
+        return None
+    from reports.delivery.slack import SlackBot, SlackWebhook
+
+    return SlackBot(token, config.settings.slack.base_url) if token else SlackWebhook(webhook or "")
+
+
+def report_link(config: Config, report: Report) -> str | None:
+    base = config.settings.public_url
+    return base and f"{base.rstrip('/')}/console/reports/{report.period}/{report.period_key}"
+
+
+def slack_target(config: Config, period: str) -> Target | Unavailable:
+    if (client := slack_client(config)) is None:
+        return Unavailable("slack", "set SLACK_BOT_TOKEN or SLACK_WEBHOOK_URL to post reports")
+    jobs = config.schedule.jobs
+    channels = {
+        "daily": jobs.daily.channel,
+        "weekly": jobs.weekly.channel,
+        "milestone": config.schedule.milestones.channel or jobs.daily.channel,
+        ALERT: jobs.collect.channel or jobs.daily.channel,
+    }
+    return SlackTarget(client, channels[period] or config.settings.slack.channel, config)

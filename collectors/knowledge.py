@@ -1,6 +1,7 @@
 """The knowledge base in `.beads/knowledge/*.jsonl`. A fact's text is hashed at most, never kept."""
 
 import hashlib
+import re
 from datetime import datetime, time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from collectors import jsonl, values
 from collectors.base import Batch, Problems, Reading, SourceError, SourceOff
 
 CONFIDENCE_PERCENT = {"high": 100.0, "medium": 60.0, "low": 20.0}
+_WRITTEN_NUMBER = re.compile(r"(\d{1,3}(?:[.,]\d+)?) ?(%?)")
 _CREATED_KEYS = ("createdAt", "created_at", "discovered_at", "recorded_at")
 # Each file of the metaswarm template ships with a sample. Its id does not give it away; its text does.
 _SAMPLE_PREFIX = "Example:"
@@ -52,7 +54,7 @@ def read(beads_dir: Path) -> Reading:
 
 def _read_facts(path: Path, problems: Problems) -> list[Fact]:
     label = f".beads/knowledge/{values.text(path.name)}"
-    skipped_before, has_sample, facts = problems.skipped, False, []
+    skipped_before, listed_before, has_sample, facts = problems.skipped, len(problems.skipped_at), False, []
     for line, record in jsonl.read_file(path, label, problems):
         statement = values.text(record.get("fact")) or values.text(record.get("text"))
         if statement is None:
@@ -62,7 +64,10 @@ def _read_facts(path: Path, problems: Problems) -> list[Fact]:
         else:
             facts.append(_fact(record, statement, label, line))
     if problems.skipped > skipped_before and not (facts or has_sample):
-        raise SourceError(f"{label} has content but no valid fact. Each line must be a JSON object with a `fact`.")
+        first = "".join(f" ({problem})" for problem in problems.skipped_at[listed_before:][:1])
+        raise SourceError(
+            f"{label} has content but no valid fact{first}. Each line must be a JSON object with a `fact`."
+        )
     return facts
 
 
@@ -70,7 +75,7 @@ def _fact(record: jsonl.Record, statement: str, file: str, line: int) -> Fact:
     created_at = next((moment for key in _CREATED_KEYS if (moment := values.timestamp(record.get(key)))), None)
     return Fact(
         id=values.text(record.get("id")) or "fact-" + hashlib.sha256(statement.encode()).hexdigest()[:10],
-        type=(values.text(record.get("type")) or "untyped").lower(),
+        type=values.word(record.get("type")) or "untyped",
         confidence_pct=_confidence(record.get("confidence")),
         created_at=created_at,
         # Agents know the day but not the hour, and write midnight UTC for it.
@@ -85,7 +90,12 @@ def _fact(record: jsonl.Record, statement: str, file: str, line: int) -> Fact:
 
 def _confidence(value: object) -> float | None:
     if isinstance(value, str):
-        return CONFIDENCE_PERCENT.get(value.strip().lower())
+        written = _WRITTEN_NUMBER.fullmatch(value.strip())
+        if written is None:
+            return CONFIDENCE_PERCENT.get(value.strip().lower())
+        value = float(written[1].replace(",", "."))
+        if written[2]:
+            return value if value <= 100 else None
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 100:
         return float(value * 100 if value <= 1 else value)
     return None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 
-from collectors import values
+from collectors import limits, values
 from collectors.base import SourceError
 
 _DELIMITERS = ",;\t|"
@@ -23,18 +23,31 @@ _SERIAL_DAYS = (30_000, 80_000)
 def rows(text: str, required: Collection[str], label: str) -> Iterator[tuple[int, dict[str, str] | None]]:
     """Each row with its line number, or None for one with too many cells. Empty rows and repeated headers are left out."""
     lines = io.StringIO(text.replace("\0", ""), newline=None).readlines()
+    for number, line in enumerate(lines, start=1):
+        if len(line) > limits.RECORD_LINE_BYTES + 1:
+            raise SourceError(f"{label}:{number}: {limits.long_line(limits.RECORD_LINE_BYTES)}.")
     start, delimiter, names = _header(lines, required, label)
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+    for number, row in _numbered_rows(lines, start + 1, delimiter, label):
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or cells[0].startswith(("#", "```")):
+            continue
+        if len(cells) != len(names) or any(_name(cell) != name for cell, name in zip(cells, names, strict=True)):
+            yield number, None if any(cells[len(names) :]) else dict(zip(names, cells, strict=False))
+
+
+def _numbered_rows(lines: list[str], start: int, delimiter: str, label: str) -> Iterator[tuple[int, list[str]]]:
+    # The empty line at the end is a row of its own, unless a quote is still open.
+    reader = csv.reader([*lines[start:], "\n"], delimiter=delimiter, skipinitialspace=True)
+    number = start + 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#") and list(map(_name, cells)) != names:
-                yield (
-                    start + 1 + reader.line_num,
-                    None if any(cells[len(names) :]) else dict(zip(names, cells, strict=False)),
-                )
+            # On the last line an open quote loses no other row, and its writer may not have finished.
+            if start + reader.line_num > len(lines) > number:
+                raise SourceError(f"{label}:{number}: a quote is never closed. Close or remove it.")
+            yield number, row
+            number = start + reader.line_num + 1
     except csv.Error as error:
-        raise SourceError(f"{label}:{start + 1 + reader.line_num}: {error}. Look for an unclosed quote.") from error
+        raise SourceError(f"{label}:{number}: {error}. Look for an unclosed quote.") from error
 
 
 def _header(lines: list[str], required: Collection[str], label: str) -> tuple[int, str, list[str]]:

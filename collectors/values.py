@@ -1,7 +1,9 @@
 """Lenient readers for single values: whatever makes no sense becomes None."""
 
-import codecs
+import sys
 from datetime import UTC, datetime
+
+from collectors.limits import TEXT_CHARACTERS
 
 # Go writes its zero time as year 1; nothing that we read is older than Unix time or centuries ahead.
 _PLAUSIBLE_YEARS = range(1971, 3000)
@@ -23,8 +25,15 @@ def timestamp(value: object) -> datetime | None:
 def text(value: object) -> str | None:
     """Stripped text that can be stored as UTF-8. Whole numbers count, as ids are sometimes written so."""
     if isinstance(value, str):
+        value = value[:TEXT_CHARACTERS]
         return (value if value.isascii() else value.encode(errors="replace").decode()).strip() or None
     return str(value) if type(value) is int else None
+
+
+def word(value: object) -> str | None:
+    """A keyword, in any letter case. Many records hold the same few."""
+    found = text(value)
+    return sys.intern(found.lower()) if found else None
 
 
 def whole_number(value: object) -> int | None:
@@ -39,14 +48,4 @@ def whole_number(value: object) -> int | None:
 
 def flag(value: object) -> bool:
     """SQL dumps write booleans as 0 and 1."""
-    return value.lower() in ("true", "1") if isinstance(value, str) else value == 1
-
-
-def decode_file(data: bytes) -> str:
-    """A text file as editors and spreadsheets save it: UTF-8 or UTF-16 with or without a mark, else Windows' own."""
-    try:
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return data.decode("utf-16")
-        return data.decode("utf-16-le" if data[1:4:2] == b"\0\0" else "utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    return value.strip().lower() in ("true", "1") if isinstance(value, str) else value == 1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from collectors import jsonl, values
+from collectors import jsonl, text_files, values
 from collectors.base import Batch, Problems, Reading, SourceOff
 from collectors.git import checkout_of, git
 
@@ -75,7 +75,7 @@ def _holds_only_worktrees(path: Path) -> bool:
     if not path.is_dir() or path.is_symlink():
         return False
     if (pointer := path / ".git").is_file():
-        return "/worktrees/" in pointer.read_text(errors="replace")
+        return "/worktrees/" in text_files.beginning(pointer)
     return all(_holds_only_worktrees(child) for child in path.iterdir())
 
 
@@ -86,7 +86,7 @@ def _declared_states(path: Path, problems: Problems) -> dict[str, bool]:
         return states
     label = f".beads/{STATUS_FILE}"
     for line, record in jsonl.read_file(path, label, problems):
-        name, status = values.text(record.get("worktree")), (values.text(record.get("status")) or "").lower()
+        name, status = values.text(record.get("worktree")), values.word(record.get("status"))
         if name and status in ("busy", "idle"):
             states[name] = states[Path(name).name] = status == "busy"
         else:

@@ -104,20 +104,23 @@ def _has_content(workspace: Workspace, name: str) -> bool:
 def _reading(
     workspace: Workspace, issues: dict[str, Issue], origin: str, problems: Problems, note: str | None
 ) -> Reading:
-    side_files.add_logged_starts(issues, workspace.folder)
+    notes = [note]
+    # The log is an optional aid, so its bad lines are told, but not counted as the tracker's.
+    if (log := side_files.add_logged_starts(issues, workspace.folder)).skipped:
+        notes.append(f"some start times may be missing: {log.skipped_at[0]}")
     changes = (issue.changed_at() for issue in issues.values() if not issue.is_report)
     newest_at = _newest(sorted(filter(None, changes)))
     rows = [issue for issue in issues.values() if issue.status != "tombstone"]
     live = origin == LIVE_ORIGIN
     if custom := Counter(issue.status for issue in rows if issue.status not in _KNOWN_STATUSES):
         names = ", ".join(f"{status[:30]}: {count}" for status, count in custom.most_common(3))
-        note = "; ".join(filter(None, [note, f"custom statuses count as neither ready, active nor closed: {names}"]))
+        notes.append(f"custom statuses count as neither ready, active nor closed: {names}")
     return Reading(
         batches=[Batch("issue_versions", rows)],
         origin=origin,
         newest_at=newest_at,
         live=live,
-        note=note,
+        note="; ".join(filter(None, notes)) or None,
         problems=problems,
         cursor={
             "live": live,

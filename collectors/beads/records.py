@@ -80,7 +80,7 @@ def _updated(issue: Issue) -> float:
 def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
     """The issue, or why the record is none."""
     get = record.get
-    issue_id, status = values.text(get("id")), _word(get("status"))
+    issue_id, status = values.text(get("id")), status_word(get("status"))
     if issue_id is None or status is None:
         return "has no id" if issue_id is None else "has no status"
     reason = values.text(get("close_reason"))
@@ -89,8 +89,8 @@ def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
     return Issue(
         id=issue_id,
         title=values.text(get("title")) or "",
-        status="in_progress" if status in ("in-progress", "in progress") else status,
-        issue_type=_word(get("issue_type")) or "task",
+        status=status,
+        issue_type=values.word(get("issue_type")) or "task",
         priority=values.whole_number(get("priority")),
         assignee=values.text(get("assignee")),
         created_at=values.timestamp(get("created_at")),
@@ -101,7 +101,7 @@ def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
         close_outcome=close_reasons.outcome(reason, settings.dropped_reasons) if status == "closed" else None,
         close_prs=close_reasons.pull_requests(reason),
         external_ref=values.text(get("external_ref")),
-        await_type=_word(get("await_type")),
+        await_type=values.word(get("await_type")),
         ephemeral=values.flag(get("ephemeral")) or values.flag(get("wisp")),
         pinned=values.flag(get("pinned")),
         is_template=values.flag(get("is_template")),
@@ -112,16 +112,16 @@ def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
     )
 
 
-def _word(value: object) -> str | None:
-    word = values.text(value)
-    return sys.intern(word.lower()) if word else None
+def status_word(value: object) -> str | None:
+    status = values.word(value)
+    return "in_progress" if status in ("in-progress", "in progress") else status
 
 
 def _labels(value: object) -> tuple[str, ...]:
     if not value:
         return ()
     names = value if isinstance(value, list) else str(value).split(",")
-    return tuple(sorted({word for name in names if (word := _word(name))}))
+    return tuple(sorted({word for name in names if (word := values.word(name))}))
 
 
 def _edges(value: object) -> tuple[Edge, ...]:
@@ -132,7 +132,7 @@ def _edges(value: object) -> tuple[Edge, ...]:
 
 def _edge(record: jsonl.Record) -> Edge | None:
     target = values.text(record.get("depends_on_id"))
-    kind = (_word(record.get("type")) or "blocks").replace("_", "-")
+    kind = (values.word(record.get("type")) or "blocks").replace("_", "-")
     if kind == "waits-for" and "any-children" in str(record.get("metadata")):
         kind = "waits-for-any"
     return Edge(target, sys.intern(kind)) if target else None

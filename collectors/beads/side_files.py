@@ -6,7 +6,7 @@ from pathlib import Path
 
 from collectors import jsonl, values
 from collectors.base import Problems
-from collectors.beads.records import Issue
+from collectors.beads.records import Issue, status_word
 
 
 def with_backup_tables(
@@ -28,22 +28,23 @@ def _rows_by_issue(backup: Path, table: str, problems: Problems) -> dict[str | N
     return rows
 
 
-def add_logged_starts(issues: dict[str, Issue], beads_dir: Path) -> None:
+def add_logged_starts(issues: dict[str, Issue], beads_dir: Path) -> Problems:
     """Fill a missing `started_at` with the first move to active work in `interactions.jsonl`.
 
     Taking the first makes lines repeated by a merge harmless. The `events` table has such moves too, but in the
     server's local time, so it is not used.
     """
-    path = beads_dir / "interactions.jsonl"
+    path, problems = beads_dir / "interactions.jsonl", Problems()
     if not path.is_file():
-        return
+        return problems
     unstarted = {issue.id for issue in issues.values() if issue.started_at is None}
-    # The log is an optional aid, so its bad lines are not the tracker's problem.
-    for _, entry in jsonl.read_file(path, f".beads/{path.name}", Problems()):
+    for _, entry in jsonl.read_file(path, f".beads/{path.name}", problems):
         change, issue_id = entry.get("extra"), values.text(entry.get("issue_id"))
         if issue_id is None or issue_id not in unstarted or not isinstance(change, dict):
             continue
         moment = values.timestamp(entry.get("created_at"))
-        if moment and change.get("field") == "status" and change.get("new_value") in ("in_progress", "hooked"):
+        is_start = status_word(change.get("new_value")) in ("in_progress", "hooked")
+        if moment and is_start and values.word(change.get("field")) == "status":
             issue = issues[issue_id]
             issue.started_at = min(moment, issue.started_at or moment)
+    return problems

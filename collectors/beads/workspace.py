@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from collectors import commands
+from collectors import commands, text_files
 
 # By name and in this order: the folder also holds merge leftovers and logs that look like issue files.
 ISSUE_FILES = ("issues.jsonl", "beads.jsonl", "backup/issues.jsonl")
@@ -19,12 +19,10 @@ _NOT_TRACKER_DATA = {"knowledge", "metrics", "README.md", ".gitignore", ".DS_Sto
 def find_beads_dir(root: Path) -> Path:
     """The repository's `.beads`, or the one that its `redirect` file names."""
     folder = root / ".beads"
-    redirect = folder / "redirect"
-    if not redirect.is_file():
-        return folder
-    lines = (line.strip() for line in redirect.read_text("utf-8-sig", errors="replace").splitlines())
+    lines = (line.strip() for line in text_files.beginning(folder / "redirect").splitlines())
     target = next((line for line in lines if line and not line.startswith("#")), None)
-    return (root / target).resolve() if target and (root / target).is_dir() else folder
+    is_folder = target and os.path.isdir(root / target)  # noqa: PTH112 - Path's raises on a name that is too long
+    return (root / target).resolve() if target and is_folder else folder
 
 
 @dataclass(frozen=True)
@@ -43,13 +41,11 @@ class Workspace:
         return shutil.which("bd") is not None
 
     def uses_dolt(self) -> bool:
-        metadata = self.folder / "metadata.json"
-        return metadata.is_file() and b'"dolt"' in metadata.read_bytes()
+        return '"dolt"' in text_files.beginning(self.folder / "metadata.json")
 
     def bd_version(self) -> str | None:
         """The version of bd that last wrote here."""
-        path = self.folder / ".local_version"
-        found = re.search(r"\d+\.\d+\.\d+", path.read_text(errors="replace")) if path.is_file() else None
+        found = re.search(r"(?<!\d)\d+\.\d+\.\d+", text_files.beginning(self.folder / ".local_version"))
         return found[0] if found else None
 
     def bd(self, arguments: Sequence[str], stdin: str = "", stdout: IO[bytes] | None = None) -> str:

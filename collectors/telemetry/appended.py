@@ -6,15 +6,17 @@ A file that was cut, replaced or moved is read again from its start; the warehou
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 import msgspec
 from msgspec import Struct, field
 
-from collectors import jsonl, values
+from collectors import jsonl, limits, values
 from collectors.base import Problems, SourceError
+from collectors.jsonl import BadLine
 from collectors.telemetry.increments import FileCursor, Sink, size_in
+from collectors.telemetry.lines import LineParser
+from collectors.telemetry.packed import unpacked
 from collectors.telemetry.rows import Rows
 
 _CHECKED_BYTES = 1024
@@ -23,26 +25,14 @@ _BUFFER_BYTES = 1 << 20
 _SLICE_BYTES = 64 << 20
 
 
-class BadLine(Exception):
-    """The line cannot be used. The message says why."""
-
-
-class LineParser(Protocol):
-    def __init__(self, path: str, state: Any) -> None: ...
-
-    def feed(self, line: bytes) -> None:
-        """May raise `BadLine`."""
-
-    def take(self) -> tuple[Rows, Any]:
-        """The rows since the last call, and the state from which a new parser can go on."""
-
-
 class Place(Struct):
     offset: int = 0
     lines: int = 0
     checksum: int = 0
     parser: Any = None
     problems: Problems = field(default_factory=Problems)
+    # The file ended inside a line that is past the limit, and already counted.
+    is_in_long_line: bool = False
 
 
 class FileJob(Struct):
@@ -97,9 +87,9 @@ def _parse_file(
                 place = Place()
             file.seek(place.offset)
             parser = new_parser(path, place.parser)
-            lines = _unpacked(file, path) if is_packed else iter(file)
+            stream = unpacked(file, path) if is_packed else file
             while True:
-                is_done = _feed(parser, lines, place, values.text(path) or "")
+                is_done = _feed(parser, stream, place, values.text(path) or "")
                 rows, place.parser = parser.take()
                 place.checksum = 0 if is_packed else _checksum(file, place.offset)
                 yield (
@@ -120,41 +110,28 @@ def _parse_file(
         raise SourceError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
-def decode(decoder: msgspec.json.Decoder[Any], line: bytes) -> Any:
-    """The line as the decoder's type. Only lines that the fast parser refuses take the lenient way."""
-    try:
-        return decoder.decode(line)
-    except (ValueError, RecursionError):
-        record = jsonl.parse_object(line.removeprefix(b"\xef\xbb\xbf"))
-    if record is None:
-        raise BadLine("not a JSON object")
-    try:
-        return decoder.decode(msgspec.json.encode(_storable(record)))
-    except (ValueError, OverflowError, RecursionError) as error:
-        raise BadLine(str(error)[:120]) from error
-
-
-def _storable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_storable(key): _storable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_storable(item) for item in value]
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
-
-
-def _feed(parser: LineParser, lines: Iterator[bytes], place: Place, label: str) -> bool:
+def _feed(parser: LineParser, stream: IO[bytes], place: Place, label: str) -> bool:
     """One slice. Returns whether the end was reached."""
-    slice_end = place.offset + _SLICE_BYTES
-    for line in lines:
+    slice_end, limit = place.offset + _SLICE_BYTES, limits.TRANSCRIPT_LINE_BYTES
+    if place.is_in_long_line:
+        _pass_long_line(stream, place)
+    while not place.is_in_long_line and (line := stream.readline(limit + 1)):
         is_whole = line.endswith(b"\n")
-        if not is_whole and jsonl.parse_object(line) is None:
+        if not is_whole and len(line) > limit:
+            place.problems.skip(label, place.lines + 1, limits.long_line(limit))
+            place.offset += len(line)
+            _pass_long_line(stream, place)
+            continue
+        if not is_whole and not _is_finished(line):
             return True  # the writer is in the middle of it
         try:
             if not line.isspace():
                 parser.feed(line)
         except BadLine as error:
             place.problems.skip(label, place.lines + 1, str(error))
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        except RecursionError:
+            place.problems.skip(label, place.lines + 1, str(jsonl.too_deep()))
+        except (ValueError, TypeError, OverflowError) as error:
             # A shape that no version was seen to write must not hold up the rest of the file for ever.
             place.problems.skip(label, place.lines + 1, f"has an unexpected shape ({type(error).__name__})")
         place.offset += len(line)
@@ -164,19 +141,23 @@ def _feed(parser: LineParser, lines: Iterator[bytes], place: Place, label: str) 
     return True
 
 
+def _is_finished(line: bytes) -> bool:
+    try:
+        jsonl.parse_object(line)
+    except BadLine as error:
+        return isinstance(error, jsonl.PastLimit) and line.endswith(b"}")
+    return True
+
+
+def _pass_long_line(stream: IO[bytes], place: Place) -> None:
+    place.is_in_long_line = True
+    while place.is_in_long_line and (piece := stream.readline(_BUFFER_BYTES)):
+        place.offset += len(piece)
+        place.is_in_long_line = not piece.endswith(b"\n")
+    place.lines += not place.is_in_long_line
+
+
 def _checksum(file: IO[bytes], offset: int) -> int:
     """Of the file's start, and of what comes just before the offset."""
     length = min(offset, _CHECKED_BYTES)
     return zlib.crc32(os.pread(file.fileno(), length, 0) + os.pread(file.fileno(), length, offset - length))
-
-
-def _unpacked(file: IO[bytes], path: str) -> Iterator[bytes]:
-    import io
-
-    import zstandard
-
-    try:
-        with suppress(EOFError):
-            yield from io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
-    except zstandard.ZstdError as error:
-        raise SourceError(f"{path} is not a whole zstd file ({error}). Restore it, or move it away.") from error

@@ -11,9 +11,10 @@ from msgspec import Meta, Raw, Struct
 
 from collectors import values
 from collectors.base import SourceError
-from collectors.telemetry import appended, tools
-from collectors.telemetry.appended import BadLine
+from collectors.jsonl import BadLine
+from collectors.telemetry import appended, lines, tools
 from collectors.telemetry.increments import FileCursor, Sink, walk
+from collectors.telemetry.lines import Name
 from collectors.telemetry.rows import ModelCall, Rows, Session, SessionEvent, ToolCall
 
 PARSER_VERSION = 1
@@ -45,13 +46,13 @@ class _Usage(Struct, gc=False):
     speed: str | None = None
     iterations: "list[_Usage] | None" = None
     type: str | None = None
-    model: str | None = None
+    model: Name | None = None
 
 
 class _Block(Struct, gc=False):
     type: str = ""
-    id: str | None = None
-    name: str | None = None
+    id: Name | None = None
+    name: Name | None = None
     input: Raw = _NOTHING
     tool_use_id: str | None = None
     is_error: bool | None = None
@@ -60,8 +61,8 @@ class _Block(Struct, gc=False):
 
 
 class _Message(Struct, gc=False):
-    id: str | None = None
-    model: str | None = None
+    id: Name | None = None
+    model: Name | None = None
     stop_reason: str | None = None
     usage: _Usage | None = None
     content: list[_Block] | str | None = None
@@ -69,27 +70,27 @@ class _Message(Struct, gc=False):
 
 class _Progress(Struct, rename="camel", gc=False):
     type: str = ""
-    agent_id: str | None = None
+    agent_id: Name | None = None
     message: Raw = _NOTHING
 
 
 class _Line(Struct, rename="camel", gc=False):
     type: str = ""
-    uuid: str | None = None
-    session_id: str | None = None
-    agent_id: str | None = None
-    request_id: str | None = None
-    timestamp: str | None = None
-    cwd: str | None = None
-    git_branch: str | None = None
+    uuid: Name | None = None
+    session_id: Name | None = None
+    agent_id: Name | None = None
+    request_id: Name | None = None
+    timestamp: Name | None = None
+    cwd: Name | None = None
+    git_branch: Name | None = None
     is_sidechain: bool | None = None
     is_api_error_message: bool | None = None
     cost_usd: float | None = msgspec.field(default=None, name="costUSD")
     message: _Message | str | None = None
     data: _Progress | str | list[Any] | None = None
     pr_number: Annotated[int, Meta(ge=0, le=10**9)] | None = None
-    pr_repository: str | None = None
-    pr_url: str | None = None
+    pr_repository: Name | None = None
+    pr_url: Name | None = None
 
 
 _LINE = msgspec.json.Decoder(_Line, strict=False)
@@ -104,7 +105,7 @@ class TranscriptParser:
         self.last_call: ModelCall | None = None
 
     def feed(self, line: bytes) -> None:
-        record: _Line = appended.decode(_LINE, line)
+        record: _Line = lines.decode(_LINE, line)
         if record.type == "assistant" or record.type == "user":
             self._message(record)
         elif isinstance(record.data, _Progress) and record.data.type == "agent_progress":
@@ -124,7 +125,7 @@ class TranscriptParser:
         """A subagent's line, relayed in its parent's file. It may be the only copy."""
         if bytes(memoryview(progress.message)[:1]) != b"{":
             return
-        inner: _Line = appended.decode(_LINE, bytes(progress.message))
+        inner: _Line = lines.decode(_LINE, bytes(progress.message))
         inner.session_id, inner.agent_id, inner.is_sidechain = (
             outer.session_id,
             progress.agent_id or outer.agent_id,
@@ -259,7 +260,7 @@ def _value(raw: Raw) -> Any:
 def _text(content: Raw) -> str:
     value = _value(content)
     if isinstance(value, list):
-        return "\n".join(str(block.get("text", "")) for block in value if isinstance(block, dict))
+        return lines.joined_text(value)
     return value if isinstance(value, str) else ""
 
 

@@ -11,8 +11,8 @@ from msgspec import Meta, Raw, Struct, field
 
 from collectors import jsonl, values
 from collectors.base import SourceError
-from collectors.telemetry import appended, tools
-from collectors.telemetry.appended import BadLine
+from collectors.jsonl import BadLine
+from collectors.telemetry import appended, lines, tools
 from collectors.telemetry.increments import FileCursor, Sink, walk
 from collectors.telemetry.rows import ModelCall, Rows, Session, SessionEvent, ToolCall
 
@@ -90,7 +90,7 @@ class RolloutParser:
         self.rows = Rows()
 
     def feed(self, line: bytes) -> None:
-        record: _Line = appended.decode(_LINE, line)
+        record: _Line = lines.decode(_LINE, line)
         payload, state = record.payload, self.state
         if not isinstance(payload, _Payload):
             return
@@ -210,9 +210,9 @@ class RolloutParser:
 
 def _output(raw: Raw) -> tuple[str, int | None]:
     """A tool's output, and its exit code where it tells one."""
-    value = (jsonl.parse_object(b'{"value":%b}' % bytes(raw)) or {}).get("value")
+    value = jsonl.parse_value(bytes(raw))
     if isinstance(value, list):
-        value = "\n".join(str(part.get("text", "")) for part in value if isinstance(part, dict))
+        value = lines.joined_text(value)
     wrapper = tools.decoded(value) if isinstance(value, str) and value.startswith("{") else value
     if isinstance(wrapper, dict) and "metadata" in wrapper:
         return str(wrapper.get("output", "")), values.whole_number(_dig(wrapper, "metadata", "exit_code"))

@@ -12,10 +12,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from collectors import values
-from collectors.telemetry import appended
-from collectors.telemetry.appended import BadLine
+from collectors import limits, values
+from collectors.base import SourceError
+from collectors.jsonl import BadLine
+from collectors.telemetry import appended, lines
 from collectors.telemetry.increments import FileCursor, Sink, size_in, walk
+from collectors.telemetry.lines import Name
 from collectors.telemetry.rows import Rows, Span
 
 PARSER_VERSION = 1
@@ -35,9 +37,9 @@ class _Attribute(Struct, gc=False):
 
 
 class _Span(Struct, rename="camel", gc=False):
-    trace_id: str = ""
-    span_id: str = ""
-    parent_span_id: str | None = None
+    trace_id: Name = ""
+    span_id: Name = ""
+    parent_span_id: Name | None = None
     start_time_unix_nano: Any = None
     end_time_unix_nano: Any = None
     attributes: list[_Attribute] | None = None
@@ -64,7 +66,7 @@ class SpanParser:
         self.spans: list[Span] = []
 
     def feed(self, line: bytes) -> None:
-        export: _Export = appended.decode(_EXPORT, line)
+        export: _Export = lines.decode(_EXPORT, line)
         faults = []
         for resource in export.resource_spans or ():
             for span in (span for scope in resource.scope_spans or () for span in scope.spans or ()):
@@ -153,7 +155,10 @@ def _is_one_document(path: str) -> bool:
 def _read_document(path: str, signature: str, sink: Sink) -> None:
     parser = SpanParser(path, None)
     try:
-        parser.feed(Path(path).read_bytes())
+        fix = "Write one export to a line, as `jq -c .` does, and split it."
+        parser.feed(limits.read_whole(Path(path), limits.TRANSCRIPT_LINE_BYTES, fix))
+    except SourceError as error:
+        sink.fail(str(error))
     except (BadLine, OSError) as error:
         sink.fail(f"{path} is not an OTLP JSON export ({error}). Export it again, or move it away.")
     else:

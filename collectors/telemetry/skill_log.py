@@ -8,17 +8,21 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from collectors import spreadsheet, values
+from collectors import limits, spreadsheet, text_files
 from collectors.base import Batch, Problems, SourceError
 from collectors.telemetry.increments import FileCursor, Sink, size_in, walk
 from collectors.telemetry.settings import SkillLogSettings
 
 _REQUIRED = ("top_score", "injected")
 _TIME_COLUMNS = ("timestamp", "ts", "time", "datetime", "date_time", "created_at", "date")
+_TIME_OF_DAY = re.compile(r"\d?\d:\d\d.*")
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods, and .xls
 _NO_SCORE = {"", "none", "null", "nan", "n/a", "na", "-"}
 _UNSCORED_REASONS = ("no_index", "embed_fail")
 # Written as `a:0.41|b:0.39`, as `0.41,0.39` or as JSON; a spreadsheet may have made the points commas.
-_RANKED = [re.compile(rf"(?:([^\W\d][\w./-]*)[\"']?\s*[:=(,]\s*)?(?<![\w.])(-?[01]{mark}\d+)") for mark in (r"\.", ",")]
+_RANKED = [
+    re.compile(rf"(?:([^\W\d][\w./-]{{0,200}})[\"']?\s*[:=(,]\s*)?(?<![\w.])(-?[01]{mark}\d+)") for mark in (r"\.", ",")
+]
 
 
 class Decision(Struct, gc=False):
@@ -58,21 +62,21 @@ class SkillLog:
             sink.advance(size_in(signature))
 
     def _decisions(self, path: str, problems: Problems) -> list[Decision]:
-        data = Path(path).read_bytes()
-        if data.startswith(b"PK\x03\x04"):
-            raise SourceError(f"{path} is a workbook, not a CSV file. Save it as CSV.")
-        text = values.decode_file(data)
-        rows = list(spreadsheet.rows(text, _REQUIRED, path)) if text.strip() else []
-        times = [next((row[name] for name in _TIME_COLUMNS if name in row), "") if row else "" for _, row in rows]
-        order = self.settings.date_order
+        text = _text(Path(path))
+        # A date's order is settled by the whole column, so the times are read last.
+        rows = [
+            (line, _written_time(row or {}), "has more cells than the header" if row is None else _decision(path, row))
+            for line, row in (spreadsheet.rows(text, _REQUIRED, path) if text.strip() else ())
+        ]
+        times, order = [time for _, time, _ in rows], self.settings.date_order
         day_first = spreadsheet.is_day_first(times, path) if order == "auto" else order == "day_first"
         is_dated, decisions = any(times), []
-        for (line, row), time in zip(rows, times, strict=True):
-            decided_at = spreadsheet.moment(time, self.zone, day_first=day_first) if time else None
-            decision = "has more cells than the header" if row is None else _decision(path, row, decided_at)
+        for line, time, decision in rows:
             if isinstance(decision, str):
                 problems.skip(path, line, decision)
-            elif is_dated and decided_at is None:
+                continue
+            decision.decided_at = spreadsheet.moment(time, self.zone, day_first=day_first) if time else None
+            if is_dated and decision.decided_at is None:
                 problems.skip(path, line, "its time cannot be read; write it like 2026-01-07T09:00:00Z")
             else:
                 decisions.append(decision)
@@ -81,8 +85,22 @@ class SkillLog:
         return decisions
 
 
-def _decision(path: str, row: dict[str, str], decided_at: datetime | None) -> Decision | str:
-    """The decision, or why the row is none."""
+def _text(path: Path) -> str:
+    fix = "Split it into several files with the header in each, and list them with a glob."
+    data = limits.read_whole(path, limits.SKILL_LOG_BYTES, fix)
+    if data.startswith(_WORKBOOK_MARKS):
+        raise SourceError(f"{path} is a workbook, not a CSV file. Save it as CSV.")
+    return text_files.decode(data)
+
+
+def _written_time(row: dict[str, str]) -> str:
+    """A spreadsheet often has the date and the time of day in two columns."""
+    time = next((row[name] for name in _TIME_COLUMNS if name in row), "")
+    return f"{row['date']} {time}" if row.get("date") and _TIME_OF_DAY.fullmatch(time) else time
+
+
+def _decision(path: str, row: dict[str, str]) -> Decision | str:
+    """The decision without its time, or why the row is none."""
     injected, written_score = spreadsheet.boolean(row.get("injected", "")), row.get("top_score", "")
     score = None if written_score.lower() in _NO_SCORE else spreadsheet.number(written_score)
     if injected is None:
@@ -97,7 +115,7 @@ def _decision(path: str, row: dict[str, str], decided_at: datetime | None) -> De
     runner_up_score, runner_up = by_score[1] if len(by_score) > 1 else (None, None)
     return Decision(
         path=path,
-        decided_at=decided_at,
+        decided_at=None,
         # Where nothing was scored, a logged 0 is a placeholder.
         top_score=None if reason in _UNSCORED_REASONS else score,
         top_skill=None if row.get("top_skill", "").lower() in _NO_SCORE else row["top_skill"],

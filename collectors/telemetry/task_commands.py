@@ -8,9 +8,9 @@ from itertools import dropwhile, pairwise, takewhile
 # (`claim`, `claim_next`, `release` or `close`, the task). It is None where the command does not spell the id out.
 TaskAction = tuple[str, str | None]
 
-_MAY_TOUCH_TASKS = re.compile(r"\b(?:bd|br|gt)\s[^\n]*?\b(?:update|close|done|hook|claim)\b")
-_HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?\n\s*\2(?=\s|$)", re.DOTALL)
-_COMMENT = re.compile(r"^\s*#.*$", re.MULTILINE)
+_MAY_TOUCH_TASKS = re.compile(r"\b(?:bd|br|gt)\s[^\n]{0,1000}?\b(?:update|close|done|hook|claim)\b")
+_HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?\n[^\S\n]*\2(?=\s|$)", re.DOTALL)
+_COMMENT = re.compile(r"^[^\S\n]*#.*$", re.MULTILINE)
 _REDIRECTION = re.compile(r"(?:(?<!\S)\d+)?(?:[<>]&[\d-]+|&?>>?\s*[\w./-]+)(?=[\s;&|)]|$)")
 _TASK_ID = re.compile(r"[A-Za-z][\w.]{0,40}(?:-[\w.]{1,40}){1,6}")
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -32,11 +32,13 @@ _STATUS_ACTIONS = {
     **dict.fromkeys(("open", "blocked", "deferred"), "release"),
     "closed": "close",
 }
-_REFUSED = r"(?im)^\W*(?:error|cannot)\b[^\n]*{task}|{task}[^\n]*already claimed"
-_CONFIRMED = r'(?im)^\W*(?:updated|closed|claimed|hooked)\b[^\n]*{task}|"id": ?"{task}"'
+_REFUSED = r"(?im)^[^\w\n]*(?:error|cannot)\b[^\n]*{task}|{task}[^\n]*already claimed"
+_CONFIRMED = r'(?im)^[^\w\n]*(?:updated|closed|claimed|hooked)\b[^\n]*{task}|"id": ?"{task}"'
 # Said of no task in particular.
-_TROUBLE = re.compile(r'(?im)^\W*(?:error|fatal)\b(?![^\n]*\w-\w)|"error": ?"|\b(?:bd|br|gt): (?:command )?not found')
-_TOLD_ID = re.compile(rf'(?im)(?:^\W*(?:updated|claimed|hooked)\b[^\n:]{{0,20}}:? |"id": ?")({_TASK_ID.pattern})')
+_TROUBLE = re.compile(
+    r'(?im)^[^\w\n]*(?:error|fatal)\b(?![^\n]*\w-\w)|"error": ?"|\b(?:bd|br|gt): (?:command )?not found'
+)
+_TOLD_ID = re.compile(rf'(?im)(?:^[^\w\n]*(?:updated|claimed|hooked)\b[^\n:]{{0,20}}:? |"id": ?")({_TASK_ID.pattern})')
 _NEXT_ID = re.compile(rf"(?i)auto-claimed[^\n:]*: ({_TASK_ID.pattern})")
 
 

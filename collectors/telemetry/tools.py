@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from collectors.limits import TEXT_CHARACTERS
 from collectors.telemetry import task_commands
 from collectors.telemetry.rows import Rows, SessionEvent, ToolCall
 
@@ -28,9 +29,9 @@ SHELL_TOOLS = {"Bash", "exec_command", "shell", "shell_command", "local_shell", 
 _POLL_COMMAND = re.compile(
     r"\b(?:sleep \d|gh (?:run (?:watch|view|list)|pr checks)|gt mail|b[dr] ready|tmux capture-pane)"
 )
-_EDIT_COMMAND = re.compile(
-    r"\b(?:apply_patch|sed -i|perl -p?i|tee |git (?:apply|checkout|pull|rebase|stash|merge))|\b(?:cat|echo|printf)\b[^|;&]*>"
-)
+_EDIT_COMMAND = re.compile(r"\b(?:apply_patch|sed -i|perl -p?i|tee |git (?:apply|checkout|pull|rebase|stash|merge))")
+# Matches up to the end of the command even without a `>`, so that no part is searched twice.
+_PRINTING = re.compile(r"\b(?:cat|echo|printf)\b[^|;&>]*(>?)")
 _COMMIT_COMMAND = re.compile(r"(?:^|[\s;&|('\"])g(?:it|t)(?: +-[Cc] +\S+)* +commit(?![\w-])")
 # What git prints, as in "[main 1a2b3c4] Fix". A push that follows in the same command may still fail.
 _COMMITTED = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] ", re.MULTILINE)
@@ -53,8 +54,8 @@ def begin(pending: dict[str, Pending], rows: Rows, key: str, call: ToolCall, arg
     command = _command(arguments) if call.tool in SHELL_TOOLS else None
     if command is not None:
         # Agents describe the same command in different words each time, so the rest is left out of the hash.
-        arguments = command
-        call.kind = "poll" if _POLL_COMMAND.search(command) else "edit" if _EDIT_COMMAND.search(command) else None
+        arguments, command = command, command[:TEXT_CHARACTERS]
+        call.kind = "poll" if _POLL_COMMAND.search(command) else "edit" if _edits(command) else None
         entry.actions, entry.creates_pr = task_commands.task_actions(command), "gh pr create" in command
         entry.commits = "commit" in command and bool(_COMMIT_COMMAND.search(command))
     else:
@@ -129,6 +130,10 @@ def _command(arguments: Any) -> str | None:
 
         return shlex.join(map(str, command))
     return command if isinstance(command, str) else None
+
+
+def _edits(command: str) -> bool:
+    return bool(_EDIT_COMMAND.search(command) or (">" in command and any(_PRINTING.findall(command))))
 
 
 def _hash(arguments: Any) -> int:

@@ -41,7 +41,7 @@ def _github(value: str) -> str | None:
 def _regex(value: str) -> str | None:
     try:
         re.compile(value)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         return f"is not a regular expression ({error}): {value!r}. Put a backslash before ( [ * + and ?."
     return None
 

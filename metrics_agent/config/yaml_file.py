@@ -1,16 +1,16 @@
 """Reads a YAML file into a settings model. Every mistake is told with its file, line, key and likely fix."""
 
+import re
 import types
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
-import yaml
 from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from collectors.base import Settings
-from collectors.values import decode_file
 from metrics_agent.config.syntax import syntax_problem
+from metrics_agent.config.yaml_nodes import read_nodes
 from metrics_agent.errors import ConfigError
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -19,30 +19,13 @@ _NULL_TAG = "tag:yaml.org,2002:null"
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SECRET_WORDS = ("token", "secret", "webhook", "password", "api_key")
+_DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?")
+_NUMBER_FIX = "Write a number with a decimal point, and nothing between its thousands: 1500.5."
 
 
 def read_settings(path: Path, model: type[SettingsT]) -> SettingsT:
-    try:
-        # Nodes, not values: the model says what is text, so `name: 2024` and `9:00` are not turned into numbers.
-        root = yaml.compose(_read_text(path), Loader=yaml.SafeLoader)
-        return model() if root is None else cast(SettingsT, _Converter(path).convert(root, model, ""))
-    except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(
-            f"{path}{line}: not valid YAML: {error.problem}. "
-            "Indent with spaces, close every bracket, and quote values that hold * # or a colon."
-        ) from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise ConfigError(f"{path}: not valid YAML. Save it as plain UTF-8 text, without deep nesting.") from error
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return decode_file(path.read_bytes())
-    except OSError as error:
-        raise ConfigError(
-            f"Cannot read {path}: {error.strerror}. Check the path; `metrics-agent init` writes a configuration."
-        ) from error
+    root = read_nodes(path)
+    return model() if root is None else cast(SettingsT, _Converter(path).convert(root, model, ""))
 
 
 class _Converter:
@@ -81,10 +64,10 @@ class _Converter:
                     inherited = self.pairs(base, key) | inherited
             elif not isinstance(name, ScalarNode):
                 self.fail(name, key, "has a key that is not plain text.")
-            elif name.value in own:
-                self.fail(name, _join(key, name.value), "is given twice. Merge the two.")
+            elif _text(name) in own:
+                self.fail(name, _join(key, _text(name)), "is given twice. Merge the two.")
             else:
-                own[name.value] = (name, value)
+                own[_text(name)] = (name, value)
         return inherited | own
 
     def section(self, node: Node, model: type[Settings], key: str) -> Settings:
@@ -116,20 +99,43 @@ class _Converter:
             self.fail(node, key, f"must be {_describe(base, metas)}, not a list or a section.")
         if node.tag == _NULL_TAG:
             self.fail(node, key, "has no value. Give one or remove the line. A value that starts with # needs quotes.")
-        value: Any = node.value
+        value: Any = _text(node)
         if base is bool:
             value = _BOOLEANS.get(value.strip().lower(), value)
         elif get_origin(base) is Literal:
             value = value.strip().lower()
         elif base is not str:
-            value = value.lower().replace("_", "").strip(" " + extra.get("unit", ""))
+            value = _number(value.lower().replace("_", "").strip(" \xa0" + extra.get("unit", "")))
         try:
             value = msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError:
-            self.fail(node, key, f"must be {_describe(base, metas)}, not {node.value!r}.")
+            self.fail(
+                node, key, f"must be {_describe(base, metas)}, not {node.value!r}.{_number_fix(base, node.value)}"
+            )
         if "syntax" in extra and (problem := syntax_problem(extra["syntax"], value)):
             self.fail(node, key, problem)
         return value
+
+
+def _text(node: ScalarNode) -> str:
+    """Word processors and chat programs turn quotes into curly ones, which YAML takes for text."""
+    quoted = not node.style and re.fullmatch(r"[“„]([^“”]*)[”“]|\u2018([^\u2018’]*)’", node.value)
+    return str(quoted[1] or quoted[2] or "" if quoted else node.value)
+
+
+def _number(text: str) -> str | float:
+    """YAML also allows `.5`, `+5` and `09`. Text that is no number is left for the model to refuse."""
+    if re.fullmatch(r"[+-]?\d{1,30}", text):
+        return int(text)
+    return float(text) if _DECIMAL.fullmatch(text) else text
+
+
+def _number_fix(base: Any, written: str) -> str:
+    if base not in (int, float):
+        return ""
+    if re.search(r"\d[,'’\s]\d", written):
+        return f" {_NUMBER_FIX}"
+    return " Write a share as a fraction: 0.8 for 80%." if base is float and written.endswith("%") else ""
 
 
 def _join(key: str, name: str) -> str:
@@ -141,6 +147,8 @@ def _suggestion(name: str, known: list[str]) -> str:
 
     if any(word in name for word in _SECRET_WORDS):
         return "Secrets come from the environment, such as SLACK_BOT_TOKEN. Remove it from this file."
+    if name[:1].isdigit():  # inside braces, the comma of 50,5 ends the value
+        return _NUMBER_FIX
     if ":" in name:
         return "Put a space after the colon."
     if close := get_close_matches(name, known, n=1):

@@ -1,6 +1,5 @@
 """What the collectors of web services share: their request, credentials and retries."""
 
-import os
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct
 
 from collectors.base import Settings, SourceError
+from collectors.secrets import secret
 
 Result = TypeVar("Result")
 Text = Annotated[str, Meta(min_length=1)]
@@ -71,7 +71,7 @@ def retry_after(headers: Mapping[str, Any] | None) -> float | None:
 
 def credential(variable: str, what: str) -> str:
     """`what` completes "Set it to ..."."""
-    value = os.environ.get(variable, "").strip()
+    value = secret(variable)
     if not value:
         raise SourceError(f"{variable} is not set. Set it to {what}.")
     # An HTTP library would quote such a value in its error, in a form that could not be recognised and hidden.

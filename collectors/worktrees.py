@@ -38,12 +38,19 @@ def read(root: Path, beads_dir: Path) -> Reading:
     )
 
 
-def _list(root: Path) -> list[dict[str, str]]:
+def parse_listing(listing: str) -> list[dict[str, str]]:
+    """The attributes of each entry of `git worktree list --porcelain`. A bare repository is no worktree."""
+    # Not `splitlines`, which also cuts at characters that a path or a branch may hold.
     entries = [
-        {key: value for key, _, value in (line.partition(" ") for line in paragraph.splitlines())}
-        for paragraph in git(root, "worktree", "list", "--porcelain").strip().split("\n\n")
+        {key: value for key, _, value in (line.partition(" ") for line in paragraph.split("\n") if line)}
+        for paragraph in listing.split("\n\n")
     ]
-    return [entry for entry in entries if "bare" not in entry and (Path(entry["worktree"]) / ".git").exists()]
+    return [entry for entry in entries if "worktree" in entry and "bare" not in entry]
+
+
+def _list(root: Path) -> list[dict[str, str]]:
+    entries = parse_listing(git(root, "worktree", "list", "--porcelain"))
+    return [entry for entry in entries if (Path(entry["worktree"]) / ".git").exists()]
 
 
 def _inspect(entry: dict[str, str], declared: dict[str, bool]) -> tuple[Worktree, datetime | None]:

@@ -1,6 +1,5 @@
 """Turns GitHub's nodes into rows. Bodies and commit messages are searched, and not kept."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,26 +9,12 @@ from typing import Any
 from msgspec import Struct
 
 from collectors import values
+from collectors.github import mentions
 from collectors.github.settings import KNOWN_AGENTS, KNOWN_BOTS, GitHubSettings
 
 Node = dict[str, Any]
 
 _CO_AUTHOR = re.compile(r"(?im)^co-authored-by:[^<\n]*<([^>\n]+)>")
-_ID_LIKE = re.compile(r"(?<![\w.-])[a-z][a-z0-9_]*(?:-[a-z0-9]+)+(?:\.\d+)*")
-# A sentence or list item that opens like "Closes a-1, a-2" or "Task: a-1". "This does not fix a-1" is no claim.
-_CLAIM = re.compile(
-    r"(?im)(?:^|[.;] )[ *_-]{0,8}(?:this (?:pr )?)?"
-    r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|implements|completes|(?:task|bead|issue)s?\**:)[ :*]+"
-    r"((?:[`\[]?\w+-[\w.-]*\w[`\]]?(?:,? and |, ?)?)+)"
-)
-# What follows these words is other work, to the end of the sentence.
-_ASIDE = re.compile(
-    r"(?i)\b(?:(?:not|n't) (?:fix|close|resolve|address)|unblocks|see also|related to|follow[- ]?ups?|depends on|blocked by)\b.*?(?:\. |$)",
-    re.MULTILINE,
-)
-# A commit's subject that is tagged with a task: "a-1: Fix", "[a-1] Fix" or "Fix (a-1)".
-_TAGGED = re.compile(r"\A\[?\w+-[\w.-]*\w[]:]|\A[^\n]*\((\w+-[\w.-]*\w)\)$", re.MULTILINE)
-_MAX_MENTIONS = 200
 _REVERT_TITLE = re.compile(r"""(?i)revert(?:\s+["'“]|\s*[:(!]|\s+(?:pr\s*)?#\d)""")
 _REVERTED = re.compile(r"(?im)^reverts\s+(?:[\w.-]+/[\w.-]+)?#(\d{1,9})\b")
 _REVERTS_COMMIT = re.compile(r"(?im)(?:^|[.!] )this reverts commits?\b")
@@ -142,14 +127,8 @@ def pull_request(node: Node, github_repo: str, settings: GitHubSettings) -> Pull
         has_all_commits=len(commits) >= ((node.get("commits") or {}).get("totalCount") or 0),
         closes=[f"{(issue.get('repository') or {}).get('nameWithOwner', '')}#{issue['number']}" for issue in issues],
         first_issue_created_at=min((required_time(issue["createdAt"]) for issue in issues), default=None),
-        mention_hashes=_mentions([_ASIDE.sub(" ", text) for text in (title, body, *messages)]),
-        claim_hashes=_mentions(
-            [
-                title,
-                *_CLAIM.findall("\n".join([body, *messages])),
-                *(tag[1] or tag[0] for each in messages if (tag := _TAGGED.match(each))),
-            ]
-        ),
+        mention_hashes=mentions.mentioned(title, body, messages),
+        claim_hashes=mentions.claimed(title, body, messages),
         reviews=_reviews(items(node.get("reviews")), events, author, settings),
         drafts=_drafts(events, created_at, bool(node.get("isDraft"))),
     )
@@ -195,12 +174,6 @@ def _agent(settings: GitHubSettings, login: str | None, branch: str | None, emai
             if any(fnmatchcase(value.lower(), pattern) for value in seen if value for pattern in patterns):
                 return name
     return None
-
-
-def _mentions(texts: list[str]) -> list[str]:
-    """Hashes of the words that could be task ids: enough to find a known task, also one that turns up later."""
-    words = dict.fromkeys(word for text in texts for word in _ID_LIKE.findall(text.lower()))
-    return [hashlib.md5(word.encode(), usedforsecurity=False).hexdigest()[:16] for word in list(words)[:_MAX_MENTIONS]]
 
 
 def _reviews(nodes: list[Node], events: list[Node], author: str | None, settings: GitHubSettings) -> list[Review]:

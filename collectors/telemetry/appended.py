@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from collectors import jsonl, limits, values
 from collectors.base import Problems, SourceError
 from collectors.jsonl import BadLine
-from collectors.telemetry.increments import FileCursor, Sink, size_in
+from collectors.telemetry.increments import FileCursor, Sink, size_in, unfinished, unreadable
 from collectors.telemetry.lines import LineParser
 from collectors.telemetry.packed import unpacked
 from collectors.telemetry.rows import Rows
@@ -92,22 +92,13 @@ def _parse_file(
                 is_done = _feed(parser, stream, place, values.text(path) or "")
                 rows, place.parser = parser.take()
                 place.checksum = 0 if is_packed else _checksum(file, place.offset)
-                yield (
-                    rows,
-                    FileCursor(
-                        path=path,
-                        signature=signature if is_done else signature.partition(":")[0] + ":0",
-                        state=msgspec.json.encode(place).decode(),
-                        skipped=place.problems.skipped,
-                        problems=place.problems.skipped_at[:3],
-                    ),
-                )
+                yield rows, FileCursor.of(path, signature if is_done else unfinished(signature), place.problems, place)
                 if is_done:
                     return
     except FileNotFoundError:
         return  # deleted or archived since it was listed
     except OSError as error:
-        raise SourceError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+        raise unreadable(path, error) from error
 
 
 def _feed(parser: LineParser, stream: IO[bytes], place: Place, label: str) -> bool:

@@ -1,7 +1,10 @@
 """What Hermes' two databases have in common."""
 
 import re
+from datetime import UTC, datetime
 from pathlib import Path
+
+from collectors import values
 
 CRON_SESSION = r"^cron_(.+)_\d{8}_\d{6}$"
 
@@ -16,3 +19,9 @@ def profile_of(path: str) -> str | None:
     home = Path(path).parent
     home = home.parent if home.name == "telemetry" else home
     return home.name if home.parent.name == "profiles" else None
+
+
+def time_of(seconds: object) -> datetime | None:
+    if isinstance(seconds, int | float) and 1e8 < seconds < 3e10:
+        return datetime.fromtimestamp(seconds, UTC)
+    return values.timestamp(seconds)

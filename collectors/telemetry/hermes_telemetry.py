@@ -10,7 +10,15 @@ from msgspec import Struct
 
 from collectors.base import SourceError
 from collectors.telemetry.hermes import profile_of
-from collectors.telemetry.increments import FileCursor, Sink, Stream, StreamFailed, size_in
+from collectors.telemetry.increments import (
+    LISTED_PROBLEMS_PER_FILE,
+    FileCursor,
+    Sink,
+    Stream,
+    StreamFailed,
+    size_in,
+    unfinished,
+)
 from collectors.telemetry.sqlite import BUSY_TIMEOUT_SECONDS, Database, explained, open_database
 
 PARSER_VERSION = 1
@@ -103,10 +111,12 @@ class _Import:
         def cursor(bad_ids: list[int]) -> FileCursor:
             places = [
                 f"{self.database.path}: {table} row {row_id}: a time or a number cannot be read"
-                for row_id in bad_ids[:3]
+                for row_id in bad_ids[:LISTED_PROBLEMS_PER_FILE]
             ]
-            marks[table] = _Mark(until, row, earlier.skipped + len(bad_ids), (earlier.problems + places)[:3])
-            return self._cursor(marks, f"{PARSER_VERSION}:0")
+            marks[table] = _Mark(
+                until, row, earlier.skipped + len(bad_ids), (earlier.problems + places)[:LISTED_PROBLEMS_PER_FILE]
+            )
+            return self._cursor(marks, unfinished(self.signature))
 
         self._load(f"hermes_{table}", partial(self._calls_query, table, after, until), cursor, may_repeat)
         self.marks = marks

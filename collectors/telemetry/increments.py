@@ -6,9 +6,12 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+import msgspec
 from msgspec import Struct, field
 
-from collectors.base import Batch
+from collectors.base import Batch, Problems, SourceError
+
+LISTED_PROBLEMS_PER_FILE = 3
 
 
 class FileCursor(Struct, kw_only=True):
@@ -21,6 +24,16 @@ class FileCursor(Struct, kw_only=True):
     state: str = ""
     skipped: int = 0
     problems: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, path: str, signature: str, problems: Problems, place: object = None) -> "FileCursor":
+        return cls(
+            path=path,
+            signature=signature,
+            state="" if place is None else msgspec.json.encode(place).decode(),
+            skipped=problems.skipped,
+            problems=problems.skipped_at[:LISTED_PROBLEMS_PER_FILE],
+        )
 
 
 class StreamFailed(Exception):
@@ -64,9 +77,30 @@ class FileCollector(Protocol):
         """`changed` maps each path to its new signature. `cursors` holds those made by this parser version."""
 
 
+def read_each(changed: Mapping[str, str], sink: Sink, read_file: Callable[[str, str], None]) -> None:
+    """`read_file` gets a path and its signature. One file's failure does not stop the others."""
+    for path, current in changed.items():
+        try:
+            read_file(path, current)
+        except SourceError as error:
+            sink.fail(str(error))
+        except OSError as error:
+            sink.fail(str(unreadable(path, error)))
+        sink.advance(size_in(current))
+
+
+def unreadable(path: str, error: OSError) -> SourceError:
+    return SourceError(f"Cannot read {path}: {error.strerror}. Check its permissions.")
+
+
 def signature(path: str, parser_version: int) -> str:
     status = os.stat(path)  # noqa: PTH116 - called for thousands of files
     return f"{parser_version}:{status.st_size}:{status.st_mtime_ns}:{status.st_ino}{_wal_signature(path)}"
+
+
+def unfinished(signature: str) -> str:
+    """For a file that is read in part. It matches no file, and keeps the parser's version."""
+    return signature.partition(":")[0] + ":0"
 
 
 def size_in(signature: str) -> int:

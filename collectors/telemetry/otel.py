@@ -6,6 +6,7 @@ stored as they come, and the warehouse derives calls from whole traces.
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from collectors import limits, values
 from collectors.base import SourceError
 from collectors.jsonl import BadLine
 from collectors.telemetry import appended, lines
-from collectors.telemetry.increments import FileCursor, Sink, size_in, walk
+from collectors.telemetry.increments import FileCursor, Sink, read_each, walk
 from collectors.telemetry.lines import Name
 from collectors.telemetry.rows import Rows, Span
 
@@ -136,10 +137,10 @@ def find(path: Path) -> Iterable[str]:
 
 
 def read(changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:
+    documents = {path: signature for path, signature in changed.items() if _is_one_document(path)}
+    read_each(documents, sink, partial(_read_document, sink))
     for path, signature in changed.items():
-        if _is_one_document(path):
-            _read_document(path, signature, sink)
-        else:
+        if path not in documents:
             appended.read_files(SpanParser, {path: signature}, cursors, sink)
 
 
@@ -152,15 +153,10 @@ def _is_one_document(path: str) -> bool:
         return False
 
 
-def _read_document(path: str, signature: str, sink: Sink) -> None:
-    parser = SpanParser(path, None)
+def _read_document(sink: Sink, path: str, signature: str) -> None:
+    parser, fix = SpanParser(path, None), "Split it, or have the exporter write one export to a line."
     try:
-        fix = "Write one export to a line, as `jq -c .` does, and split it."
         parser.feed(limits.read_whole(Path(path), limits.TRANSCRIPT_LINE_BYTES, fix))
-    except SourceError as error:
-        sink.fail(str(error))
-    except (BadLine, OSError) as error:
-        sink.fail(f"{path} is not an OTLP JSON export ({error}). Export it again, or move it away.")
-    else:
-        sink.add(parser.take()[0].batches(), FileCursor(path=path, signature=signature))
-    sink.advance(size_in(signature))
+    except BadLine as error:
+        raise SourceError(f"{path} is not an OTLP JSON export ({error}). Export it again, or move it away.") from error
+    sink.add(parser.take()[0].batches(), FileCursor(path=path, signature=signature))

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from collectors.base import Batch, Problems, SourceError
-from collectors.telemetry.increments import FileCursor, Sink, size_in, walk
+from collectors.telemetry.increments import FileCursor, Sink, read_each, unfinished, walk
 from collectors.telemetry.sqlite import Database, open_database
 
 PARSER_VERSION = 1
@@ -59,13 +59,11 @@ def find(path: Path) -> Iterable[str]:
 
 
 def read(changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:
-    for path, signature in changed.items():
-        try:
-            with open_database(path) as database:
-                _read_store(database, signature, cursors.get(path), sink)
-        except SourceError as error:
-            sink.fail(str(error))
-        sink.advance(size_in(signature))
+    def read_file(path: str, signature: str) -> None:
+        with open_database(path) as database:
+            _read_store(database, signature, cursors.get(path), sink)
+
+    read_each(changed, sink, read_file)
 
 
 def _read_store(database: Database, signature: str, earlier: FileCursor | None, sink: Sink) -> None:
@@ -89,13 +87,7 @@ def _read_store(database: Database, signature: str, earlier: FileCursor | None, 
         rows = connection.execute(query, (place.revision, _ROWS_AT_ONCE)).fetchall()
         requests = [request for row in rows if (request := _request(row, path, problems))]
         place, is_last = _Place(rows[-1]["revision"], rows[-1]["id"]) if rows else place, len(rows) < _ROWS_AT_ONCE
-        cursor = FileCursor(
-            path=path,
-            signature=signature if is_last else f"{PARSER_VERSION}:0",
-            state=msgspec.json.encode(place).decode(),
-            skipped=problems.skipped,
-            problems=problems.skipped_at[:3],
-        )
+        cursor = FileCursor.of(path, signature if is_last else unfinished(signature), problems, place)
         sink.add([Batch("runtime_requests", requests)], cursor)
         if is_last:
             return

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from collectors import limits, spreadsheet, text_files
+from collectors import cells, limits, spreadsheet, text_files
 from collectors.base import Batch, Problems, SourceError
-from collectors.telemetry.increments import FileCursor, Sink, size_in, walk
+from collectors.telemetry.increments import FileCursor, Sink, read_each, walk
 from collectors.telemetry.settings import SkillLogSettings
 
 _REQUIRED = ("top_score", "injected")
@@ -46,22 +46,14 @@ class SkillLog:
         return walk(path, (".csv",)) if path.is_dir() else [str(path)]
 
     def read(self, changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:
-        for path, signature in changed.items():
+        def read_file(path: str, signature: str) -> None:
             problems = Problems()
-            try:
-                decisions = self._decisions(path, problems)
-            except SourceError as error:
-                sink.fail(str(error))
-            except OSError as error:
-                sink.fail(f"Cannot read {path}: {error.strerror}. Check its permissions.")
-            else:
-                cursor = FileCursor(
-                    path=path, signature=signature, skipped=problems.skipped, problems=problems.skipped_at[:3]
-                )
-                sink.add([Batch("skill_decisions", decisions)], cursor)
-            sink.advance(size_in(signature))
+            decisions = self.decisions(path, problems)
+            sink.add([Batch("skill_decisions", decisions)], FileCursor.of(path, signature, problems))
 
-    def _decisions(self, path: str, problems: Problems) -> list[Decision]:
+        read_each(changed, sink, read_file)
+
+    def decisions(self, path: str, problems: Problems) -> list[Decision]:
         text = _text(Path(path))
         # A date's order is settled by the whole column, so the times are read last.
         rows = [
@@ -69,13 +61,13 @@ class SkillLog:
             for line, row in (spreadsheet.rows(text, _REQUIRED, path) if text.strip() else ())
         ]
         times, order = [time for _, time, _ in rows], self.settings.date_order
-        day_first = spreadsheet.is_day_first(times, path) if order == "auto" else order == "day_first"
+        day_first = cells.is_day_first(times, path) if order == "auto" else order == "day_first"
         is_dated, decisions = any(times), []
         for line, time, decision in rows:
             if isinstance(decision, str):
                 problems.skip(path, line, decision)
                 continue
-            decision.decided_at = spreadsheet.moment(time, self.zone, day_first=day_first) if time else None
+            decision.decided_at = cells.moment(time, self.zone, day_first=day_first) if time else None
             if is_dated and decision.decided_at is None:
                 problems.skip(path, line, "its time cannot be read; write it like 2026-01-07T09:00:00Z")
             else:
@@ -101,17 +93,15 @@ def _written_time(row: dict[str, str]) -> str:
 
 def _decision(path: str, row: dict[str, str]) -> Decision | str:
     """The decision without its time, or why the row is none."""
-    injected, written_score = spreadsheet.boolean(row.get("injected", "")), row.get("top_score", "")
-    score = None if written_score.lower() in _NO_SCORE else spreadsheet.number(written_score)
+    injected, written_score = cells.boolean(row.get("injected", "")), row.get("top_score", "")
+    score = None if written_score.lower() in _NO_SCORE else cells.number(written_score)
     if injected is None:
         return "`injected` is not 1 or 0"
     if written_score.lower() not in _NO_SCORE and (score is None or not -1.001 <= score <= 1.001):
         return "`top_score` is not a similarity between -1 and 1"
     reason = re.sub(r"\W+", "_", row.get("skip_reason", "").lower()).strip("_")
     ranked = next((found for pattern in _RANKED if (found := pattern.findall(row.get("scores_top3", "")))), [])
-    by_score = sorted(
-        ((spreadsheet.number(value), name or None) for name, value in ranked), key=lambda pair: -(pair[0] or 0)
-    )
+    by_score = sorted(((cells.number(value), name or None) for name, value in ranked), key=lambda pair: -(pair[0] or 0))
     runner_up_score, runner_up = by_score[1] if len(by_score) > 1 else (None, None)
     return Decision(
         path=path,

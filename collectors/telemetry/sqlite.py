@@ -3,13 +3,17 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from collectors.base import SourceError
+from collectors.telemetry.increments import unreadable
 
 BUSY_TIMEOUT_SECONDS = 3
+
+Record = dict[str, Any]
 
 
 class Database:
@@ -21,6 +25,14 @@ class Database:
     def columns(self, table: str) -> set[str]:
         """Asked of the file itself: its recorded schema version cannot be trusted."""
         return {row[1] for row in self.connection.execute(f"PRAGMA table_info({table})")}
+
+    def records(self, table: str, wanted: Iterable[str], rest: str = "") -> Iterator[Record]:
+        """Each with its `rowid`. A column that this version lacks is None, and a missing table is empty."""
+        present, names = self.columns(table), ["rowid", *wanted]
+        if present:
+            selected = ", ".join(name if name in present or name == "rowid" else "NULL" for name in names)
+            for row in self.connection.execute(f"SELECT {selected} FROM {table} {rest}"):
+                yield dict(zip(names, row, strict=True))
 
     def require(self, kind: str, **tables: set[str]) -> None:
         for table, columns in tables.items():
@@ -47,7 +59,7 @@ def open_database(path: str) -> Iterator[Database]:
     except sqlite3.Error as error:
         raise explained(path, error) from error
     except OSError as error:
-        raise SourceError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+        raise unreadable(path, error) from error
 
 
 def explained(path: str, error: Exception) -> SourceError:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shlex
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -126,8 +127,6 @@ def _event(call: ToolCall, kind: str, **fields: Any) -> SessionEvent:
 def _command(arguments: Any) -> str | None:
     command = arguments.get("command", arguments.get("cmd")) if isinstance(arguments, dict) else None
     if isinstance(command, list):
-        import shlex
-
         return shlex.join(map(str, command))
     return command if isinstance(command, str) else None
 

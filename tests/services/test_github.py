@@ -1,35 +1,17 @@
-"""Through PyGithub, against the official schema. Times are hours before noon on 7 January."""
+"""GitHub's figures in reports, through PyGithub and the official schema. Times are hours before noon on 7 January."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 
-from collectors import remote
-from collectors.base import SourceError
-from collectors.github import collector, records
+from collectors.github import records
 from collectors.github.settings import GitHubSettings
-from collectors.remote import Request
-from metrics_agent.onboarding.doctor import diagnose
 from reports.parts import Duration
+from tests.services.github_helpers import LINKED_ISSUE, one
 from tests.support.github_server import actor, event, github_issue, pull, review
 from tests.support.needs import shared
-from tests.support.project import NOW, ago, closed, ids, issue
+from tests.support.project import ago, closed, ids, issue
 from tests.support.slack_server import shown
-
-LINKED_ISSUE = {"number": 9, "createdAt": ago(101), "repository": {"nameWithOwner": "acme/other"}}
-
-
-def read(github, cursor=None, repository="acme/shop", **settings):
-    return collector.read(GitHubSettings(**{"base_url": github.url} | settings), Request(cursor or {}, NOW), repository)
-
-
-def numbers(reading):
-    return sorted(row.number for row in reading.batches[0].rows)
-
-
-def one(minutes):
-    return Duration(mean_minutes=minutes, median_minutes=minutes, n=1)
 
 
 def test_throughput_against_the_week_before(project, github, slack_bot):
@@ -186,76 +168,6 @@ def test_open_pull_requests_are_read_again(project, github):
     assert ids(project.report(now=ago(25), collect=False).pull_requests.waiting) == ["#1", "#2", "#3"]
 
 
-def test_long_lists_are_paged_and_a_cut_commit_list_is_flagged(project, github):
-    reviews = [review("CHANGES_REQUESTED", 20 - number / 100, commit=str(number)) for number in range(160)]
-    github.pulls = [pull(1, merged=5, reviews=reviews, messages=["x"] * 300), pull(2, merged=5, messages=["x"] * 250)]
-    flow = project.report().pull_requests.flow
-    assert (flow.avg_review_iterations, flow.incomplete_commit_lists) == (161, 1)
-
-
-def test_two_thousand_take_under_a_hundred_requests_and_nothing_new_three(github):
-    github.pulls = [pull(number, number + 1, merged=number + 0.5) for number in range(2000)] + [
-        pull(9000, 24 * 92, merged=24 * 91)
-    ]
-    first = read(github)
-    assert (numbers(first), len(github.calls)) == (list(range(2000)), 84)
-    assert (numbers(read(github, first.cursor)), len(github.calls)) == ([0], 84 + 3)
-
-
-def test_a_rate_limit_leaves_the_figures_unknown_and_the_next_collection_resumes(project, github):
-    github.pulls, github.budget = [pull(number, 20, merged=2 + number / 100) for number in range(100)], 3
-    cut = project.cli("report", "--json")
-    assert (cut.code, cut.json["throughput"]["prsMerged"], "rate limit" in cut.err) == (3, None, True)
-    github.budget, github.calls = 100, []
-    github.pulls.append(pull(100, 20, merged=1))
-    assert project.cli("report", "--json").json["throughput"]["prsMerged"] == 101
-    assert json.loads(github.calls[0].body)["variables"]["after"] == "75"
-    assert len(github.calls) == 6
-
-
-def test_a_502_shrinks_the_page_after_a_pause_and_the_page_grows_back(github, monkeypatch):
-    pauses = []
-    monkeypatch.setattr(remote, "FIRST_PAUSE_SECONDS", 1)
-    monkeypatch.setattr(remote, "time", SimpleNamespace(sleep=pauses.append))
-    github.pulls = [pull(number, 200, merged=2 + number) for number in range(100)]
-    github.faults = [None, *[(502, "Bad gateway", {})] * 2]
-    assert numbers(read(github)) == list(range(100))
-    assert [json.loads(call.body)["variables"]["n"] for call in github.calls[:9]] == [25, 25, 5, 1, 2, 4, 8, 16, 25]
-    assert pauses == [1, 2]
-
-
-def test_a_token_that_cannot_see_checks_keeps_the_pull_requests(project, github):
-    github.pulls, github.sees_checks = [pull(1, merged=5), pull(2, ci="FAILURE")], False
-    report = project.report()
-    assert (report.throughput.prs_merged, report.pull_requests.ci, report.source("github").state) == (
-        1,
-        {"unknown": 1},
-        "ok",
-    )
-    assert "read access to Checks" in project.cli("doctor").out
-    assert "classic, App or Actions token" in report.source("github").detail
-
-
-@pytest.mark.parametrize(("sees_issues", "issues_closed"), [(True, 1), (False, None)])
-def test_a_token_that_cannot_see_linked_issues_keeps_the_pull_requests(project, github, sees_issues, issues_closed):
-    github.pulls, github.issues = [pull(1, merged=5, closingIssuesReferences=[LINKED_ISSUE])], [github_issue(9, 5)]
-    github.sees_links, github.sees_issues = False, sees_issues
-    report = project.report()
-    assert (report.throughput.prs_merged, report.throughput.issues_closed) == (1, issues_closed)
-    assert (report.pull_requests.flow.cycle_time.mean_minutes, report.source("github").state) == (None, "ok")
-    check = next(check for check in diagnose(project.agent(), collect=False) if check.name == "github")
-    assert (check.state, "read access to Issues" in check.detail) == ("warning", True)
-
-
-def test_links_are_read_again_once_the_token_sees_issues(project, github):
-    github.pulls = [pull(1, merged=5, closingIssuesReferences=[LINKED_ISSUE]), pull(2, merged=1)]
-    github.sees_links = github.sees_issues = False
-    project.collect()
-    github.sees_links = github.sees_issues = True
-    project.collect()
-    assert project.report().pull_requests.flow.cycle_time == one(96 * 60)
-
-
 def test_enterprise_server_and_a_repository_taken_from_the_remote(project, github):
     project.git("init", "-q")
     project.git("remote", "add", "origin", "git@github.example:Acme/Shop.git")
@@ -275,11 +187,6 @@ def test_bodies_and_messages_are_not_stored(project, github):
     github.pulls = [pull(1, merged=5, body="correct-horse", messages=["correct-horse"])]
     project.collect()
     assert "correct-horse" not in str(project.rows("FROM pull_requests"))
-
-
-def test_a_token_is_hidden_before_a_long_message_is_cut(github):
-    github.outage = (403, {"message": "x" * 190 + github.token}, {})
-    assert "x[GITHUB_TO)" in read(github).failure
 
 
 def test_only_the_configured_repository_counts(project, github):
@@ -332,45 +239,6 @@ def test_a_task_is_linked_only_on_good_evidence(project, github, task, fields, i
     assert cycle_time.mean_minutes == (500 * 60 if is_linked else None)
 
 
-def test_open_pull_requests_count_however_long_untouched(project, github):
-    github.pulls = [pull(number, 24 * 200 + number) for number in range(60)] + [
-        pull(60, 24 * 300, reviews=[review("COMMENTED", 24 * 300 - 1)]),
-        pull(61, 24 * 300, closed=24 * 299),
-        pull(62),
-    ]
-    github.budget = 3
-    assert project.report().pull_requests.open is None
-    github.budget, github.calls = 100, []
-    pulls = project.report().pull_requests
-    assert (pulls.open, pulls.waiting_for_review, pulls.waiting[0].id, len(github.calls)) == (62, 61, "#59", 5)
-    github.pulls[59] = pull(59, 24 * 200, closed=1)
-    assert project.report().pull_requests.open == 61
-
-
-def test_many_open_ones_keep_to_the_request_budget(github):
-    github.pulls = [pull(number, 2 * number + 1) for number in range(500)]
-    first = read(github)
-    assert (numbers(first), len(github.calls)) == (list(range(500)), 25)
-    read(github, first.cursor)
-    assert len(github.calls) == 25 + 5
-
-
-def test_an_older_week_reads_only_what_is_not_stored(project, github):
-    def merged_and_requests(week):
-        github.calls = []
-        report = project.report(period="weekly", week=week)
-        return report.pull_requests.flow.merged, report.pull_requests.previous.merged, len(github.calls)
-
-    github.pulls = [pull(number, 6 * number + 2, merged=6 * number + 1) for number in range(480)]
-    project.collect()
-    assert merged_and_requests("2025-W47") == (28, 28, 3)
-    # History begins on 9 October, within the week before this one.
-    github.pulls.append(pull(480, merged=0.5))
-    assert merged_and_requests("2025-W42") == (28, 28, 2 + 3)
-    assert merged_and_requests("2025-W39") == (28, 28, 4 + 3)
-    assert project.rows("SELECT count(*) FROM pull_requests WHERE number = 480") == [(1,)]
-
-
 def test_only_the_report_label_leaves_an_issue_out(project, github):
     labels = ("metrics: backend", "metrics:api", "metrics-reporting", "metrics-report")
     github.issues = [github_issue(number, 5, labels=[label]) for number, label in enumerate(labels)]
@@ -400,86 +268,6 @@ def test_ci_state_is_unknown_before_it_was_read(project, github):
     assert (past.ci, past.failing) == ({"unknown": 1}, [])
     # A job collects just after its slot.
     assert project.report(now=ago(minutes=1)).pull_requests.ci == {"failing": 1}
-
-
-def test_backfill_extends_the_history_or_warns(project, github):
-    def backfill(*options):
-        result = project.cli("backfill", "--since", "2025-06-09", "--until", "2025-06-10", *options)
-        flow = json.loads((project.history / "weekly/2025-W23.json").read_text())["pullRequests"]
-        return flow["flow"]["merged"], flow["previous"]["merged"], "unknown in 2 reports" in result.err
-
-    project.configure(sources={"github": {"base_url": github.url, "every_hours": 24}})
-    # Merged on 4 June and 27 May.
-    github.pulls = [pull(1, 24 * 230, merged=24 * 217), pull(2, 24 * 230, merged=24 * 225)]
-    project.cli("collect")
-    assert backfill("--no-collect") == (None, None, True)
-    assert backfill() == (1, 1, False)
-
-
-FAULTS = {
-    "429": ((429, {"message": "slow down"}, {"Retry-After": 0}), "rate limit"),
-    "secondary-limit": (
-        (403, {"message": "You have exceeded a secondary rate limit"}, {"Retry-After": 0}),
-        "rate limit",
-    ),
-    "500": ((500, "oops", {}), "HTTP 500"),
-    "504": ((504, "oops", {}), "in time"),
-    "timeout": ("hang", "no answer in 1 s"),
-    "dropped": ("drop", "connection"),
-    "cut-off": ("cut", "connection"),
-    "empty": ((200, "", {}), "malformed"),
-    "not-json": ((200, "<html>", {}), "malformed"),
-    "wrong-shape": ((200, {"data": {"repository": {"pullRequests": {"nodes": [{}]}}}}, {}), "malformed"),
-    "partial-page": (
-        (
-            200,
-            {
-                "data": {"repository": {"pullRequests": {"nodes": [None]}}},
-                "errors": [{"message": "Something went wrong"}],
-            },
-            {},
-        ),
-        "went wrong",
-    ),
-}
-
-
-@pytest.mark.parametrize(("fault", "told"), FAULTS.values(), ids=FAULTS)
-def test_a_fault_is_retried_then_told_and_the_cursor_passes_nothing_unread(github, fault, told):
-    github.pulls = [pull(number, 60, merged=2 + number) for number in range(30)]
-    github.faults, github.outage = [None], fault
-    failed = read(github, timeout_seconds=1)
-    assert told in failed.failure
-    assert len(github.calls) == 1 + 3
-    github.faults, github.outage = [fault], None
-    mended = read(github, failed.cursor, timeout_seconds=1)
-    assert (mended.failure, sorted({*numbers(failed), *numbers(mended)})) == (None, list(range(30)))
-
-
-def test_final_failures_are_not_retried(github, monkeypatch):
-    assert "does not show acme/typo" in read(github, repository="acme/typo").failure
-    github.faults = [(403, {"message": "Resource not accessible"}, {})]
-    assert "Pull requests, Issues and Contents" in read(github).failure
-    monkeypatch.setenv("GITHUB_TOKEN", "ghp_expired")
-    assert "expired" in read(github).failure
-    assert len(github.calls) == 3
-    monkeypatch.delenv("GITHUB_TOKEN")
-    with pytest.raises(SourceError, match="GITHUB_TOKEN is not set"):
-        read(github)
-
-
-def test_the_report_goes_out_without_github_and_shows_no_secret(project, github, slack_bot):
-    github.outage = (403, {"message": f"{github.token} is not allowed"}, {})
-    result = project.cli("run", "daily", "--json")
-    assert (
-        result.code,
-        result.json["report"]["swarm"]["prsMergedLast24h"],
-        result.json["report"]["swarm"]["pendingTasks"],
-    ) == (3, None, 1)
-    assert "GitHub could not be read" in shown(slack_bot.posts[0])
-    assert github.token not in result.out + result.err + json.dumps(slack_bot.messages) + str(
-        project.rows("FROM collections")
-    )
 
 
 def test_a_recorded_pull_request_has_twelve_reviews_that_are_not_its_authors():

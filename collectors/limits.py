@@ -28,7 +28,7 @@ YAML_ALIAS_CHARACTERS = 1_000_000
 
 
 def size_words(size_bytes: int) -> str:
-    return f"{size_bytes / MIB:g} MiB" if size_bytes >= MIB else f"{size_bytes} bytes"
+    return f"{size_bytes / MIB:g} MiB" if size_bytes >= MIB else f"{size_bytes / KIB:g} KiB"
 
 
 def long_line(limit_bytes: int) -> str:

@@ -18,7 +18,7 @@ from collectors.github.records import Node
 from collectors.github.settings import GitHubSettings
 from collectors.remote import Request, with_retries
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 # An update can take a moment to show in the ordered list.
 _OVERLAP = timedelta(minutes=10)

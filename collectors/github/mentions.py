@@ -16,7 +16,7 @@ _ASIDE = re.compile(
     re.MULTILINE,
 )
 # A commit's subject that is tagged with a task: "a-1: Fix", "[a-1] Fix" or "Fix (a-1)".
-_TAGGED = re.compile(r"\A\[?\w+-[\w.-]*\w[]:]|\A[^\n]*\((\w+-[\w.-]*\w)\)$", re.MULTILINE)
+_TAGGED = re.compile(r"\A\[?\w+-[\w.-]*\w[]:]|\A[^\n]*\((\w+-[\w.-]*\w)\)\r?$", re.MULTILINE)
 _MAX_MENTIONS = 200
 
 

@@ -17,7 +17,7 @@ from collectors.telemetry.increments import FileCursor, Sink, walk
 from collectors.telemetry.lines import Name
 from collectors.telemetry.rows import ModelCall, Rows, Session, SessionEvent, ToolCall
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 _REFUSAL = "The user doesn't want to proceed"

@@ -16,7 +16,7 @@ from collectors.telemetry import appended, lines, tools
 from collectors.telemetry.increments import FileCursor, Sink, walk
 from collectors.telemetry.rows import ModelCall, Rows, Session, SessionEvent, ToolCall
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 Count = Annotated[int, Meta(ge=0, le=10**13)]
 _EXIT_CODE = re.compile(r"(?:Process exited with code|Exit code:) (-?\d+)")

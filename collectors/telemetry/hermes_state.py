@@ -16,7 +16,7 @@ from collectors.telemetry.increments import FileCursor, Sink, read_each
 from collectors.telemetry.rows import Session
 from collectors.telemetry.sqlite import Database, Record, open_database
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 _COUNTERS = ("api_call_count", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _MONEY = ("actual_cost_usd", "estimated_cost_usd")

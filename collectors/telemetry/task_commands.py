@@ -3,14 +3,15 @@
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import dropwhile, pairwise, takewhile
+from itertools import dropwhile, pairwise
 
 # (`claim`, `claim_next`, `release` or `close`, the task). It is None where the command does not spell the id out.
 TaskAction = tuple[str, str | None]
 
 _MAY_TOUCH_TASKS = re.compile(r"\b(?:bd|br|gt)\s[^\n]{0,1000}?\b(?:update|close|done|hook|claim)\b")
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?\n[^\S\n]*\2(?=\s|$)", re.DOTALL)
-_COMMENT = re.compile(r"^[^\S\n]*#.*$", re.MULTILINE)
+# Quoted text is matched too, and put back: a # in it starts no comment.
+_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<![^\s;&|(])#[^\n]*""", re.DOTALL)
 _REDIRECTION = re.compile(r"(?:(?<!\S)\d+)?(?:[<>]&[\d-]+|&?>>?\s*[\w./-]+)(?=[\s;&|)]|$)")
 _TASK_ID = re.compile(r"[A-Za-z][\w.]{0,40}(?:-[\w.]{1,40}){1,6}")
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -72,7 +73,7 @@ def succeeded(task: str | None, output: str, exited_well: bool) -> bool:
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
-    text = _REDIRECTION.sub(" ", _COMMENT.sub("", _HEREDOC.sub(r"\3", command)))
+    text = _REDIRECTION.sub(" ", _COMMENT.sub(r"\1", _HEREDOC.sub(r"\3", command)))
     lexer = shlex.shlex(text, posix=True, punctuation_chars=_SEPARATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words: list[str] = []
@@ -84,9 +85,8 @@ def _simple_commands(command: str) -> Iterator[list[str]]:
             else:
                 words.append(token)
     except ValueError:
-        if "#" not in words:
-            return  # an unclosed quote, and not in a comment: what came before it stands
-    yield list(takewhile(lambda word: word != "#", words))
+        return  # an unclosed quote: what came before it stands
+    yield words
 
 
 def _actions(words: list[str], depth: int) -> list[TaskAction]:

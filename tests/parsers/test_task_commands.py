@@ -1,8 +1,11 @@
+import shlex
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from collectors.telemetry.task_commands import succeeded, task_actions
+from tests.parsers.strategies import strung, task_ids, texts
 
 
 @pytest.mark.parametrize(
@@ -15,6 +18,7 @@ from collectors.telemetry.task_commands import succeeded, task_actions
         ('bd close s-1 --reason "see s-2; bd close s-3" \\\n && bd update s-4 --claim', "close s-1, claim s-4"),
         ("bd close s-1 -r follow-up > out-1.txt\nbd update s-2 --assignee coder-agent --claim", "close s-1, claim s-2"),
         ("bash -lc 'bd update s-1 --claim'", "claim s-1"),
+        ('bd close s-1 -r "Done\n#12 is next" # then; bd close s-2', "close s-1"),
         ("# don't forget\nbd close s-1", "close s-1"),
         ("git commit -F - <<'EOF'\nit's done\nbd close s-9\nEOF\nbd close s-1", "close s-1"),
         ("gt hook gt-1 && gt done", "claim gt-1, close None"),
@@ -35,31 +39,35 @@ def test_bds_words_are_about_one_task_only():
     assert [succeeded(task, output, exited_well=True) for task in ("s-1", "s-12", "s-3")] == [True, False, True]
 
 
+FORMS = {
+    "bd update {} --claim": "claim",
+    "br update --status=in_progress {}": "claim",
+    "bd --json update {} -s open": "release",
+    "bd close {}": "close",
+    "bd show {}": None,
+    "echo bd close {}": None,
+}
+SYNTAX = ("'", '"', "\\", "&&", ";", "\n", "<<E", "E", "#")
+notes = texts | strung("bd close s-9", ";", "&&", "\n", " ", "#", "'", "> f", "<<E", "--help", "(", most=5)
+
+
 @given(
-    st.lists(
-        st.sampled_from(
-            [
-                "bd",
-                "gt",
-                "update",
-                "close",
-                "--claim",
-                "s-1",
-                "'",
-                '"',
-                "&&",
-                ";",
-                "\n",
-                "<<E",
-                "E",
-                "-s",
-                "sh",
-                "-c",
-                "timeout",
-                "\\",
-            ]
-        )
-    )
+    st.lists(st.tuples(st.sampled_from(list(FORMS)), task_ids, notes), max_size=3),
+    st.sampled_from([" && ", "; ", "\n", " 2>&1 || "]),
+    st.booleans(),
 )
-def test_no_command_breaks_the_parser_or_invents_a_task(words):
-    assert {task for _, task in task_actions(" ".join(words))} <= {"s-1", None}
+def test_quoted_text_neither_hides_nor_adds_an_action(steps, separator, is_wrapped):
+    command = separator.join(f"{form.format(task)} --notes {shlex.quote(f'x {note}')}" for form, task, note in steps)
+    command = shlex.join(["bash", "-lc", command]) if is_wrapped else command
+    assert task_actions(command) == [(FORMS[form], task) for form, task, _ in steps if FORMS[form]]
+
+
+@given(st.dictionaries(task_ids, st.booleans()), st.booleans())
+def test_each_task_is_judged_by_its_own_line_of_output(worked, exited_well):
+    output = "\n".join(f"✓ Closed {task}" if ok else f"Error closing {task}: not found" for task, ok in worked.items())
+    assert {task: succeeded(task, output, exited_well) for task in worked} == worked
+
+
+@given(strung("bd", "gt", "update", "close", "--claim", "s-1", "-s", "sh", "-c", "timeout", *SYNTAX, between=" "))
+def test_no_command_breaks_the_parser_or_invents_a_task(command):
+    assert {task for _, task in task_actions(command)} <= {"s-1", None}

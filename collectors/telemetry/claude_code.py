@@ -161,8 +161,10 @@ class TranscriptParser:
             session = self.sessions[session_id] = Session(
                 session_id=session_id, parent_session_id=own if record.agent_id else None, cwd=record.cwd
             )
-        session.started_at = min(moment, session.started_at or moment)
-        session.last_at = max(moment, session.last_at or moment)
+        if session.started_at is None or moment < session.started_at:
+            session.started_at = moment
+        if session.last_at is None or moment > session.last_at:
+            session.last_at = moment
         return session
 
     def _assistant(self, record: _Line, message: _Message, session_id: str, moment: datetime) -> None:

@@ -1,29 +1,25 @@
 """The bot's calls to Slack other than posting in a channel. No error from here holds a token or an address."""
 
-import http.client
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from slack_sdk import WebClient, WebhookClient
-from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.errors import SlackApiError
 
 from metrics_agent.errors import MetricsError
+from reports.delivery.slack_clients import (
+    BAD_TOKEN_CODES,
+    NO_ANSWER,
+    header,
+    no_answer,
+    refusal_in,
+    web_client,
+    webhook_client,
+)
 from reports.slack_blocks import Message
 
-# The SDK logs whole envelopes and addresses, and both the socket's and a response_url are secrets.
-SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 _TIMEOUT_SECONDS = 10
-_TOKEN_CODES = (
-    "account_inactive",
-    "invalid_auth",
-    "missing_scope",
-    "not_allowed_token_type",
-    "not_authed",
-    "token_expired",
-    "token_revoked",
-)
+_TOKEN_CODES = (*BAD_TOKEN_CODES, "missing_scope", "not_allowed_token_type")
 
 
 class SlackError(MetricsError):
@@ -42,12 +38,12 @@ class Identity:
 class SlackApi:
     def __init__(self, app_token: str, bot_token: str, base_url: str) -> None:
         self.app_token = app_token
-        self.web = WebClient(bot_token, base_url.rstrip("/") + "/", _TIMEOUT_SECONDS, retry_handlers=[], logger=SILENT)
+        self.web = web_client(bot_token, base_url, _TIMEOUT_SECONDS)
 
     def identity(self) -> Identity:
         with _explained("SLACK_BOT_TOKEN", "Set it to the app's current bot token (xoxb-...)."):
             reply = self.web.auth_test()
-        scopes = _header(reply.headers, "x-oauth-scopes").replace(",", " ").split()
+        scopes = header(reply.headers, "x-oauth-scopes").replace(",", " ").split()
         return Identity(f"@{reply.get('user')} in {reply.get('team')}", frozenset(scopes) or None)
 
     def socket_url(self) -> str:
@@ -63,7 +59,7 @@ class SlackApi:
     def respond(self, url: str, message: Message, *, is_public: bool) -> None:
         """Answers a slash command through its response_url, which works in any channel."""
         with _explained("the reply", ""):
-            reply = WebhookClient(url, _TIMEOUT_SECONDS, retry_handlers=[], logger=SILENT).send(
+            reply = webhook_client(url, _TIMEOUT_SECONDS).send(
                 response_type="in_channel" if is_public else "ephemeral", unfurl_links=False, **message
             )
         if reply.status_code != 200:  # the SDK does not raise
@@ -76,28 +72,18 @@ def _explained(subject: str, fix: str) -> Iterator[None]:
         yield
     except SlackApiError as error:
         raise _refusal(error, subject, fix) from None
-    except (SlackClientError, OSError, http.client.HTTPException, ValueError) as error:
-        cause = getattr(error, "reason", None) or type(error).__name__
-        raise SlackError(f"No answer from Slack ({cause}). Check the network and `slack.base_url`.") from None
+    except NO_ANSWER as error:
+        raise SlackError(f"{no_answer(error)} Check the network and `slack.base_url`.") from None
 
 
 def _refusal(error: SlackApiError, subject: str, fix: str) -> SlackError:
-    reply = error.response
-    if isinstance(reply, dict):  # the body was not JSON
-        status, headers, code = reply.get("status"), reply.get("headers", {}), ""
-    else:
-        status, headers = reply.status_code, reply.headers
-        code = str(reply.data.get("error", "")) if isinstance(reply.data, dict) else ""
+    status, code, headers = refusal_in(error)
     if code in _TOKEN_CODES:
         return SlackError(f"Slack refused {subject} ({code}). {fix}", code)
-    wait = _header(headers, "retry-after")
+    wait = header(headers, "retry-after")
     return SlackError(
-        f"Slack answered {code if code.isidentifier() else f'HTTP {status}'}. "
+        f"Slack answered {code or f'HTTP {status}'}. "
         "If this lasts, check Slack's status page and any proxy in between.",
         code,
         int(wait) if wait.isdecimal() else 0,
     )
-
-
-def _header(headers: dict[str, str], name: str) -> str:
-    return next((str(value) for key, value in headers.items() if key.lower() == name), "")

@@ -15,7 +15,8 @@ from typing import Any
 
 from slack_sdk.socket_mode.builtin import SocketModeClient
 
-from metrics_agent.bot.api import SILENT, SlackApi, SlackError
+from metrics_agent.bot.api import SlackApi, SlackError
+from reports.delivery.slack_clients import SILENT
 
 logger = logging.getLogger(__name__)
 

@@ -1,17 +1,24 @@
 """Posts one message to Slack, by bot token or by webhook."""
 
-import http.client
-import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from slack_sdk import WebClient, WebhookClient
-from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.errors import SlackApiError
 
 from reports.delivery import DeliveryError
+from reports.delivery.slack_clients import (
+    BAD_TOKEN_CODES,
+    NO_ANSWER,
+    error_code,
+    header,
+    no_answer,
+    refusal_in,
+    web_client,
+    webhook_client,
+)
 
 TIMEOUT_SECONDS = 20
 _RATE_LIMIT_ATTEMPTS = 3
@@ -25,13 +32,11 @@ _FIXES = {
     "is_archived": "Set the job's `channel`, or else `slack.channel`, to a channel that is not archived.",
     "invalid_blocks": "Check your templates, and the output of `report --format slack`.",
     "missing_scope": "Give the app the chat:write scope and reinstall it.",
-    **dict.fromkeys(("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"), _NEW_TOKEN),
+    **dict.fromkeys(BAD_TOKEN_CODES, _NEW_TOKEN),
     **dict.fromkeys(
         ("no_service", "no_team", "invalid_token", "channel_is_archived", "action_prohibited"), _NEW_WEBHOOK
     ),
 }
-# The SDK logs whole URLs when a call fails, and a webhook's URL is a secret.
-_SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
 
 class SlackRefused(DeliveryError):
@@ -42,12 +47,8 @@ class SlackRefused(DeliveryError):
         message = f"Slack refused it ({cause}). {_FIXES.get(code, RETRIED)}"
         if not cause:
             message = "The answer was not Slack's. Check the address, and any proxy in between."
-        waits = [
-            str(value[0] if isinstance(value, list) else value)
-            for name, value in headers.items()
-            if name.lower() == "retry-after"
-        ]
-        asked = int(waits[0]) if waits and waits[0].isdecimal() else 1 if status == 429 else None
+        wait = header(headers, "retry-after")
+        asked = int(wait) if wait.isdecimal() else 1 if status == 429 else None
         super().__init__(message, asked, is_outage=status == 429 or status >= 500)
         self.status = status
 
@@ -64,8 +65,7 @@ class SlackBot:
     can_thread = True
 
     def __init__(self, token: str, base_url: str) -> None:
-        # The SDK's own retry posts again after a dropped connection, which can repeat a report.
-        self.client = WebClient(token, base_url.rstrip("/") + "/", TIMEOUT_SECONDS, retry_handlers=[], logger=_SILENT)
+        self.client = web_client(token, base_url, TIMEOUT_SECONDS)
 
     def post(self, message: Mapping[str, Any], channel: str, thread_ts: str | None = None) -> Posted:
         def send() -> Posted:
@@ -105,7 +105,7 @@ class SlackWebhook:
     can_thread = False
 
     def __init__(self, url: str) -> None:
-        self.client = WebhookClient(url, TIMEOUT_SECONDS, retry_handlers=[], logger=_SILENT)
+        self.client = webhook_client(url, TIMEOUT_SECONDS)
 
     def post(self, message: Mapping[str, Any], channel: str, thread_ts: str | None = None) -> Posted:
         """A webhook is tied to its own channel."""
@@ -115,7 +115,7 @@ class SlackWebhook:
             with _explained():
                 reply = self.client.send(unfurl_links=False, **message)
             if reply.status_code != 200 or reply.body.strip() != "ok":  # the SDK does not raise
-                raise SlackRefused(reply.status_code, _code(reply.body), reply.headers)
+                raise SlackRefused(reply.status_code, error_code(reply.body), reply.headers)
             return Posted()
 
         return _waiting_out_rate_limits(send)
@@ -143,16 +143,6 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except SlackApiError as error:
-        reply = error.response
-        if isinstance(reply, dict):  # the body was not JSON
-            raise SlackRefused(reply.get("status", 0), "", reply.get("headers", {})) from None
-        code = reply.data.get("error") if isinstance(reply.data, dict) else ""
-        raise SlackRefused(reply.status_code, _code(code), reply.headers) from None
-    except (SlackClientError, OSError, http.client.HTTPException, ValueError) as error:
-        cause = getattr(error, "reason", None) or type(error).__name__
-        raise DeliveryError(f"No answer from Slack ({cause}). Check the network. {RETRIED}", is_outage=True) from None
-
-
-def _code(body: object) -> str:
-    """Slack's error code, and nothing of a proxy's error page."""
-    return body if isinstance(body, str) and body.isidentifier() and len(body) < 60 else ""
+        raise SlackRefused(*refusal_in(error)) from None
+    except NO_ANSWER as error:
+        raise DeliveryError(f"{no_answer(error)} Check the network. {RETRIED}", is_outage=True) from None

@@ -1,14 +1,14 @@
 """Turns a report into Block Kit messages that stay inside Slack's limits."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 from reports import document
-from reports.document import Block, Bullets, Line, Span, Table
+from reports.document import Block, Bullets, Span, Table
 from reports.model import Report
+from reports.mrkdwn import clip, escape, from_line, from_span
 from reports.rendering import Renderer
 
 Message = dict[str, Any]
@@ -22,9 +22,6 @@ BLOCKS_PER_MESSAGE = 50
 # Undocumented: about 13,000 characters over all blocks draws msg_blocks_too_long.
 MESSAGE_CHARACTERS = 11_000
 _INLINE_LIST_LIMIT = 3
-# mrkdwn has no way to escape its own marks, so look-alikes stand in for them.
-_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "ˋ", "*": "∗"})
-_OPENING_MARK = re.compile(r"(?<![^\W_])([_~])(?=\S(?:.*\S)?\1(?![^\W_]))")
 
 
 def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str | None) -> list[Message]:
@@ -37,7 +34,7 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
         replies = list(_pages(_blocks(document.parse(renderer.slack_details(report)))))
     elif not link:
         digest += [{"type": "divider"}, *_blocks(document.parse(renderer.slack_details(report, _INLINE_LIST_LIMIT)))]
-    pointers = [_span(Span("Full report", href=link))] if link else []
+    pointers = [from_span(Span("Full report", href=link))] if link else []
     pointers += ["Details in the thread"] if replies else []
     first, *cut = _pages(digest) or [[]]
     if cut:
@@ -45,19 +42,15 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
     if pointers:
         first.append(_context(" · ".join(pointers)))
     return [
-        {"text": _clip(escape(f"{title}: {report.as_shown().summary}"), SECTION_CHARACTERS), "blocks": first},
-        *({"text": _clip(escape(f"{title}: details"), SECTION_CHARACTERS), "blocks": page} for page in replies),
+        {"text": clip(escape(f"{title}: {report.as_shown().summary}"), SECTION_CHARACTERS), "blocks": first},
+        *({"text": clip(escape(f"{title}: details"), SECTION_CHARACTERS), "blocks": page} for page in replies),
     ]
 
 
 def markdown_messages(markdown: str, fallback: str) -> list[Message]:
     """As many messages as the Markdown needs, and at least one. `fallback` is the plain text of the notification."""
-    text = _clip(escape(fallback), SECTION_CHARACTERS)
+    text = clip(escape(fallback), SECTION_CHARACTERS)
     return [{"text": text, "blocks": page} for page in _pages(_blocks(document.parse(markdown)))] or [{"text": text}]
-
-
-def escape(text: str) -> str:
-    return text.translate(_ESCAPES)
 
 
 def _blocks(parsed: list[Block]) -> list[SlackBlock]:
@@ -77,23 +70,23 @@ def _blocks(parsed: list[Block]) -> list[SlackBlock]:
 def _pieces(block: Block) -> Iterator[str | SlackBlock]:
     """Lines of mrkdwn and whole blocks. An empty block ends a section."""
     if isinstance(block, Bullets):
-        yield from (f"{'    ' * depth}{marker} {_line(line)}" for depth, marker, line in block.lines())
+        yield from (f"{'    ' * depth}{marker} {from_line(line)}" for depth, marker, line in block.lines())
     elif isinstance(block, Table):
         yield from _fields(block) if block.is_pairs else _table_lines(block)
     elif block.kind == "heading" and block.level == 1:
-        text = _clip(escape(document.text_of(block.spans)), HEADER_CHARACTERS)
+        text = clip(escape(document.text_of(block.spans)), HEADER_CHARACTERS)
         yield {"type": "header", "text": {"type": "plain_text", "text": text, "emoji": False}}
     elif block.kind == "heading":
         yield {}
         yield f"*{escape(document.text_of(block.spans))}*"
     elif block.kind == "note":
-        yield _context(_line(block.spans))
+        yield _context(from_line(block.spans))
     else:
-        yield from (("⚠️ " if block.kind == "quote" else "") + _line(block.spans)).split("\n")
+        yield from (("⚠️ " if block.kind == "quote" else "") + from_line(block.spans)).split("\n")
 
 
 def _fields(table: Table) -> Iterator[SlackBlock]:
-    fields = [_mrkdwn(f"*{_line(label)}*\n{_line(value)}", FIELD_CHARACTERS) for label, value in table.rows]
+    fields = [_mrkdwn(f"*{from_line(label)}*\n{from_line(value)}", FIELD_CHARACTERS) for label, value in table.rows]
     # Ten full fields are allowed in a section, but are more than a message holds.
     for group in _groups(fields, FIELDS_PER_SECTION):
         yield {"type": "section", "fields": group}
@@ -103,8 +96,8 @@ def _table_lines(table: Table) -> Iterator[str]:
     # Slack has no pipe tables, and a code block wraps into nonsense on a phone.
     for name, *cells in table.rows:
         pairs = zip(table.header[1:], cells, strict=True)
-        shown = [f"{_line(heading).lower()} {_line(cell)}" for heading, cell in pairs if _line(cell) != "–"]
-        yield f"• {_line(name)}: {' · '.join(shown)}"
+        shown = [f"{from_line(heading).lower()} {from_line(cell)}" for heading, cell in pairs if from_line(cell) != "–"]
+        yield f"• {from_line(name)}: {' · '.join(shown)}"
 
 
 def _sections(lines: list[str]) -> list[SlackBlock]:
@@ -142,27 +135,4 @@ def _context(text: str) -> SlackBlock:
 
 def _mrkdwn(text: str, limit: int) -> SlackBlock:
     # Without `verbatim`, Slack turns a bare @channel or #name into a mention.
-    return {"type": "mrkdwn", "text": _clip(text, limit), "verbatim": True}
-
-
-def _line(line: Line) -> str:
-    return "".join(map(_span, line))
-
-
-def _span(span: Span) -> str:
-    text = escape(span.text)
-    if span.href:
-        return f"<{escape(span.href).replace('|', '%7C')}|{text}>"
-    if span.code:
-        return f"`{text}`"
-    text = _OPENING_MARK.sub(lambda mark: "ˍ" if mark[1] == "_" else "∼", text)
-    return f"*{text}*" if span.bold and text == text.strip() else text
-
-
-def _clip(escaped: str, limit: int) -> str:
-    if len(escaped) <= limit:
-        return escaped
-    kept = escaped[: limit - 1]
-    if "&" in kept[-4:] and not kept.endswith(";"):
-        kept = kept[: kept.rindex("&")]
-    return kept + "…"
+    return {"type": "mrkdwn", "text": clip(text, limit), "verbatim": True}

@@ -46,24 +46,19 @@ def efficiency(finished: FinishedSessions, limit: int | None) -> Efficiency:
                  FROM finished GROUP BY runtime, model, efficiency_score)
            GROUP BY runtime, model"""
     )
-    count = sum(sum(group["counts"]) for group in histograms)
-    tenths = sum(
-        round(score * 10) * sessions
-        for group in histograms
-        for score, sessions in zip(group["scores"], group["counts"], strict=True)
-    )
     sessions = [] if limit is None else _best(finished, limit)
     like: dict[tuple[str, str | None], list[ScoredSession]] = defaultdict(list)
     for session in sessions:
         like[session.runtime, session.model].append(session)
+    tenths, histogram = 0, [0] * 10
     for group in histograms:
         _rank(like[group["runtime"], group["model"]], group["scores"], group["counts"])
-    mean = round(tenths / 10 / count, 2) if count else None
-    by_tenth = [0] * 10
-    for group in histograms:
         for score, scored in zip(group["scores"], group["counts"], strict=True):
-            by_tenth[min(int(score // 10), 9)] += scored
-    return Efficiency(count, mean, sum(group["lower_bounds"] for group in histograms), sessions, by_tenth)
+            tenths += round(score * 10) * scored
+            histogram[min(int(score // 10), 9)] += scored
+    count = sum(histogram)
+    mean = round(tenths / 10 / count, 2) if count else None
+    return Efficiency(count, mean, sum(group["lower_bounds"] for group in histograms), sessions, histogram)
 
 
 def _best(finished: FinishedSessions, limit: int) -> list[ScoredSession]:

@@ -6,16 +6,13 @@ from collections import Counter
 from msgspec import Struct
 
 from metrics_agent.periods import Window
+from metrics_agent.telemetry.skill_threshold import BIN, NEAR_MISS_MARGIN, THRESHOLDS, between, recommend
 from metrics_agent.warehouse.session import Session
 
-NEAR_MISS_MARGIN = 0.10
 DOMINANT_SHARE = 0.6
 CLOSE_MARGIN = 0.05
 FALLBACK_TOKENS = 200
 FALLBACK_SECONDS = 1
-MIN_SCORED_MESSAGES = 50
-_BIN = 0.05
-_THRESHOLDS = (0.20, 0.25, 0.30, 0.35, 0.40, 0.45, 0.50)
 # Rows without a time are in every window.
 _DECISIONS = "(FROM skill_decisions WHERE decided_at IS NULL OR decided_at >= $start AND decided_at < $end)"
 
@@ -95,7 +92,7 @@ def skills(session: Session, window: Window, threshold: float, limit: int) -> Sk
             )
     injected, messages = injections.total(), injections.total() + reasons.total()
     top = [TopSkill(skill, count, round(count / injected, 4)) for skill, count in injections.most_common(limit or None)]
-    recommended, why = _recommend(scores, threshold)
+    recommended, why = recommend(scores, threshold)
     return Skills(
         threshold=threshold,
         messages=messages,
@@ -110,61 +107,24 @@ def skills(session: Session, window: Window, threshold: float, limit: int) -> Sk
         dominant_skill=top[0].skill if top and top[0].count / injected >= DOMINANT_SHARE else None,
         close_runner_up_count=close.total(),
         close_runners_up=[RunnerUp(*pair, count) for pair, count in (+close).most_common(limit or None)],
-        what_if=[_what_if(scores, other, floor, messages) for other in sorted({*_THRESHOLDS, threshold})],
+        what_if=[_what_if(scores, other, floor, messages) for other in sorted({*THRESHOLDS, threshold})],
         recommended_threshold=recommended,
         recommendation=why,
     )
 
 
-def _between(scores: Counter[float], low: float, high: float) -> int:
-    return sum(count for score, count in scores.items() if round(low, 6) <= score < round(high, 6))
-
-
 def _histogram(scores: Counter[float]) -> list[Bin]:
     bins: Counter[int] = Counter()
     for score, count in scores.items():
-        bins[min(math.floor(round(score / _BIN, 6)), round(1 / _BIN) - 1)] += count
+        bins[min(math.floor(round(score / BIN, 6)), round(1 / BIN) - 1)] += count
     return [
-        Bin(round(index * _BIN, 2), round((index + 1) * _BIN, 2), bins[index])
+        Bin(round(index * BIN, 2), round((index + 1) * BIN, 2), bins[index])
         for index in range(min(bins, default=0), max(bins, default=-1) + 1)
     ]
 
 
 def _what_if(scores: Counter[float], threshold: float, floor: float, messages: int) -> WhatIf:
     """A message that scored at least a near miss is taken to need its skill, and to search for it if it is not inlined."""
-    matches, searches = _between(scores, threshold, 2), _between(scores, floor, threshold)
+    matches, searches = between(scores, threshold, 2), between(scores, floor, threshold)
     rate = round(matches / messages, 4) if messages else None
     return WhatIf(threshold, matches, rate, searches, searches * FALLBACK_TOKENS, searches * FALLBACK_SECONDS)
-
-
-def _recommend(scores: Counter[float], threshold: float) -> tuple[float | None, str]:
-    """The log does not say which matches were right. A gap in the scores is the best sign of where relevance begins."""
-    if scores.total() < MIN_SCORED_MESSAGES:
-        return (
-            None,
-            f"The data is too thin to recommend a threshold: {scores.total()} scored messages, where {MIN_SCORED_MESSAGES} are needed.",
-        )
-
-    def around(score: float) -> int:
-        return _between(scores, score - _BIN, score + _BIN)
-
-    def is_gap(candidate: float) -> bool:
-        peaks = [max(around(candidate + side * step * _BIN) for step in range(2, 12)) for side in (-1, 1)]
-        return min(peaks) >= scores.total() / 10 and around(candidate) < min(peaks) / 2
-
-    if is_gap(threshold):
-        return threshold, f"Keep {threshold:.2f}: it lies in the gap between unrelated messages and real matches."
-    if gaps := list(filter(is_gap, _THRESHOLDS)):
-        best = min(gaps, key=lambda gap: (around(gap), abs(gap - threshold)))
-        return (
-            best,
-            f"Use {best:.2f}: {around(best)} messages score within 0.05 of it, against {around(threshold)} at {threshold:.2f}.",
-        )
-    near, matches = _between(scores, threshold - NEAR_MISS_MARGIN, threshold), _between(scores, threshold, 2)
-    if near > matches and threshold > _BIN:
-        lower = round(threshold - _BIN, 2)
-        return (
-            lower,
-            f"Try {lower:.2f}: the scores show no clear gap, and near misses ({near}) outnumber matches ({matches}).",
-        )
-    return threshold, f"Keep {threshold:.2f}: the scores show no gap that would be a better place."

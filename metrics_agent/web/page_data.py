@@ -46,7 +46,7 @@ class PageData:
             return shown | {
                 "spend": spend_chart(self._spend_since(first, choice), first, self._today),
                 "smells": self._stats("smells", Choice(choice.profile, 1), limit=1).result,
-                "forecast": self._forecast(choice).result,
+                "forecast": self._budget("forecast", choice).result,
             }
         return shown | dict.fromkeys(("spend", "smells", "forecast"))
 
@@ -78,11 +78,9 @@ class PageData:
         return _shown(self._stats("smells", choice, limit=50))
 
     def budgets(self, choice: Choice) -> Shown:
-        found = self._forecast(choice)
+        found = self._budget("forecast", choice)
         spend = self._spend_since(self._today.replace(day=1), choice)
-        standing = analyses.budget(
-            self.agent, scope="profile" if choice.profile else None, scope_id=choice.profile, collect=False
-        )
+        standing = self._budget(None, choice)
         return _shown(found) | {
             "month": page_charts.forecast_chart(found.result, spend, self._today),
             "limits": [row for row in standing.result["budgets"] if row["enabled"]],
@@ -130,9 +128,9 @@ class PageData:
             with_totals=False,
         )
 
-    def _forecast(self, choice: Choice) -> analyses.Analysis:
+    def _budget(self, analysis: str | None, choice: Choice) -> analyses.Analysis:
         return analyses.budget(
-            self.agent, "forecast", scope="profile" if choice.profile else None, scope_id=choice.profile, collect=False
+            self.agent, analysis, scope="profile" if choice.profile else None, scope_id=choice.profile, collect=False
         )
 
     def _spend_since(self, first: date, choice: Choice) -> dict[date, float | None]:

@@ -1,12 +1,11 @@
-"""The console's addresses, its sign-in, and its one form."""
+"""The console's pages, by address."""
 
-import time
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
-from urllib.parse import parse_qsl, quote, urlencode
+from typing import Any
+from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from metrics_agent import analyses
@@ -14,9 +13,11 @@ from metrics_agent.agent import Agent
 from metrics_agent.errors import ConfigError, MetricsError, SourceOffError
 from metrics_agent.periods import parse_time
 from metrics_agent.roster import views
-from metrics_agent.web.access import COOKIE, SIGN_IN, SIGNED_IN_SECONDS, Access
+from metrics_agent.web.access import Access
+from metrics_agent.web.forms import Form
 from metrics_agent.web.page_data import Choice, PageData
 from metrics_agent.web.shelf import Shelf
+from metrics_agent.web.sign_in import sign_in_routes
 from reports.model import Report
 from reports.rendering import Renderer
 
@@ -35,19 +36,7 @@ PAGES: dict[str, tuple[str, float | None]] = {
     "/console/alerts": ("alerts", None),
     "/console/reports": ("reports", None),
 }
-_LARGEST_FORM = 10_000
 _DIGEST_SECONDS = 60
-
-
-async def _form(request: Request) -> dict[str, str]:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > _LARGEST_FORM:
-            raise HTTPException(413, "The form is too large.")
-    return dict(parse_qsl(body.decode(errors="replace")))
-
-
-Form = Annotated[dict[str, str], Depends(_form)]
 
 
 class Console:
@@ -74,9 +63,7 @@ class Console:
         routes.get("/console/")(lambda: RedirectResponse("/"))
         routes.get("/console/reports/{period}/{key}")(self._stored_report)
         routes.post("/console/agents/{name:path}")(self._set_toggle)
-        routes.get(SIGN_IN)(self._ask_for_token)
-        routes.post(SIGN_IN)(self._sign_in)
-        routes.post("/console/sign-out")(self._sign_out)
+        routes.include_router(sign_in_routes(self.access, self.render))
         return routes
 
     def render(self, request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -132,20 +119,3 @@ class Console:
         change = views.change_settings(self.agent, name, form, collect=False)
         asked = dict(request.query_params) | {"saved": "restart" if change.restart_required else "next run"}
         return RedirectResponse(f"/console/agents/{quote(change.name, safe='')}?{urlencode(asked)}#settings", 303)
-
-    def _ask_for_token(self, request: Request) -> Response:
-        return self.render(request, "sign_in", was_wrong=False)
-
-    def _sign_in(self, request: Request, form: Form, next: str = "/") -> Response:
-        if not self.access.is_token(form.get("token", "")):
-            return self.render(request, "sign_in", 401, was_wrong=True)
-        response = RedirectResponse(next if next.startswith(("/console/", "/?")) else "/", 303)
-        cookie = self.access.cookie(int(time.time()) + SIGNED_IN_SECONDS)
-        is_secure = request.headers.get("Origin", "").startswith("https:")
-        response.set_cookie(COOKIE, cookie, SIGNED_IN_SECONDS, httponly=True, samesite="lax", secure=is_secure)
-        return response
-
-    def _sign_out(self) -> Response:
-        response = RedirectResponse("/", 303)
-        response.delete_cookie(COOKIE)
-        return response

@@ -44,6 +44,10 @@ class Context:
             yield from filter(None, (exchange.note, *exchange.messages))
 
     @property
+    def anchor(self) -> Anchor | None:
+        return self.exchanges[-1].anchor if self.exchanges else None
+
+    @property
     def request(self) -> str:
         """The last that the user said."""
         return next(self.requests(), "")

@@ -24,12 +24,15 @@ class Decided:
     anchor: Anchor | None
     request_digest: int
     route: Route
-    intent: str
     confidence: float
     complexity: float
     signs: dict[str, float]
     policy: Policy
     plan: Plan
+
+    @property
+    def intent(self) -> str:
+        return self.route.intent
 
 
 @dataclass

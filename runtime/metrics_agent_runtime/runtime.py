@@ -112,7 +112,7 @@ class Runtime:
         with self._lock:
             try:
                 if self._requests % _RETUNE_EVERY == 0:
-                    self._trimmer.starts = record.tuning(self._store.latest(record.RECENT_REQUESTS))
+                    self._retune()
                 self._requests += 1
                 turn, row = self._trimmer.trim(unchanged, self._clock(), keep_tools if may_hide_tools else None)
                 self._store.add(common() | row)
@@ -137,7 +137,7 @@ class Runtime:
     def get_tuning(self) -> dict[str, dict[str, float]]:
         """The values from which each intent's next conversation starts, learnt from the last 1,000 requests."""
         with self._lock:
-            self._trimmer.starts = record.tuning(self._store.latest(record.RECENT_REQUESTS))
+            self._retune()
             return {intent: asdict(signals) for intent, signals in self._trimmer.starts.items()}
 
     def health(self) -> dict[str, Any]:
@@ -148,6 +148,9 @@ class Runtime:
     def close(self) -> None:
         with self._lock:
             self._store.close()
+
+    def _retune(self) -> None:
+        self._trimmer.starts = record.tuning(self._store.latest(record.RECENT_REQUESTS))
 
     def _tell(self, error: Exception) -> str:
         """Once for each kind, or a full disk would fill the log too."""

@@ -37,7 +37,7 @@ def answer(query: str, registry: Registry, skills: Skills, sent: set[str]) -> An
     """Asked again, it finds the next ones, so that every tool can be reached whatever the words."""
     hidden = [tool for tool, _ in registry.ranked(query) if tool.name not in sent]
     found = sorted(hidden, key=lambda tool: tool.name.lower() not in query.lower())[:_FOUND]
-    lines = [f"- {tool.name}: {text.cut(tool.description, 25)}" for tool in found]
+    lines = [text.listed(tool.name, tool.description) for tool in found]
     told = "These tools can now be called:\n" + "\n".join(lines) if found else "Every tool is already listed."
     named = [skill for skill in skills.all if skill.name.lower() in query.lower()]
     fitting = [skill for skill, score in skills.ranked(query)[:1] if score >= skills.threshold]

@@ -43,7 +43,7 @@ class Decision:
     def index(self) -> str:
         """The likeliest others, in a line each."""
         others = self.ranked[not self.skip_reason :][:_INDEXED]
-        return "\n".join(f"- {skill.name}: {text.cut(skill.description, 25)}" for skill, _ in others)
+        return "\n".join(text.listed(skill.name, skill.description) for skill, _ in others)
 
 
 def read_skills(folder: Path) -> list[Skill]:

@@ -33,6 +33,11 @@ def cut(text: str, most_tokens: int) -> str:
     return text
 
 
+def listed(name: str, description: str) -> str:
+    """A line of a list that the model chooses from."""
+    return f"- {name}: {cut(description, 25)}"
+
+
 def ends(text: str) -> str:
     return text if len(text) <= 2 * _READ_CHARACTERS else f"{text[:_READ_CHARACTERS]}\n{text[-_READ_CHARACTERS:]}"
 

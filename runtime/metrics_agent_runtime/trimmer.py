@@ -51,8 +51,8 @@ class Trimmer:
         """The turn to send, and its row for the store."""
         context = self._parse(given)
         conversation, whole = self._conversation(given, context), context.segments()
-        earlier, anchor = conversation.decided, context.exchanges[-1].anchor if context.exchanges else None
-        is_same = earlier and (earlier.anchor, earlier.request_digest) == (anchor, hash(context.request))
+        earlier = conversation.decided
+        is_same = earlier and (earlier.anchor, earlier.request_digest) == (context.anchor, hash(context.request))
         decided = earlier if earlier and is_same else self._decide(context, conversation, now)
         is_warm = conversation.last_at is not None and now - conversation.last_at <= self.prices.cache_seconds
         compiled = self.compiler.compile(context, conversation, decided, is_warm=is_warm, kept_tools=kept_tools)
@@ -129,10 +129,9 @@ class Trimmer:
         confidence = round(0.6 * route.confidence + 0.2 * lock + 0.2 * signals.stability, 4)
         planned = plan(route, {intent.name: intent for intent in self.router.intents}, context.registry)
         score, signs = complexity(context.request, len(planned.capabilities))
-        anchor = context.exchanges[-1].anchor if context.exchanges else None
         allowed = policy(score, confidence, signals, self.tool_share)
         conversation.decided = Decided(
-            anchor, hash(context.request), route, route.intent, confidence, score, signs, allowed, planned
+            context.anchor, hash(context.request), route, confidence, score, signs, allowed, planned
         )
         return conversation.decided
 

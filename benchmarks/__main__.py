@@ -3,7 +3,19 @@
 import sys
 from importlib import import_module
 
-NAMES = ("tracker", "hermes", "transcripts", "forecast", "anomalies", "ledger", "console", "runtime", "unattended")
+# `scale` is first because a command's peak memory is never less than that of the process that started it.
+NAMES = (
+    "scale",
+    "tracker",
+    "hermes",
+    "transcripts",
+    "forecast",
+    "anomalies",
+    "ledger",
+    "console",
+    "runtime",
+    "unattended",
+)
 
 missed = 0
 for name in sys.argv[1:] or NAMES:

@@ -1,7 +1,5 @@
 """How long each page of the console takes, with 100,000 sessions and 50,000 tasks."""
 
-import os
-import re
 import subprocess
 import time
 from collections.abc import Iterator
@@ -10,7 +8,7 @@ from statistics import median
 import httpx
 
 from benchmarks.ledger import END, large_swarm
-from benchmarks.measure import COMMAND, Result
+from benchmarks.measure import COMMAND, Result, environment, served_address
 
 MAIN_PAGES = (
     "",
@@ -25,10 +23,10 @@ def run() -> Iterator[Result]:
     root = large_swarm()
     command = [COMMAND, "serve", "--no-scheduler", "--port", "0", "--repo", str(root), "--now", END.isoformat()]
     with subprocess.Popen(
-        command, env={"HOME": str(root.parent), "PATH": os.defpath}, stderr=subprocess.PIPE, text=True
+        command, env=environment(root.parent), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as server:
         try:
-            address = next(found[0] for line in server.stderr or () if (found := re.search(r"http://\S+", line)))
+            address = served_address(server)
             time.sleep(_SECONDS_TO_PREPARE)
             with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
                 yield from _results(client)

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import CACHE, COMMAND, SHARED, Result, against, from_nothing, run_once, side_by_side
+from benchmarks.measure import BASELINE, CACHE, COMMAND, SHARED, Result, against, from_nothing, run_once, side_by_side
 
 END = "2026-12-20T12:00:00Z"
 # Reads every row of the three tables into Arrow batches and drops them.
@@ -39,9 +39,7 @@ def run() -> Iterator[Result]:
         home = Path(folder)
         run_once(collect, home)
         stats = [COMMAND, "stats", "--days", "90", "--json", "--now", END, "--config", str(config)]
-        ours, baseline = side_by_side(
-            lambda: run_once(stats, home), lambda: run_once([sys.executable, "-c", "import duckdb"], home), 21
-        )
+        ours, baseline = side_by_side(lambda: run_once(stats, home), lambda: run_once(BASELINE, home), 21)
     yield from against("stats --days 90 --json, against import duckdb", ours, baseline, 2.5, megabytes=150)
 
 

@@ -1,7 +1,6 @@
 """How often the ledger is right about a simulated swarm, and how fast it is on a large one."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import metrics_agent
-from benchmarks.measure import CACHE, COMMAND, Result, run_once, side_by_side
+from benchmarks.measure import BASELINE, CACHE, COMMAND, Result, run_once, side_by_side
 from benchmarks.swarm import Swarm
 from metrics_agent.ledger.attribution import attribute
 from metrics_agent.periods import BEGINNING, Window
@@ -88,7 +87,7 @@ def run() -> Iterator[Result]:
     ):
         ours, baseline = side_by_side(
             lambda options=options: run_once([*ledger, *options], root.parent),  # type: ignore[misc]
-            lambda: run_once([sys.executable, "-c", "import duckdb"], root.parent),
+            lambda: run_once(BASELINE, root.parent),
             5,
         )
         note = f"{ours.seconds / baseline.seconds:.1f}x `import duckdb`, {ours.megabytes:.0f} MB"

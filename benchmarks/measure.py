@@ -2,12 +2,13 @@
 
 import compileall
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -17,12 +18,18 @@ SHARED = ROOT.parent / "shared"
 # Generated inputs take minutes to make, so they are kept between runs.
 CACHE = Path(tempfile.gettempdir(), "metrics-agent-benchmarks")
 COMMAND = str(Path(sys.executable).with_name("metrics-agent"))
+# What every command pays before it does anything.
+BASELINE = (sys.executable, "-c", "import duckdb")
+Process = subprocess.Popen[str]
 
 
 @dataclass(frozen=True)
 class Cost:
+    """Wall time, the peak resident memory of the largest process, and the CPU time of all of them."""
+
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -50,28 +57,63 @@ class Result:
         return f"{self.name:<62} {self.value:>8.2f} {self.unit:<3} {target:<20} {self.note}".rstrip()
 
 
-def run_once(arguments: Sequence[str], home: Path, **variables: str) -> Cost:
-    """Wall time and peak resident memory. The environment holds no credentials, and no PATH with `bd` on it."""
-    _compile()
-    environment = {"HOME": str(home), "PATH": os.defpath, "TZ": "UTC", "AWS_EC2_METADATA_DISABLED": "true"}
+def run_once(
+    arguments: Sequence[str],
+    home: Path,
+    *,
+    talk: Callable[[Process], None] | None = None,
+    exits: Container[int] = (0,),
+    variables: Mapping[str, str] | None = None,
+) -> Cost:
+    """`talk` uses a server through its input and output, and then has it stop."""
     with tempfile.TemporaryFile() as complaints:
+        _compile()
         started = time.perf_counter()
         process = subprocess.Popen(
-            arguments, cwd=home, env=environment | variables, stdout=subprocess.DEVNULL, stderr=complaints
+            arguments,
+            cwd=home,
+            env=environment(home) | dict(variables or {}),
+            stdin=subprocess.PIPE if talk else subprocess.DEVNULL,
+            stdout=subprocess.PIPE if talk else subprocess.DEVNULL,
+            stderr=subprocess.STDOUT if talk else complaints,
+            text=True,
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        try:
+            if talk:
+                talk(process)
+            _, status, usage = os.wait4(process.pid, 0)
+        except BaseException:
+            process.kill()
+            raise
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        if process.returncode not in exits:
             complaints.seek(0)
             raise RuntimeError(f"{arguments} exited {process.returncode}: {complaints.read().decode()}")
-    return Cost(seconds, usage.ru_maxrss / (1024 * 1024 if sys.platform == "darwin" else 1024))
+    megabytes = usage.ru_maxrss / (1024 * 1024 if sys.platform == "darwin" else 1024)
+    return Cost(seconds, megabytes, usage.ru_utime + usage.ru_stime)
+
+
+def environment(home: Path) -> dict[str, str]:
+    """It runs this checkout, holds no credentials, and has no PATH with `bd` on it."""
+    return {
+        "HOME": str(home),
+        "PATH": os.defpath,
+        "PYTHONPATH": str(ROOT),
+        "TZ": "UTC",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def served_address(server: Process) -> str:
+    """Waits for `serve` to log it."""
+    return next(found[0] for line in server.stdout or () if (found := re.search(r"http://\S+", line)))
 
 
 def from_nothing(arguments: Sequence[str], **variables: str) -> Cost:
     """With an empty home, and so an empty warehouse."""
     with tempfile.TemporaryDirectory() as home:
-        return run_once(arguments, Path(home), **variables)
+        return run_once(arguments, Path(home), variables=variables)
 
 
 def first_run(arguments: Sequence[str], repeats: int = 3) -> Cost:
@@ -93,7 +135,7 @@ def against(name: str, ours: Cost, baseline: Cost, limit: float, megabytes: floa
 
 
 def _median(costs: list[Cost]) -> Cost:
-    return Cost(median(cost.seconds for cost in costs), median(cost.megabytes for cost in costs))
+    return Cost(*map(median, zip(*map(astuple, costs), strict=True)))
 
 
 @cache

@@ -7,7 +7,7 @@ import json
 import os
 import random
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -152,7 +152,7 @@ class Swarm:
                 self._worker(start).work(None, self.dice.randint(1, 6))
             self._flush(_SESSIONS_PER_FILE)
         self._flush(0)
-        (self.root / ".beads/issues.jsonl").write_text(_lines(list(self.issues.values())))
+        (self.root / ".beads/issues.jsonl").write_text(json_lines(list(self.issues.values())))
 
     def any_task(self) -> str:
         return self.dice.choice(self._ids) if self._ids else "s-0"
@@ -290,9 +290,9 @@ class Swarm:
         if len(self._workers) < at_least:
             return
         for worker in (worker for worker in self._workers if worker.is_codex):
-            (self.folder / f"codex/sessions/{worker.id}.jsonl").write_text(_lines(worker.lines))
+            (self.folder / f"codex/sessions/{worker.id}.jsonl").write_text(json_lines(worker.lines))
         lines = [line for worker in self._workers if not worker.is_codex for line in worker.lines]
-        (self.folder / f"claude/projects/shop/{self.session_count}-{at_least}.jsonl").write_text(_lines(lines))
+        (self.folder / f"claude/projects/shop/{self.session_count}-{at_least}.jsonl").write_text(json_lines(lines))
         self._workers = []
 
     def _create_repository(self) -> None:
@@ -306,5 +306,5 @@ class Swarm:
             subprocess.run([*git, *step.split()], cwd=self.root, env=environment, check=True)
 
 
-def _lines(records: list[Record]) -> str:
+def json_lines(records: Iterable[Record]) -> str:
     return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)

@@ -2,21 +2,20 @@
 
 import json
 import random
-import sys
 import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import COMMAND, SHARED, Cost, Result, first_run
+from benchmarks.measure import BASELINE, COMMAND, SHARED, Cost, Result, first_run
 
 END = datetime(2026, 1, 8, tzinfo=UTC)
 SHAPES = ("typical", "chain", "cycle", "nested")
 
 
 def run() -> Iterator[Result]:
-    start_up = first_run([sys.executable, "-c", "import duckdb"], repeats=5)
+    start_up = first_run(BASELINE, repeats=5)
     yield Result("baseline: import duckdb", start_up.seconds, "s")
     if (gastown := SHARED / "data/beads/steveyegge__gastown").is_dir():
         cost = _weekly(gastown, repeats=5)

@@ -10,11 +10,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from reports.delivery import DeliveryError
 from reports.model import Report
 
 _GITIGNORE = "# Reports can hold spend and revenue. Delete this file to commit them.\n*\n"
 _SAFE_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,79}")
+
+
+class _Stamp(msgspec.Struct, rename="camel", gc=False):
+    timestamp: Any = ""
+    period: Any = ""
+    period_key: Any = ""
+
+
+# Every save goes through each agent's whole history, so nothing else of a line is decoded.
+_STAMP = msgspec.json.Decoder(_Stamp)
 
 
 class History:
@@ -61,10 +73,10 @@ class History:
                 fresh[self.folder / "agents" / agent_file_name(agent["agentType"])].append(json.dumps(agent | about))
         for path in {*fresh, *(self.folder / "agents").glob("*.jsonl")}:
             before = path.read_text("utf-8-sig", errors="replace").splitlines() if path.exists() else []
-            kept = [
-                line for line in before if line.strip() and _line_fields(line, "period", "periodKey") not in periods
-            ]
-            lines = sorted(kept + fresh[path], key=lambda line: _line_fields(line, "timestamp", "period"))
+            stamped = [(_stamp(line), line) for line in before if line.strip()]
+            kept = [(stamp, line) for stamp, line in stamped if stamp[1:] not in periods]
+            added = [(_stamp(line), line) for line in fresh[path]]
+            lines = [line for _, line in sorted(kept + added, key=lambda pair: pair[0][:2])]
             if lines != before:
                 write_atomically(path, "".join(f"{line}\n" for line in lines))
 
@@ -90,9 +102,10 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _line_fields(line: str, *names: str) -> tuple[str, ...]:
+def _stamp(line: str) -> tuple[str, ...]:
+    """Its time, period and key, or nothing for a line that is not ours."""
     try:
-        record: Any = json.loads(line)
-        return tuple(str(record.get(name, "")) for name in names)
-    except (ValueError, AttributeError):
+        found = _STAMP.decode(line)
+    except msgspec.DecodeError:
         return ()
+    return str(found.timestamp), str(found.period), str(found.period_key)

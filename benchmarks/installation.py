@@ -12,7 +12,8 @@ from pathlib import Path
 from msgspec import structs
 
 import metrics_agent
-from benchmarks.swarm import CONFIG, Record, Swarm, json_lines
+from benchmarks.swarm import CONFIG, Swarm, json_lines
+from benchmarks.swarm_sessions import Record
 from metrics_agent.demo.runtime import write_runtime_store
 from metrics_agent.periods import DAY, HOUR, KINDS, WEEK
 from metrics_agent.reporting.archive import Archive

@@ -8,6 +8,8 @@ import pytest
 
 import metrics_agent
 from metrics_agent.agent import Agent
+from metrics_agent.onboarding.deliveries import delivery_checks
+from tests.support.examples import command_lines, parse
 from tests.support.project import COMMAND, NOW, closed, issue, many
 
 
@@ -80,6 +82,27 @@ def test_doctor_checks_each_part_and_posts_nothing(project, slack_bot, monkeypat
     result = project.cli("doctor")
     assert result.code == 3
     assert "invalid_auth" in result.out
+
+
+def test_doctor_names_what_a_bot_token_lacks(project, slack_bot, monkeypatch):
+    def slack_check():
+        return next(check for check in delivery_checks(project.agent(), report) if check.name == "slack")
+
+    report = project.report(issue("a"))
+    project.write("schedules.yaml", 'jobs: {weekly: {channel: "#leads"}}')
+    monkeypatch.setenv("SLACK_WEBHOOK_URL", slack_bot.webhook_url)
+    assert "Invite it to #dev-agents, #leads. The token wins" in slack_check().detail
+    for scope, state in (("files:write", "warning"), ("chat:write", "failed")):
+        slack_bot.scopes.remove(scope)
+        assert (slack_check().state, f"lacks {scope}" in slack_check().detail) == (state, True)
+    monkeypatch.setenv("SLACK_BOT_TOKEN", slack_bot.app_token)
+    assert (slack_check().state, "bot token (xoxb-...)" in slack_check().detail) == ("failed", True)
+
+
+def test_the_next_steps_after_init_name_the_same_repository(project):
+    project.track(issue("a"))
+    steps = [(line[0], parse(line)["repo"]) for line in command_lines(project.cli("init").out)]
+    assert steps == [(name, str(project.root)) for name in ("doctor", "run", "serve")]
 
 
 def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slack_webhook, tmp_path):

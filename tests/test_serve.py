@@ -55,6 +55,7 @@ def test_commands_keep_answering_while_serve_collects(project, tmp_path):
     )
     try:
         port = next(int(found[1]) for line in server.stderr if (found := re.search(r"http://127.0.0.1:(\d+)", line)))
+        assert "stored but not posted: set SLACK_WEBHOOK_URL" in server.stderr.readline()
         wait_for(begun.exists)
         assert project.cli("report", "--no-collect", "--json", now=None).json["swarm"]["pendingTasks"] == 1
         assert project.cli(

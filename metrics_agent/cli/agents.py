@@ -6,16 +6,31 @@ import click
 
 from metrics_agent.agent import Agent
 from metrics_agent.cli import display
-from metrics_agent.cli.options import collect_option, json_option, window_options, with_agent
+from metrics_agent.cli.help import examples
+from metrics_agent.cli.options import (
+    collect_option,
+    json_option,
+    profile_option,
+    window_options,
+    with_agent,
+)
 from metrics_agent.cli.output import Exit, print_json, say
 from metrics_agent.errors import ConfigError
 
 
-@click.command(epilog="Example: metrics-agent agents coder --set alerts=off")
+@click.command(
+    epilog=examples(
+        {
+            "List them": "agents",
+            "One agent's month": "agents coder --days 30",
+            "Leave its tasks out of the alerts": "agents coder --set alerts=off",
+        }
+    )
+)
 @click.argument("name", required=False)
 @click.option("--set", "settings", metavar="KEY=on|off", multiple=True, help="Change a toggle: alerts or digest.")
 @window_options
-@click.option("--profile", metavar="NAME", help="Only this profile's sessions.")
+@profile_option
 @json_option
 @collect_option
 @with_agent

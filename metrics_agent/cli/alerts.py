@@ -4,13 +4,26 @@ import click
 
 from metrics_agent.agent import Agent
 from metrics_agent.cli import display
-from metrics_agent.cli.options import collect_option, json_option, with_agent
+from metrics_agent.cli.help import examples
+from metrics_agent.cli.options import (
+    collect_option,
+    json_option,
+    with_agent,
+)
 from metrics_agent.cli.output import Exit, print_json, say
 from metrics_agent.errors import ConfigError
 from reports.parts import by_field_name
 
 
-@click.command(epilog="Example: metrics-agent alerts silence blocked_tasks --for 2d")
+@click.command(
+    epilog=examples(
+        {
+            "What fires now, and since when": "alerts",
+            "Stop posting one for a while": 'alerts silence blocked_tasks --for 2d --reason "the migration"',
+            "End that silence early": "alerts unsilence blocked_tasks",
+        }
+    )
+)
 @click.argument("action", type=click.Choice(["silence", "unsilence"], case_sensitive=False), required=False)
 @click.argument("alert_id", metavar="[ID]", required=False)
 @click.option("--for", "length", metavar="2d", help="How long a silence lasts, such as 30m, 12h, 2d or 1w.")
@@ -46,9 +59,8 @@ def alerts(
         display.warn_about(found.sources)
         print_json(by_field_name(found))
     else:
-        with display.rendering(agent.config) as renderer:
-            display.print_markdown(renderer.fill("alerts.md.j2", watch=found))
-    return Exit.PARTIAL if any(source.state == "failed" for source in found.sources) else Exit.DONE
+        display.print_template(agent.config, "alerts.md.j2", watch=found)
+    return display.exit_code(found.sources)
 
 
 def _confirm(result: object, sentence: str, as_json: bool) -> int:

@@ -1,16 +1,25 @@
 """`demo`."""
 
+import shlex
+import sys
 from pathlib import Path
 
 import click
 
 from metrics_agent.cli import display
-from metrics_agent.cli.jobs import describe_delivery
-from metrics_agent.cli.options import json_option, place_options
-from metrics_agent.cli.output import Exit, print_json, say
+from metrics_agent.cli.help import examples
+from metrics_agent.cli.options import json_option, place_options, port_option
+from metrics_agent.cli.output import Exit, print_json, say, warn
 
 
-@click.command(epilog="Example: metrics-agent demo --dir sample")
+@click.command(
+    epilog=examples(
+        {
+            "Print a sample swarm's digest and weekly report": "demo",
+            "Browse its console": "demo --serve --dir sample",
+        }
+    )
+)
 @click.option(
     "--dir",
     "folder",
@@ -18,9 +27,7 @@ from metrics_agent.cli.output import Exit, print_json, say
     help="Where to put the sample. [default: your cache folder]",
 )
 @click.option("--serve", is_flag=True, help="Serve its console until stopped, in place of printing its reports.")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="For --serve. 0 picks a free one."
-)
+@port_option
 @json_option
 @place_options
 def demo(
@@ -32,6 +39,8 @@ def demo(
     """
     from metrics_agent.demo.runner import run_demo
 
+    if sys.stderr.isatty():
+        warn("Playing five weeks of a sample swarm. This takes several seconds.")
     sample = run_demo(folder, now)
     if serve:
         from metrics_agent.cli.serve import run_server
@@ -54,8 +63,8 @@ def demo(
         display.print_report(report, sample.agent.config, "text")
     say("\nThat was sample data. Its reports:")
     for delivery in sample.deliveries:
-        say(describe_delivery(delivery))
-    say(f"Explore it:     metrics-agent ledger --repo {sample.agent.config.repo.root}")
+        say(display.describe_delivery(delivery))
+    say(f"Explore it:     metrics-agent ledger --repo {shlex.quote(str(sample.agent.config.repo.root))}")
     say("Its console:    metrics-agent demo --serve")
     say("Try your own:   metrics-agent report --repo PATH")
     return Exit.DONE

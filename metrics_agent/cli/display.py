@@ -1,4 +1,4 @@
-"""Prints reports and what went wrong on the way to them."""
+"""Prints reports, their deliveries, and what went wrong on the way to them."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -14,14 +14,23 @@ from reports.model import Report, SourceStatus
 
 if TYPE_CHECKING:
     from metrics_agent.analyses import Analysis
+    from metrics_agent.jobs.delivery import Delivery
     from reports.rendering import Renderer
 
 FORMATS = ("text", "markdown", "slack", "html", "json")
 _LISTED_PROBLEMS = 5
+_STATE_WORDS = {
+    "sent": "sent to",
+    "already_sent": "already sent to",
+    "would_send": "would send to",
+    "skipped": "skipped:",
+    "failed": "FAILED:",
+}
+_STORED_WORDS = {"sent": "stored as", "already_sent": "already stored as", "would_send": "would store as"}
 
 
 @contextmanager
-def rendering(config: Config) -> Iterator["Renderer"]:
+def _rendering(config: Config) -> Iterator["Renderer"]:
     from reports.rendering import Renderer, TemplateError
 
     try:
@@ -30,19 +39,24 @@ def rendering(config: Config) -> Iterator["Renderer"]:
         raise ConfigError(str(error)) from error
 
 
-def print_markdown(markdown: str) -> None:
+def _print_markdown(markdown: str) -> None:
     from reports.terminal import draw
 
     click.echo(draw(markdown), color=True)  # whether to colour was settled while drawing
+
+
+def print_template(config: Config, name: str, **values: object) -> None:
+    with _rendering(config) as renderer:
+        _print_markdown(renderer.fill(name, **values))
 
 
 def print_report(report: Report, config: Config, output_format: str) -> None:
     if output_format == "json":
         print_json(report)
         return
-    with rendering(config) as renderer:
+    with _rendering(config) as renderer:
         if output_format == "text":
-            print_markdown(renderer.markdown(report))
+            _print_markdown(renderer.markdown(report))
         elif output_format == "slack":
             from reports.slack_blocks import messages
 
@@ -55,7 +69,7 @@ def prepare_to_print(config: Config, *templates: str) -> None:
     """Loads and compiles on another thread, while the caller waits for DuckDB."""
 
     def prepare() -> None:
-        with suppress(ConfigError), rendering(config) as renderer:
+        with suppress(ConfigError), _rendering(config) as renderer:
             renderer.compile(*templates)
             from reports.terminal import draw
 
@@ -71,9 +85,17 @@ def print_analysis(found: "Analysis", config: Config, as_json: bool) -> int:
     if as_json:
         print_json(found.to_dict())
     else:
-        with rendering(config) as renderer:
-            print_markdown(renderer.fill(found.template, result=found.result, totals=found.totals))
-    return Exit.PARTIAL if any(source.state == "failed" for source in found.sources) else Exit.DONE
+        print_template(config, found.template, result=found.result, totals=found.totals)
+    return exit_code(found.sources)
+
+
+def exit_code(sources: Iterable[SourceStatus]) -> Exit:
+    return Exit.PARTIAL if any(source.state == "failed" for source in sources) else Exit.DONE
+
+
+def describe_delivery(delivery: "Delivery") -> str:
+    state_words = _STATE_WORDS if delivery.target == "slack" else _STATE_WORDS | _STORED_WORDS
+    return f"  {delivery.target} {state_words[delivery.state]} {delivery.detail}"
 
 
 def warn_about(sources: Iterable[SourceStatus], *, already_shown: bool = False) -> None:

@@ -1,57 +1,17 @@
-"""The entry point: finds the command, and turns whatever goes wrong into a message and an exit code."""
+"""The entry point: runs the command, and turns whatever goes wrong into a message and an exit code."""
 
 import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 import click
 
-from metrics_agent import __version__
+from metrics_agent.cli.commands import cli
+from metrics_agent.cli.help import PROGRAM
 from metrics_agent.cli.output import DEBUG_VARIABLE, Exit, warn
 from metrics_agent.errors import ConfigError, MetricsError
 from metrics_agent.own_packages import import_own_packages
-
-# Each command, with the module that holds it, in the order of the help.
-COMMANDS = {
-    "demo": "demo",
-    "init": "setup",
-    "doctor": "setup",
-    "report": "report",
-    "health": "report",
-    "alerts": "alerts",
-    "ledger": "stats",
-    "agents": "agents",
-    "stats": "stats",
-    "budget": "stats",
-    "sql": "sql",
-    "collect": "jobs",
-    "run": "jobs",
-    "backfill": "jobs",
-    "serve": "serve",
-    "mcp": "mcp",
-}
-
-
-class LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f"metrics_agent.cli.{COMMANDS[cmd_name]}"), cmd_name)
-        return command
-
-
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, prog_name="metrics-agent")
-def cli() -> None:
-    """What your swarm of coding agents got done, what is stuck and what needs a person.
-
-    Start with `metrics-agent demo`, or run `metrics-agent report` in a repository that uses BEADS.
-    """
 
 
 def run_command(arguments: Sequence[str]) -> int:
@@ -59,7 +19,7 @@ def run_command(arguments: Sequence[str]) -> int:
     is_health = list(arguments[:1]) == ["health"]
     try:
         import_own_packages()
-        return int(cli.main(arguments, "metrics-agent", standalone_mode=False) or Exit.DONE)
+        return int(cli.main(arguments, PROGRAM, standalone_mode=False) or Exit.DONE)
     except click.ClickException as error:
         error.show()
         code = error.exit_code

@@ -3,11 +3,14 @@
 import click
 
 from metrics_agent.agent import Agent
+from metrics_agent.cli.help import examples
 from metrics_agent.cli.options import with_agent
 from metrics_agent.cli.output import Exit
 
 
-@click.command(epilog="Example: claude mcp add metrics -- metrics-agent mcp --repo ~/code/shop")
+@click.command(
+    epilog=examples({"The command to give your agent, as after `claude mcp add metrics --`": "mcp --repo ~/code/shop"})
+)
 @with_agent
 def mcp(agent: Agent) -> int:
     """Serve read-only tools to an agent, over MCP on stdin and stdout."""

@@ -2,21 +2,45 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from metrics_agent.cli.progress import ImportProgress
+from metrics_agent.cli.shells import offer_paths
+
+if TYPE_CHECKING:
+    from click.types import OptionHelpExtra
 
 Command = Callable[..., int]
+
+
+class _Number(click.Option):
+    def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
+        """Bounds such as 0<=x<=1000000000 are for the error message."""
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
+def number_option(flag: str, bounds: tuple[int, int], **details: Any) -> Callable[[Command], Command]:
+    return click.option(flag, cls=_Number, type=click.IntRange(*bounds), metavar="N", **details)
 
 
 def place_options(command: Command) -> Command:
     for option in (
         click.option("--now", metavar="ISO_TIME", help="Act as if it were this time; later events are left out."),
-        click.option("--repo", metavar="DIR", help="The repository. [default: the current one]"),
         click.option(
-            "--config", metavar="FILE", help="The configuration. [default: metrics-agent.yaml in the repository]"
+            "--repo",
+            metavar="DIR",
+            shell_complete=offer_paths("dir"),
+            help="The repository. [default: the current one]",
+        ),
+        click.option(
+            "--config",
+            metavar="FILE",
+            shell_complete=offer_paths("file"),
+            help="The configuration. [default: metrics-agent.yaml in the repository]",
         ),
     ):
         command = option(command)
@@ -49,3 +73,7 @@ def window_options(command: Command) -> Command:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 collect_option = click.option("--no-collect", "collect", flag_value=False, default=True, help="Use stored data only.")
+profile_option = click.option("--profile", metavar="NAME", help="Only this profile's sessions.")
+port_option = number_option(
+    "--port", (0, 65535), default=8765, show_default=True, help="The console's port; 0 picks a free one."
+)

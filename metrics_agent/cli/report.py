@@ -1,4 +1,4 @@
-"""`report` and `health`."""
+"""`report`."""
 
 import sys
 
@@ -6,19 +6,38 @@ import click
 
 from metrics_agent.agent import Agent
 from metrics_agent.cli import display
-from metrics_agent.cli.options import collect_option, json_option, window_options, with_agent
-from metrics_agent.cli.output import Exit, print_json
+from metrics_agent.cli.help import examples
+from metrics_agent.cli.options import (
+    collect_option,
+    json_option,
+    window_options,
+    with_agent,
+)
+from metrics_agent.cli.output import Exit
 from metrics_agent.errors import ConfigError
 from metrics_agent.periods import PeriodKind
 
-HEALTH_CODES = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
 
-
-@click.command(epilog="Example: metrics-agent report weekly --week 2026-W02 --format markdown")
+@click.command(
+    epilog=examples(
+        {
+            "The last 24 hours": "report daily",
+            "The last 7 days, for a program": "report weekly --json",
+            "One past week, as Markdown": "report weekly --week 2026-W02 --format markdown",
+        }
+    )
+)
 @click.argument("period", type=click.Choice(["daily", "weekly"], case_sensitive=False), required=False)
 @click.option("--week", metavar="2026-W02", help="One ISO week, as its scheduled report covers it.")
 @window_options
-@click.option("--format", "output_format", type=click.Choice(display.FORMATS), default="text", show_default=True)
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(display.FORMATS),
+    default="text",
+    show_default=True,
+    help="`slack` is the Block Kit payload.",
+)
 @json_option
 @collect_option
 @with_agent
@@ -43,22 +62,3 @@ def report(
     if "failed" not in states:
         return Exit.DONE
     return Exit.PARTIAL if states & {"ok", "stale"} else Exit.FAILED
-
-
-@click.command(epilog="Example: metrics-agent health --json")
-@json_option
-@collect_option
-@with_agent
-def health(agent: Agent, as_json: bool, collect: bool) -> int:
-    """Give a swarm coordinator the verdict, the load and the bottleneck.
-
-    Exits 0 for ok, 1 for warning, 2 for critical and 3 for unknown.
-    """
-    result = agent.health(collect=collect)
-    if as_json:
-        display.warn_about(result.sources)
-        print_json(result.to_dict())
-    else:
-        with display.rendering(agent.config) as renderer:
-            display.print_markdown(renderer.fill("health.md.j2", health=result))
-    return HEALTH_CODES[result.status]

@@ -6,7 +6,8 @@ import os
 import click
 
 from metrics_agent.agent import Agent
-from metrics_agent.cli.options import with_agent
+from metrics_agent.cli.help import examples
+from metrics_agent.cli.options import port_option, with_agent
 from metrics_agent.cli.output import DEBUG_VARIABLE, Exit, printable
 
 logger = logging.getLogger(__name__)
@@ -17,24 +18,35 @@ class SafeFormatter(logging.Formatter):
         return printable(super().format(record))
 
 
-@click.command(epilog="Example: SLACK_BOT_TOKEN=xoxb-... metrics-agent serve")
+@click.command(
+    epilog=examples(
+        {
+            "Keep the schedule, with the console on http://127.0.0.1:8765": "serve",
+            "Only the console and the Slack bot": "serve --no-scheduler --port 9000",
+        }
+    )
+)
 @click.option(
     "--host",
     default="127.0.0.1",
     show_default=True,
     help="The address to listen on. Beyond loopback it needs METRICS_AGENT_TOKEN.",
 )
-@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")
+@port_option
 @click.option("--no-scheduler", is_flag=True, help="Run no scheduled job: only the pages and the Slack bot.")
 @with_agent
 def serve(agent: Agent, host: str, port: int, no_scheduler: bool) -> int:
-    """Run schedules.yaml, answer in Slack, and serve the console and the API, until stopped."""
+    """Run schedules.yaml, answer in Slack, and serve the console and the API, until stopped.
+
+    A first start posts nothing until its first slot. `metrics-agent run daily` posts a digest now.
+    """
     return run_server(agent, host, port, with_scheduler=not no_scheduler, with_bot=True)
 
 
 def run_server(agent: Agent, host: str, port: int, *, with_scheduler: bool, with_bot: bool) -> int:
     from metrics_agent.bot.service import build_bot
     from metrics_agent.jobs.scheduler import build_scheduler
+    from metrics_agent.jobs.targets import slack_client
     from metrics_agent.web.app import create_app
     from metrics_agent.web.server import access_for, listen, serve_until_stopped
 
@@ -50,6 +62,9 @@ def run_server(agent: Agent, host: str, port: int, *, with_scheduler: bool, with
             f"[{host}]" if ":" in host else host,
             listener.getsockname()[1],
         )
+
+        if scheduler and slack_client(agent.config) is None:
+            logger.warning("reports are stored but not posted: set SLACK_WEBHOOK_URL or SLACK_BOT_TOKEN")
 
         def start() -> None:
             if scheduler:

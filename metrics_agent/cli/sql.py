@@ -9,7 +9,13 @@ from typing import Any
 import click
 
 from metrics_agent.agent import Agent
-from metrics_agent.cli.options import collect_option, json_option, with_agent
+from metrics_agent.cli.help import examples
+from metrics_agent.cli.options import (
+    collect_option,
+    json_option,
+    number_option,
+    with_agent,
+)
 from metrics_agent.cli.output import Exit, print_json, warn
 from metrics_agent.warehouse.session import aware
 from metrics_agent.warehouse.user_sql import as_records, run_select
@@ -23,21 +29,33 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 Rows = Iterable[Sequence[Any]]
 
 
-@click.command(epilog='Example: metrics-agent sql "SELECT status, count(*) FROM issues GROUP BY status"')
+@click.command(
+    epilog=examples(
+        {
+            "List the tables": 'sql "SHOW TABLES"',
+            "Count tasks by status, for a spreadsheet": 'sql "SELECT status, count(*) FROM issues GROUP BY status" --format csv',
+        }
+    )
+)
 @click.argument("query")
 @click.option(
-    "--format", "output_format", type=click.Choice(["table", "csv", "json"]), default="table", show_default=True
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+    help="How to print the rows.",
 )
-@click.option(
+@number_option(
     "--limit",
-    type=click.IntRange(0, 10**9),
+    (0, 10**9),
     help="Most rows to print; 0 for all. [default: 1000 as a table, else 1000000]",
 )
 @json_option
 @collect_option
 @with_agent
 def sql(agent: Agent, query: str, output_format: str, limit: int | None, as_json: bool, collect: bool) -> int:
-    """Run one read-only SELECT on the warehouse. `SHOW TABLES` lists what is there."""
+    """Run one read-only SELECT on the warehouse."""
     output_format = "json" if as_json else output_format
     if limit is None:
         limit = _TABLE_ROWS if output_format == "table" else _FILE_ROWS

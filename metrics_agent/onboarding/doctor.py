@@ -1,23 +1,19 @@
-"""Checks each source and each target, and says how to fix what is wrong. It sends nothing."""
+"""Gathers `doctor`'s checks, each of which says how to fix what is wrong. It sends nothing."""
 
-import os
 from collections.abc import Iterator
 
-from collectors.beads.collector import LIVE_ORIGIN
 from collectors.github.replies import PERMISSION_NOTES
 from metrics_agent.agent import Agent
 from metrics_agent.collection.plan import Need
 from metrics_agent.errors import MetricsError
-from metrics_agent.jobs.targets import slack_client
 from metrics_agent.onboarding.checks import Check, State
+from metrics_agent.onboarding.deliveries import delivery_checks
 from metrics_agent.onboarding.discovery import discover_telemetry
 from metrics_agent.onboarding.operation import operation_checks
 from metrics_agent.periods import DAY, WEEK, Window, period_ending
 from metrics_agent.reporting.builder import require_data
-from metrics_agent.secrets import redact, secret
 from metrics_agent.slots import Slots
 from reports import words
-from reports.delivery import DeliveryError
 from reports.model import Report
 from reports.rendering import Renderer, TemplateError
 
@@ -45,10 +41,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
     checks += _sources(agent, daily)
     return [
         *checks,
-        _history(agent),
-        _report_issue(agent, daily),
-        _slack(agent),
-        _slack_bot(agent),
+        *delivery_checks(agent, daily),
         *_templates(agent, daily, weekly),
         _schedule(agent),
         *operation_checks(agent),
@@ -75,52 +68,6 @@ def _sources(agent: Agent, report: Report) -> Iterator[Check]:
             require_data(report, agent.config)
         except MetricsError as error:
             yield Check("data", "failed", str(error))
-
-
-def _history(agent: Agent) -> Check:
-    folder = agent.config.history_dir
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if nearest.is_dir() and os.access(nearest, os.W_OK):
-        return Check("history", "ok", str(folder))
-    return Check(
-        "history", "failed", f"Cannot write to {nearest}, so `run` cannot store its JSON. Check its permissions."
-    )
-
-
-def _report_issue(agent: Agent, report: Report) -> Check:
-    if not agent.config.settings.beads.report_issue:
-        return Check("report issue", "off", "beads.report_issue is false.")
-    if report.source("beads").origin == LIVE_ORIGIN:
-        return Check("report issue", "ok", "bd works here, so the weekly report is stored as a closed task.")
-    return Check("report issue", "off", "It needs a working bd.")
-
-
-def _slack(agent: Agent) -> Check:
-    from reports.delivery.slack import SlackBot
-
-    client = slack_client(agent.config)
-    if client is None:
-        return Check("slack", "off", "Set SLACK_BOT_TOKEN or SLACK_WEBHOOK_URL to post reports.")
-    try:
-        if isinstance(client, SlackBot):
-            return Check(
-                "slack", "ok", f"Signed in as {client.identity()}. Invite it to {agent.config.settings.slack.channel}."
-            )
-        client.check_address()
-    except DeliveryError as error:
-        return Check("slack", "failed", redact(str(error)))
-    return Check("slack", "ok", "A webhook is set. It cannot be tested without posting: `run daily` does that.")
-
-
-def _slack_bot(agent: Agent) -> Check:
-    if not (app_token := secret("SLACK_APP_TOKEN")):
-        return Check("slack bot", "off", "Set SLACK_APP_TOKEN and SLACK_BOT_TOKEN to answer `@beads metrics`.")
-    from metrics_agent.bot.checkup import check_bot
-
-    try:
-        return Check("slack bot", "ok", check_bot(agent.config.settings.slack, app_token))
-    except MetricsError as error:
-        return Check("slack bot", "failed", str(error))
 
 
 def _templates(agent: Agent, *reports: Report) -> Iterator[Check]:

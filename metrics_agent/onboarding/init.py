@@ -43,7 +43,7 @@ def initialise(agent: Agent, config_file: Path, *, force: bool) -> InitResult:
         if (existing := loading.either_spelling(path)) and not force:
             result.kept.append(str(existing))
             continue
-        text = _config_text(agent, path, result) if path == config_file else default_schedule()
+        text = _config_text(agent, path, result) if path == config_file else _default_schedule()
         try:
             write_atomically(path, text)
         except OSError as error:
@@ -52,13 +52,13 @@ def initialise(agent: Agent, config_file: Path, *, force: bool) -> InitResult:
     return result
 
 
-def default_schedule() -> str:
+def _default_schedule() -> str:
     packaged = Path(loading.__file__).with_name(SCHEDULE_NAME)
     in_checkout = packaged.parents[2] / SCHEDULE_NAME
     return (packaged if packaged.exists() else in_checkout).read_text()
 
 
-def fit(alert: Alert, rule: Rule) -> FittedThreshold:
+def _fit(alert: Alert, rule: Rule) -> FittedThreshold:
     return FittedThreshold(alert.rule, alert.value, *thresholds_above(alert.rule, rule, alert.value, _HEADROOM))
 
 
@@ -97,7 +97,7 @@ def _config_text(agent: Agent, path: Path, result: InitResult) -> str:
     lines += _source_lines(config, result)
     lines += ["", "# Set SLACK_BOT_TOKEN or SLACK_WEBHOOK_URL in the environment to post reports.", "slack:"]
     lines += [
-        f'  channel: "{config.settings.slack.channel}"',
+        f'  channel: "{config.settings.slack.channel}"  # for a bot token; a webhook has its own channel',
         "",
         "# A rule fires when its figure is above a threshold.",
         "alerts:",
@@ -107,7 +107,7 @@ def _config_text(agent: Agent, path: Path, result: InitResult) -> str:
             continue
         values = {key: value for key, value in structs.asdict(rule).items() if key != "enabled"}
         if alert := firing.get(name):
-            fitted = fit(alert, rule)
+            fitted = _fit(alert, rule)
             result.fitted.append(fitted)
             values |= {"warning": fitted.warning, "critical": fitted.critical}
             lines.append(

@@ -10,7 +10,7 @@ import pytest
 
 from metrics_agent.bot import connection
 from metrics_agent.bot.seen import KEPT_SECONDS, Seen
-from metrics_agent.onboarding.doctor import _slack_bot
+from metrics_agent.onboarding.deliveries import slack_bot_check
 from tests.support.project import COMMAND, issue
 from tests.support.slack_socket import BOT, TICKET, wait_for
 
@@ -139,13 +139,13 @@ def test_doctor_checks_tokens_and_scopes_without_connecting(project, chat, slack
     checks = {check["name"]: check for check in project.cli("doctor", "--json").json["checks"]}
     assert (checks["slack bot"]["state"], chat.connections) == ("ok", [])
     slack.scopes.remove("groups:read")
-    assert _slack_bot(project.agent()).state == "ok"
+    assert slack_bot_check(project.agent()).state == "ok"
     project.configure(slack={"base_url": slack.api_url, "channels": ["#leads"]})
-    assert "lacks groups:read" in _slack_bot(project.agent()).detail
+    assert "lacks groups:read" in slack_bot_check(project.agent()).detail
     monkeypatch.setenv("SLACK_APP_TOKEN", slack.token)
-    assert "SLACK_APP_TOKEN (not_allowed_token_type)" in _slack_bot(project.agent()).detail
+    assert "SLACK_APP_TOKEN (not_allowed_token_type)" in slack_bot_check(project.agent()).detail
     monkeypatch.delenv("SLACK_BOT_TOKEN")
-    assert "also needs SLACK_BOT_TOKEN" in _slack_bot(project.agent()).detail
+    assert "also needs SLACK_BOT_TOKEN" in slack_bot_check(project.agent()).detail
 
 
 def test_serve_answers_what_it_acknowledged_before_it_stops(project, chat, slack):

@@ -1,18 +1,30 @@
-"""`init` and `doctor`."""
+"""`init`."""
 
+import shlex
 from pathlib import Path
 
 import click
 
 from metrics_agent.agent import Agent
-from metrics_agent.cli.options import collect_option, json_option, place_options, with_agent
+from metrics_agent.cli.help import examples
+from metrics_agent.cli.options import (
+    json_option,
+    place_options,
+)
 from metrics_agent.cli.output import Exit, print_json, say, warn
 from metrics_agent.config.loading import CONFIG_NAME, load_config
 
-_MARKS = {"ok": "ok", "warning": "WARN", "failed": "FAIL", "off": "off"}
+_NEXT_STEPS = {"doctor": "checks the setup", "run daily": "posts a digest now", "serve": "keeps the schedule"}
 
 
-@click.command(epilog="Example: metrics-agent init --repo ~/code/shop")
+@click.command(
+    epilog=examples(
+        {
+            "Set up the current repository": "init",
+            "Set up another one anew": "init --repo ~/code/shop --force",
+        }
+    )
+)
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @json_option
 @place_options
@@ -41,31 +53,10 @@ def init(config: str | None, repo: str | None, now: str | None, force: bool, as_
             f"The default {fitted.rule} threshold would already fire at {fitted.value:g}, "
             f"so it is set to warn above {fitted.warning:g} and be critical above {fitted.critical:g}."
         )
-    say("Next: `metrics-agent doctor` checks the setup, and `metrics-agent serve` runs the schedule.")
+    place = "".join(
+        f" {flag} {shlex.quote(value)}" for flag, value in (("--config", config), ("--repo", repo)) if value
+    )
+    say("Next, set SLACK_WEBHOOK_URL or SLACK_BOT_TOKEN to post to Slack. Then:")
+    for command, does in _NEXT_STEPS.items():
+        say(f"  {f'metrics-agent {command}{place}':<{len(place) + 25}}# {does}")
     return Exit.DONE
-
-
-@click.command(epilog="Example: metrics-agent doctor")
-@json_option
-@collect_option
-@with_agent
-def doctor(agent: Agent, as_json: bool, collect: bool) -> int:
-    """Check each source and each delivery, and say how to fix what is wrong."""
-    from metrics_agent.onboarding.doctor import NOT_LISTED, diagnose
-
-    checks = diagnose(agent, collect=collect)
-    if as_json:
-        print_json({"checks": checks})
-    else:
-        unused = [check.name for check in checks if check.detail == NOT_LISTED]
-        checks = [check for check in checks if check.name not in unused]
-        width = max(len(check.name) for check in checks)
-        for check in checks:
-            say(f"{_MARKS[check.state]:<4}  {check.name:<{width}}  {check.detail}")
-            for problem in check.problems:
-                say(f"{'':<{width + 8}}{problem}")
-        if unused:
-            say(
-                f"{_MARKS['off']:<4}  {'sources':<{width}}  {', '.join(unused)}: {NOT_LISTED[0].lower()}{NOT_LISTED[1:]}"
-            )
-    return Exit.PARTIAL if any(check.state == "failed" for check in checks) else Exit.DONE

@@ -1,0 +1,59 @@
+"""`collect`."""
+
+import click
+from msgspec import structs
+
+from metrics_agent.agent import Agent
+from metrics_agent.cli import display
+from metrics_agent.cli.help import examples
+from metrics_agent.cli.options import json_option, with_agent
+from metrics_agent.cli.output import Exit, print_json, say, warn
+from metrics_agent.cli.shells import offer
+from metrics_agent.collection.sources import SOURCES
+from metrics_agent.errors import MetricsError
+from reports import words
+
+
+@click.command(
+    epilog=examples(
+        {
+            "Every source that is due": "collect",
+            "These two, at once": "collect beads git",
+        }
+    )
+)
+@click.argument("sources", nargs=-1, metavar="[SOURCE]...", shell_complete=offer(*(source.name for source in SOURCES)))
+@json_option
+@with_agent
+def collect(agent: Agent, sources: tuple[str, ...], as_json: bool) -> int:
+    """Update the warehouse from every source that is due, or at once from those named."""
+    attempts = agent.collect(*sources)
+    for attempt in attempts:
+        display.warn_about_lines(attempt.problems, attempt.skipped + attempt.merged)
+        if attempt.outcome == "failed":
+            warn(f"Error: {attempt.source} failed. {attempt.message}")
+        elif not as_json and attempt.outcome == "ok":
+            counts = [words.count(attempt.changes, "change")]
+            counts += [
+                f"{count} {what}" for count, what in ((attempt.skipped, "skipped"), (attempt.merged, "merged")) if count
+            ]
+            say(f"{attempt.source}: {', '.join(counts)}, from {attempt.origin}")
+        elif not as_json:
+            say(f"{attempt.source}: not found here")
+    if as_json:
+        print_json(
+            {
+                "sources": [
+                    {key: value for key, value in structs.asdict(attempt).items() if key != "cursor"}
+                    for attempt in attempts
+                ]
+            }
+        )
+    outcomes = {attempt.outcome for attempt in attempts}
+    if outcomes == {"off"} and not sources:
+        raise MetricsError(
+            f"There is nothing to collect in {agent.config.repo.root}. Pass --repo DIR with a .beads folder."
+        )
+    if not sources:
+        agent.alerts(collect=False)  # so that an alert's age counts from the collection that found it
+    return Exit.PARTIAL if "failed" in outcomes else Exit.DONE

@@ -1,0 +1,45 @@
+"""A pytest plugin that spares the suite work which no test is about."""
+
+import gc
+import shutil
+
+import pytest
+
+# Creating and migrating the file is what these test. Commands in other processes always do it too.
+FROM_NOTHING = ("test_warehouse.py",)
+
+
+def pytest_configure():
+    gc.set_threshold(50_000)  # as the command does
+
+
+def pytest_collection_finish():
+    """The SDKs that the tests import hold many objects, which each full collection would walk."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def empty_warehouse(tmp_path_factory):
+    from metrics_agent.warehouse.database import Warehouse
+
+    warehouse = Warehouse(tmp_path_factory.mktemp("empty"))
+    with warehouse.write():
+        return warehouse.path
+
+
+@pytest.fixture(autouse=True)
+def migrate_once(request, empty_warehouse):
+    """Where the product would create a warehouse, it gets a copy of one that it created earlier."""
+    from metrics_agent.warehouse import database
+
+    attached = database.attached
+
+    def attach_a_copy(path, **options):
+        if not (options["read_only"] or path.exists() or request.path.name in FROM_NOTHING):
+            shutil.copyfile(empty_warehouse, path)
+        return attached(path, **options)
+
+    # Not the `monkeypatch` fixture, which some tests undo.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database, "attached", attach_a_copy)
+        yield

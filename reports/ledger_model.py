@@ -60,6 +60,8 @@ class EpicCost(Cost, kw_only=True):
 
 class PullCost(Cost, kw_only=True):
     number: int
+    # Only where there are several.
+    repository: str | None = None
     title: str | None
     state: Literal["open", "merged", "closed"] | None
     tasks: list[str]

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import field
 
 from reports.anomalies import MONEY_METRICS, Anomaly, WeekOnWeek
-from reports.ledger_model import Ledger
+from reports.ledger_model import ByOutcome, Cost, Ledger
 from reports.parts import Duration, Part, Task
 from reports.runtime_model import RuntimeRecord
 from reports.services.aws import Infrastructure
@@ -233,6 +233,29 @@ class Need(Part, kw_only=True):
     next_step: str
 
 
+class RepositoryRow(Part, kw_only=True):
+    """One of several repositories, with what its own report would say."""
+
+    name: str
+    status: Status
+    sources: list[SourceStatus]
+    swarm: Swarm
+    throughput: Throughput
+    spend: Cost | None = None
+    by_outcome: ByOutcome | None = None
+
+
+class Machine(Part, kw_only=True):
+    """Another machine, known from its export."""
+
+    id: str
+    name: str
+    state: Literal["ok", "stale", "retired"]
+    exported_at: datetime
+    repositories: list[str]
+    failing_sources: list[str]
+
+
 class StateWhenRun(Part, kw_only=True):
     """The swarm when a late job ran, kept where its state at the slot is unknown or known only from long before."""
 
@@ -244,6 +267,7 @@ class StateWhenRun(Part, kw_only=True):
     recommendations: list[Recommendation]
     alerts: list[Alert]
     needs_you: list[Need] = field(default_factory=list)
+    repositories: list[RepositoryRow] = field(default_factory=list)
 
 
 class Report(Part, kw_only=True):
@@ -260,6 +284,9 @@ class Report(Part, kw_only=True):
     status: Status
     summary: str
     sources: list[SourceStatus]
+    # Empty for a single repository, and without the fleet source.
+    repositories: list[RepositoryRow] = field(default_factory=list)
+    machines: list[Machine] = field(default_factory=list)
     swarm: Swarm
     tasks: NamedTasks
     agents: list[AgentMetrics]
@@ -298,8 +325,9 @@ class Report(Part, kw_only=True):
             product=shown.business.product,
         )
         needs = [need for need in shown.needs_you if need.kind not in ("budget", "spend_without_progress")]
+        rows = [msgspec.structs.replace(row, spend=None, by_outcome=None) for row in shown.repositories]
         shown = msgspec.structs.replace(
-            shown, trends=shown.trends.without_money(), ledger=None, runtime=None, needs_you=needs
+            shown, trends=shown.trends.without_money(), ledger=None, runtime=None, needs_you=needs, repositories=rows
         )
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 
@@ -308,7 +336,7 @@ class Report(Part, kw_only=True):
         lists = [*msgspec.structs.astuple(shown.tasks), shown.needs_you, *(each.items for each in shown.alerts)]
         lists += [each.items for each in shown.recommendations] + [each.blockers for each in shown.alerts]
         lists += [self.ledger.tasks, self.ledger.epics] if self.ledger else []
-        return {item.id for items in lists for item in items if not item.id.startswith("#")}
+        return {item.id for items in lists for item in items if "#" not in item.id}
 
     def source(self, name: str) -> SourceStatus:
         return next((source for source in self.sources if source.name == name), SourceStatus(name=name, state="off"))

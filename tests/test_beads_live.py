@@ -112,7 +112,7 @@ def test_ready_and_blocked_are_what_the_real_bd_lists(project, real_bd):
     agent = project.agent()
     collection = agent.collect("beads")[0]
     with agent.builder() as builder:
-        state = SwarmState(builder.session, agent.config.settings.beads, collection, NOW)
+        state = SwarmState(builder.session, agent.config, collection, NOW)
 
     def listed(*command):
         return {row["id"] for row in json.loads(real_bd(*command, "--json"))}

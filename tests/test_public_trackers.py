@@ -37,7 +37,7 @@ def test_ready_and_blocked_ids_agree_with_bd(project, name):
     with agent.builder() as builder:
         state = SwarmState(
             builder.session,
-            agent.config.settings.beads,
+            agent.config,
             collection,
             datetime.fromisoformat(oracle["evaluated_on"] + "T00:00Z"),
         )

@@ -20,7 +20,9 @@ OF_A_WINDOW = ("task_failure_rate", "review_iterations")
 
 
 def evaluate(figures: Figures, budgets: list[BudgetState], config: Config, thresholds: Thresholds) -> list[Alert]:
-    alerts = [alert for rule in _RULES for alert in rule(figures, config.settings.alerts, thresholds)]
+    """For several repositories at once, only budgets are judged."""
+    rules = () if figures.parts else _RULES
+    alerts = [alert for rule in rules for alert in rule(figures, config.settings.alerts, thresholds)]
     if config.settings.alerts.budget.enabled:
         watched = [budget for budget in budgets if budget.scope_id not in figures.unalerted.names]
         alerts += budget_alerts(watched, config.budgets.levels, thresholds)

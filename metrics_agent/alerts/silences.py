@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+from metrics_agent.alerts.repositories import repository_of
 from metrics_agent.errors import ConfigError
 from metrics_agent.periods import DAY, HOUR, WEEK
 from metrics_agent.warehouse.session import Session
@@ -28,7 +29,7 @@ class Silence(Struct):
     reason: str | None
 
     def covers(self, alert: Alert) -> bool:
-        return self.id in (alert.id, alert.rule)
+        return self.id in (alert.id, alert.rule) or alert.id == f"{self.id}@{repository_of(alert)}"
 
 
 class Silences:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from metrics_agent.collection.sources import OF_A_REPOSITORY
 from metrics_agent.config.loading import Config
 from metrics_agent.metrics.arithmetic import hours_between
 from metrics_agent.warehouse.session import Session
@@ -30,7 +31,9 @@ def source_alerts(session: Session, config: Config, sources: list[SourceStatus],
         until=until,
         least=rule.min_failures,
     )
-    listed = {source.name for source in sources if source.state != "off"}
+    listed = {source.name for source in sources if source.state != "off"} - set(
+        OF_A_REPOSITORY if config.members else ()
+    )
     for row in (row for row in rows if row["source"] in listed):
         hours = hours_between(row["first_at"], row["last_at"]) or 0
         yield Alert(

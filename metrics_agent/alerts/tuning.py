@@ -34,12 +34,8 @@ def suggestions(digests: Sequence[Report], settings: AlertSettings) -> Iterator[
     for name, rule in structs.asdict(settings).items():
         if not isinstance(rule, Rule) or not rule.enabled or len(shown) < _FEWEST_DAYS:
             continue
-        values = sorted(
-            alert.value
-            for report in shown
-            for alert in report.firing
-            if alert.rule == name and alert.value > rule.warning
-        )
+        highest = [max((alert.value for alert in report.firing if alert.rule == name), default=0) for report in shown]
+        values = sorted(value for value in highest if value > rule.warning)
         if len(values) >= _NEARLY_ALWAYS * len(shown):
             usual_top = values[-1 - len(shown) // 10]
             yield Suggestion(name, len(values), len(shown), *thresholds_above(name, rule, usual_top))

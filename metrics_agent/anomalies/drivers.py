@@ -5,7 +5,7 @@ from typing import Any
 
 from metrics_agent.anomalies.days import LEVEL_DAYS
 from metrics_agent.anomalies.detector import Finding
-from metrics_agent.anomalies.series import sql
+from metrics_agent.anomalies.queries import sql
 from metrics_agent.metrics.agent_names import UNASSIGNED
 from metrics_agent.periods import DAY, Window
 from metrics_agent.warehouse.session import Row, Session

@@ -8,7 +8,8 @@ from typing import Any
 from metrics_agent.anomalies.days import Calendar, Day, total
 from metrics_agent.anomalies.detector import LEAST_HISTORY_DAYS
 from metrics_agent.anomalies.drivers import Events, drivers
-from metrics_agent.anomalies.series import Series, known_until, sql
+from metrics_agent.anomalies.queries import sql
+from metrics_agent.anomalies.series import Series, known_until
 from metrics_agent.collection.log import SLOT_GRACE
 from metrics_agent.collection.sources import SESSION_SOURCES
 from metrics_agent.periods import DAY, Window
@@ -25,8 +26,8 @@ _DAYS = "SELECT unnest($numbers) AS number, unnest($starts) AS start_us, unnest(
 class EventHistory:
     """The session must have been through `prepare_tracker`. Where each history begins is read once."""
 
-    def __init__(self, session: Session, repo: str, pulls_known_from: datetime | None) -> None:
-        self.session, self.repo, self.pulls_known_from = session, repo, pulls_known_from
+    def __init__(self, session: Session, repo: str, trackers: Sequence[str], pulls_known_from: datetime | None) -> None:
+        self.session, self.repo, self.trackers, self.pulls_known_from = session, repo, trackers, pulls_known_from
 
     def series(self, calendar: Calendar, sources: dict[str, SourceStatus]) -> Iterator[Series]:
         counted = partial(self._counted, calendar)
@@ -97,19 +98,22 @@ class EventHistory:
 
     @cached_property
     def _tracker(self) -> Row:
-        self.session.execute(
-            """CREATE OR REPLACE TEMP TABLE tracker_collections AS
-               SELECT collected_at, lag(collected_at) OVER (ORDER BY collected_at) AS previous_at
-               FROM collections WHERE repo = $repo AND source = 'beads' AND outcome = 'ok'""",
-            repo=self.repo,
-        )
+        if self.session.is_first("tracker_collections"):
+            self.session.execute(
+                """CREATE TEMP TABLE tracker_collections AS
+                   SELECT repo, collected_at, lag(collected_at) OVER (PARTITION BY repo ORDER BY collected_at) AS previous_at
+                   FROM collections WHERE source = 'beads' AND outcome = 'ok'"""
+            )
+        # What only collections can show is comparable once the last repository has joined.
         firsts = self.session.totals(
             """SELECT *, least(first_close, first_collection) AS first_outcome
                FROM (SELECT min(closed_at) AS first_close FROM closures),
-                    (SELECT min(collected_at) AS first_collection FROM tracker_collections)"""
+                    (SELECT max(collected_at) AS first_collection FROM tracker_collections WHERE repo IN $repos AND previous_at IS NULL)""",
+            repos=self.trackers,
         )
         pauses = self.session.rows(
-            "SELECT previous_at, collected_at FROM tracker_collections WHERE collected_at - previous_at > $longest",
+            "SELECT previous_at, collected_at FROM tracker_collections WHERE repo IN $repos AND collected_at - previous_at > $longest",
+            repos=self.trackers,
             longest=_LONGEST_PAUSE,
         )
         return firsts | {"pauses": [tuple(pause.values()) for pause in pauses]}

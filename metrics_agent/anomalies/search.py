@@ -1,7 +1,6 @@
 """Finds a report's anomalies, and labels its week."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import get_args
 
 from msgspec import structs
@@ -14,8 +13,10 @@ from metrics_agent.anomalies.rates import rate_series
 from metrics_agent.anomalies.series import Series
 from metrics_agent.config.loading import Config
 from metrics_agent.metrics.figures import Figures
+from metrics_agent.metrics.together import only
 from metrics_agent.metrics.trends import BLOCKER_GROWTH_FACTOR
 from metrics_agent.periods import Window
+from metrics_agent.services.github import PullRequestHistory
 from metrics_agent.warehouse.session import Session
 from reports.anomalies import Anomaly, AnomalyWindow, Label, Metric, Unit, WeekOnWeek
 from reports.model import Trends
@@ -30,17 +31,27 @@ _MOST_DAYS_AS_ONE = 4
 class AnomalySearch:
     """Serves any number of reports. The session must have been through `prepare_tracker`."""
 
-    def __init__(self, session: Session, config: Config, pulls_known_from: datetime | None) -> None:
-        self.session, self.config = session, config
-        self.events = EventHistory(session, config.repo.key, pulls_known_from)
+    def __init__(self, session: Session, config: Config, pulls: PullRequestHistory | None) -> None:
+        self.session, self.config, self.pulls = session, config, pulls
+        self._histories: dict[object, EventHistory] = {}
 
     def add_to(self, trends: Trends, figures: Figures) -> Trends:
         period = figures.period
         if period.kind not in ("daily", "weekly"):
             return trends
+        trackers = tuple(figures.covering("beads", period.window)) or self.config.repo_keys
+        pulled = tuple(self.pulls.counted(figures)) if self.pulls else ()
+        history = EventHistory(
+            self.session, self.config.repo.key, trackers, self.pulls.known_from(pulled) if self.pulls else None
+        )
+        with only(self.session, trackers=trackers, pulls=pulled):
+            return self._search(trends, figures, self._histories.setdefault((trackers, pulled), history))
+
+    def _search(self, trends: Trends, figures: Figures, events: EventHistory) -> Trends:
+        period = figures.period
         calendar = Calendar(period.window, self.config.zone)
         every = [
-            *self.events.series(calendar, figures.sources),
+            *events.series(calendar, figures.sources),
             *rate_series(self.session, self.config, period, calendar),
         ]
         every.sort(key=lambda series: get_args(Metric).index(series.metric))

@@ -1,10 +1,8 @@
-"""One metric's days, and the SQL behind them."""
+"""One metric's days."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
-from pathlib import Path
 
 from metrics_agent.anomalies.days import Day
 from metrics_agent.anomalies.detector import Finding
@@ -31,8 +29,3 @@ def known_until(status: SourceStatus) -> datetime | None:
     if status.state == "off" or status.collected_at is None:
         return None
     return status.as_of or status.collected_at + FRESH_ENOUGH
-
-
-@cache
-def sql(name: str) -> str:
-    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text()

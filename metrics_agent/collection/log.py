@@ -14,6 +14,8 @@ SLOT_GRACE = timedelta(minutes=5)
 
 class Attempt(Struct, kw_only=True):
     source: str
+    # Its name, where there are several. It is not stored.
+    repository: str | None = None
     collected_at: datetime
     outcome: Literal["ok", "failed", "off"]
     origin: str | None = None
@@ -35,6 +37,7 @@ class CollectionLog:
 
     def add(self, attempt: Attempt) -> None:
         row = structs.asdict(attempt) | {"repo": self.repo, "cursor": json.dumps(attempt.cursor)}
+        del row["repository"]
         self.session.insert("collections", **row)
 
     def next_stamp(self, now: datetime) -> datetime:

@@ -6,44 +6,61 @@ from datetime import datetime
 from collectors.base import Reading, SourceError, SourceOff
 from collectors.remote import Request
 from metrics_agent.collection.failures import as_source_error, storable
+from metrics_agent.collection.identity import settle_identities
 from metrics_agent.collection.log import Attempt, CollectionLog
 from metrics_agent.collection.plan import Need, request_for, settings_stamp
-from metrics_agent.collection.sources import Source
+from metrics_agent.collection.sources import OF_A_REPOSITORY, Source
 from metrics_agent.config.loading import Config
 from metrics_agent.periods import Clock
 from metrics_agent.warehouse import loading
 from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.session import Session
 
 Result = Reading | SourceOff | SourceError
+
+# Each may be a process, and there may be dozens of repositories.
+_MOST_AT_ONCE = 12
 
 
 def collect(config: Config, warehouse: Warehouse, sources: Sequence[Source], need: Need, clock: Clock) -> list[Attempt]:
     """Sources that are not due are left out of the result."""
     from concurrent.futures import ThreadPoolExecutor
 
-    repo = config.repo.key
     with warehouse.write() as session:
-        loading.adopt_history(session, config.repo.keys)
+        settle_identities(session, config, clock())
         due = [
-            (source, request) for source in sources if (request := request_for(session, config, source, need, clock()))
+            (source, owner, request)
+            for source in sources
+            for owner in _owners(config, source)
+            if (request := request_for(session, owner, source, need, clock()))
         ]
-    with ThreadPoolExecutor(len(due) or 1) as pool:
-        results = list(pool.map(lambda job: _read(job[0], config, job[1]), due))
-    attempts = []
+    with ThreadPoolExecutor(min(len(due), _MOST_AT_ONCE) or 1) as pool:
+        results = list(pool.map(lambda job: _read(*job), due))
     with warehouse.write() as session:
-        for (source, _), result in zip(due, results, strict=True):
-            log = CollectionLog(session, repo, source.name)
-            last, attempt = log.last_attempt(), _attempt(source, result, log.next_stamp(clock()))
-            if isinstance(result, Reading):
-                attempt.cursor |= settings_stamp(source, config)
-                attempt.changes = sum(
-                    loading.store(session, repo, batch, attempt.collected_at, result.problems)
-                    for batch in result.batches
-                )
-            if not (last and last.outcome == attempt.outcome == "off" and last.message == attempt.message):
-                log.add(attempt)
-            attempts.append(attempt)
-    return attempts
+        return [
+            _store(session, owner, source, result, clock())
+            for (source, owner, _), result in zip(due, results, strict=True)
+        ]
+
+
+def _owners(config: Config, source: Source) -> list[Config]:
+    if source.name not in OF_A_REPOSITORY:
+        return [config]
+    return [part for part in config.parts if source.is_on(part) and not part.repo.is_elsewhere]
+
+
+def _store(session: Session, config: Config, source: Source, result: Result, now: datetime) -> Attempt:
+    log = CollectionLog(session, config.repo.key, source.name)
+    last, attempt = log.last_attempt(), _attempt(source, result, log.next_stamp(now))
+    attempt.repository = config.repo.name if config.group else None
+    if isinstance(result, Reading):
+        attempt.cursor |= settings_stamp(source, config)
+        attempt.changes = sum(
+            loading.store(session, log.repo, batch, attempt.collected_at, result.problems) for batch in result.batches
+        )
+    if not (last and last.outcome == attempt.outcome == "off" and last.message == attempt.message):
+        log.add(attempt)
+    return attempt
 
 
 def _read(source: Source, config: Config, request: Request) -> Result:

@@ -75,6 +75,8 @@ SESSION_SOURCES = (
 )
 SKILL_LOG = TelemetrySource("skill_log", "", "max(decided_at) FROM skill_decisions")
 RUNTIME = TelemetrySource("runtime", "", "max(requested_at) FROM runtime_requests")
+# Each repository has its own. The others are read once, however many repositories there are.
+OF_A_REPOSITORY = ("beads", "git", "knowledge", "github")
 SOURCES: tuple[Source | TelemetrySource, ...] = (
     Source(
         "beads",

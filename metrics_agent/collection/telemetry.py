@@ -12,7 +12,8 @@ from collectors.telemetry.increments import FileCollector, FileCursor, Stream, s
 from metrics_agent.collection.failures import as_source_error, storable
 from metrics_agent.collection.log import Attempt, CollectionLog
 from metrics_agent.collection.sources import SKILL_LOG, TelemetrySource
-from metrics_agent.config.loading import Config, expand, resolve
+from metrics_agent.config.loading import Config
+from metrics_agent.config.paths import expand, resolve
 from metrics_agent.periods import HOUR, Clock
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.database import Warehouse

@@ -1,21 +1,29 @@
 """Finds and reads the configuration, and resolves it against this machine."""
 
-import os
-from dataclasses import dataclass
+from __future__ import annotations
+
+import glob
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from msgspec import structs
 
+from collectors.github.settings import GitHubSettings
 from metrics_agent.config.budgets import BudgetFile, BudgetSettings
-from metrics_agent.config.model import FileSettings, RepoSettings, ScheduleSettings
+from metrics_agent.config.model import FileSettings, ScheduleSettings, SourceSettings
+from metrics_agent.config.paths import existing_folder, resolve
 from metrics_agent.config.repository import Repository, find_root, folder_name, open_repository
+from metrics_agent.config.repository_list import jointly, listed_repositories
 from metrics_agent.config.yaml_file import read_settings
 from metrics_agent.errors import ConfigError
 
 CONFIG_NAME = "metrics-agent.yaml"
 SCHEDULE_NAME = "schedules.yaml"
+# In a state folder that several repositories use, so that reordering their list keeps it.
+SHARED_MARK = "shared"
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Config:
     settings: FileSettings
     schedule: ScheduleSettings
     budgets: BudgetSettings
+    # What the reports are about. With `several`, it stands for them all.
     repo: Repository
     zone: ZoneInfo
     state_dir: Path
@@ -30,17 +39,55 @@ class Config:
     # Where relative paths start, and the file that was read, if any.
     folder: Path
     file: Path | None
+    several: tuple[Repository, ...] = ()
+    # Whether --repo chose one of several.
+    is_narrowed: bool = False
+    # Set for each of `members`.
+    group: Config | None = field(default=None, repr=False, compare=False)
 
     @property
     def history_dir(self) -> Path:
         return self.repo.beads_dir / "metrics"
+
+    @cached_property
+    def members(self) -> tuple[Config, ...]:
+        """One for each of several repositories, with a repository's own sources alone. Empty for a single one."""
+        return tuple(
+            replace(
+                self,
+                settings=structs.replace(self.settings, sources=SourceSettings(github=self._github_for(repo))),
+                repo=repo,
+                several=(),
+                group=self,
+            )
+            for repo in self.several
+        )
+
+    @property
+    def parts(self) -> tuple[Config, ...]:
+        """One for each repository, however many there are."""
+        return self.members or (self,)
+
+    @property
+    def repo_keys(self) -> tuple[str, ...]:
+        return tuple(part.repo.key for part in self.parts)
+
+    def _github_for(self, repo: Repository) -> GitHubSettings | None:
+        settings = self.settings.sources.github
+        if not any(each.github for each in self.several):
+            return settings if repo is self.several[0] else None  # so that the missing name is reported
+        # Trackers in one GitHub repository share its pull requests, which count for the first.
+        first = next(each for each in self.several if each.github_key == repo.github_key)
+        if not repo.github or first is not repo:
+            return None
+        return GitHubSettings() if repo.is_elsewhere else settings
 
 
 def load_config(
     config: str | PathLike[str] | None = None, repo: str | PathLike[str] | None = None, *, defaults_only: bool = False
 ) -> Config:
     """With `defaults_only`, files in the repository are not read: `init` must work where they are broken."""
-    asked_root = None if repo is None else find_root(_existing_folder(Path(repo).expanduser(), "--repo"))
+    asked_root = None if repo is None else find_root(existing_folder(Path(repo).expanduser(), "--repo"))
     if config is None:
         folder = asked_root or find_root(Path.cwd())
         file = None if defaults_only else either_spelling(folder / CONFIG_NAME)
@@ -49,26 +96,26 @@ def load_config(
         folder = file.parent
     settings = read_settings(file, FileSettings) if file else FileSettings()
     schedule_file = None if defaults_only else either_spelling(folder / SCHEDULE_NAME)
-    repository = _choose_repository(settings, folder, asked_root, file)
-    templates = settings.templates_dir and _existing_folder(
+    listed = listed_repositories(settings.repos, folder, file, skip_missing=asked_root is not None)
+    repos = _chosen(listed, folder, asked_root)
+    templates = settings.templates_dir and existing_folder(
         resolve(folder, settings.templates_dir), f"{file}: templates_dir"
     )
     return Config(
         settings=settings,
         schedule=read_settings(schedule_file, ScheduleSettings) if schedule_file else ScheduleSettings(),
         budgets=_budgets(settings, folder, file),
-        repo=repository,
+        repo=jointly(repos) if len(repos) > 1 else repos[0],
         zone=ZoneInfo(settings.timezone) if settings.timezone else machine_zone(),
-        state_dir=resolve(folder, settings.state_dir) if settings.state_dir else _default_state_dir(repository),
+        state_dir=resolve(folder, settings.state_dir)
+        if settings.state_dir
+        else _default_state_dir(listed if repos[0] in listed else repos),
         templates_dir=templates or None,
         folder=folder,
         file=file,
+        several=tuple(repos) if len(repos) > 1 else (),
+        is_narrowed=len(listed) > len(repos),
     )
-
-
-def resolve(folder: Path, written: str) -> Path:
-    """A path from a configuration file: `~` expands, and a relative path starts at the file."""
-    return Path(os.path.normpath(folder / os.path.expanduser(written)))  # noqa: PTH111 - Path's raises on ~unknown
 
 
 def machine_zone() -> ZoneInfo:
@@ -89,42 +136,15 @@ def either_spelling(path: Path) -> Path | None:
     return next((candidate for candidate in (path, path.with_suffix(".yml")) if candidate.exists()), None)
 
 
-def _existing_folder(path: Path, setting: str) -> Path:
-    if not path.is_dir():
-        raise ConfigError(f"{setting}: there is no folder {path}. Check the path.")
-    return path
-
-
-def _choose_repository(settings: FileSettings, folder: Path, asked_root: Path | None, file: Path | None) -> Repository:
-    def opened(root: Path, entry: RepoSettings) -> Repository:
-        return open_repository(
-            root, entry.name, entry.github, tuple(str(resolve(folder, each)) for each in entry.folders)
-        )
-
+def _chosen(listed: list[Repository], folder: Path, asked_root: Path | None) -> list[Repository]:
     if asked_root:
-        entries = (entry for entry in settings.repos if find_root(resolve(folder, entry.path)) == asked_root)
-        return opened(asked_root, next(entries, RepoSettings()))
-    listed = [
-        (find_root(_existing_folder(path, f"{file}: repos[{index}].path")), entry)
-        for index, entry in enumerate(settings.repos)
-        for path in expand(folder, entry.path) or [resolve(folder, entry.path)]
-    ]
-    if len({root for root, *_ in listed}) > 1:
-        raise ConfigError(f"{file}: repos lists several repositories, and a report covers one. Choose it with --repo.")
-    if listed:
-        return opened(*listed[0])
+        own = [repo for repo in listed if asked_root == repo.root]
+        own += [repo for repo in listed if glob.escape(str(asked_root)) in repo.folders]
+        # The folder that holds a list, and is not on it, stands for the list.
+        is_lists_folder = asked_root == find_root(folder) and len(listed) > 1
+        return own[:1] or (listed if is_lists_folder else [open_repository(asked_root)])
     beside_file = find_root(folder)
-    return open_repository(beside_file if (beside_file / ".beads").is_dir() else find_root(Path.cwd()))
-
-
-def expand(folder: Path, pattern: str) -> list[Path]:
-    """The existing paths that a configured path or glob stands for."""
-    import glob
-
-    if (literal := resolve(folder, pattern)).exists():
-        return [literal]
-    found = glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH111, PTH207
-    return sorted(resolve(folder, match) for match in found)
+    return listed or [open_repository(beside_file if (beside_file / ".beads").is_dir() else find_root(Path.cwd()))]
 
 
 def _budgets(settings: FileSettings, folder: Path, file: Path | None) -> BudgetSettings:
@@ -138,9 +158,12 @@ def _budgets(settings: FileSettings, folder: Path, file: Path | None) -> BudgetS
     )
 
 
-def _default_state_dir(repository: Repository) -> Path:
+def _default_state_dir(repos: list[Repository]) -> Path:
+    """Several share one: the first that they have shared before, else the first that any of them has."""
     from platformdirs import user_data_path
 
     base = user_data_path("metrics-agent", appauthor=False)
-    candidates = [base / folder_name(key, repository.root) for key in repository.keys]
-    return next((candidate for candidate in candidates if candidate.is_dir()), candidates[0])
+    candidates = [base / folder_name(key, repo.root) for repo in repos for key in repo.keys]
+    existing = [candidate for candidate in candidates if candidate.is_dir()]
+    shared = [candidate for candidate in existing if len(repos) > 1 and (candidate / SHARED_MARK).exists()]
+    return [*shared, *existing, *candidates][0]

@@ -1,6 +1,6 @@
 """The shape of the two configuration files, with their defaults."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, field
 
@@ -24,6 +24,8 @@ Cases = Annotated[int, Meta(ge=1)]
 
 
 class RepoSettings(Settings, frozen=True):
+    bare_key: ClassVar[str] = "path"
+
     path: Text = "."
     name: Text | None = None
     github: Annotated[str, Meta(extra={"syntax": "github"})] | None = None
@@ -110,6 +112,20 @@ class AlertSettings(Settings, frozen=True):
     source_failing: SourceRule = SourceRule()
 
 
+class FleetSettings(telemetry.PathSettings, frozen=True):
+    paths: telemetry.Paths
+    stale_after_hours: Annotated[float, Meta(gt=0, le=1e6)] = 26
+    # Names or ids of machines that are gone for good.
+    retired: tuple[Text, ...] = ()
+    # Globs of the names of other machines' repositories that reports here cover.
+    repos: tuple[Text, ...] = ("*",)
+
+
+class ExportSettings(Settings, frozen=True):
+    to: Text | None = None
+    name: Text | None = None
+
+
 class SourceSettings(Settings, frozen=True):
     """Sources that are off until they are listed."""
 
@@ -120,6 +136,7 @@ class SourceSettings(Settings, frozen=True):
     otel: telemetry.OtelSettings | None = None
     skill_log: telemetry.SkillLogSettings | None = None
     runtime: telemetry.RuntimeSettings | None = None
+    fleet: FleetSettings | None = None
     github: GitHubSettings | None = None
     posthog: PostHogSettings | None = None
     stripe: StripeSettings | None = None
@@ -169,6 +186,7 @@ class FileSettings(BudgetFile, frozen=True):
     telemetry: TelemetrySettings = TelemetrySettings()
     prices: dict[str, PriceSettings] = field(default_factory=dict)
     budget_file: Text | None = None
+    export: ExportSettings = ExportSettings()
     slack: SlackSettings = SlackSettings()
     alerts: AlertSettings = AlertSettings()
     needs_you: NeedsYouSettings = NeedsYouSettings()

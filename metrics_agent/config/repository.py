@@ -12,6 +12,7 @@ from collectors.beads.workspace import find_beads_dir
 from collectors.git import checkout_of, common_dir, git, main_checkout
 
 _ID_FILE = "metrics-agent-id"
+FOLDER_KEY = "folder:"
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,17 @@ class Repository:
     github: str | None
     # Globs of other folders in which agents work on it.
     folders: tuple[str, ...]
+    # Known only from other machines' exports. Its paths are theirs, and it is not collected here.
+    is_elsewhere: bool = False
 
     @property
     def key(self) -> str:
         return self.keys[0]
+
+    @property
+    def github_key(self) -> str:
+        """As the warehouse stores it."""
+        return (self.github or "").lower()
 
 
 def find_root(start: Path) -> Path:
@@ -64,7 +72,7 @@ def open_repository(
         kept_id = _kept_id(checkout, create=not (name or remote))
         keys += [key + inner for key in (remote, kept_id) if key]
         shown = remote.rpartition("/")[2] if remote and not inner else shown
-    keys.append(f"folder:{root.name}")
+    keys.append(FOLDER_KEY + root.name)
     github = github or (remote.partition("/")[2] if remote and remote.count("/") == 2 else None)
     return Repository(root, find_beads_dir(root), name or shown, tuple(keys), folder, remote, github, folders)
 
@@ -80,7 +88,7 @@ def normalise_remote(url: str) -> str | None:
 def folder_name(key: str, root: Path) -> str:
     """A safe name for the default state folder."""
     # A folder outside git has nothing but its place to tell it from another of the same name.
-    unique = os.fsencode(root) if key.startswith("folder:") else key.encode()
+    unique = os.fsencode(root) if key.startswith(FOLDER_KEY) else key.encode()
     readable = re.sub(r"[^A-Za-z0-9]+", "-", key).strip("-")[-40:]
     return f"{readable}-{hashlib.sha256(unique).hexdigest()[:8]}"
 

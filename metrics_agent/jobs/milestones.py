@@ -13,6 +13,7 @@ from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.jobs.records import JobRecords
 from metrics_agent.jobs.targets import Targets
 from metrics_agent.metrics.queries import sql
+from metrics_agent.metrics.together import id_prefix
 from metrics_agent.periods import DAY, Period, Window
 from metrics_agent.warehouse.session import Row, Session
 from reports.model import Milestone
@@ -20,10 +21,20 @@ from reports.parts import Task
 
 
 @dataclass(frozen=True)
-class _Reached:
-    window: Window
+class _Steps:
+    """What one repository has reached."""
+
+    repo: str
+    id_prefix: str
+    first_import: datetime | None
     pulls: list[Row]
     epics: list[Row]
+
+
+@dataclass(frozen=True)
+class _Reached:
+    window: Window
+    steps: list[_Steps]
 
 
 def publish_milestone(agent: Agent, targets: Targets, *, collect: bool) -> list[Delivery]:
@@ -44,15 +55,21 @@ def publish_milestone(agent: Agent, targets: Targets, *, collect: bool) -> list[
         report = builder.report(Period("milestone", _unused(builder.session, config, key), window, window.end))
     report.origin = "live"
     report.milestone = Milestone(
-        prs_merged=len(reached.pulls) or None, epics_closed=[Task(**epic) for epic in reached.epics]
+        prs_merged=sum(len(each.pulls) for each in reached.steps) or None,
+        epics_closed=[
+            Task(id=each.id_prefix + epic["id"], title=epic["title"]) for each in reached.steps for epic in each.epics
+        ],
     )
 
     def record(session: Session) -> None:
-        about = {"repo": config.repo.key, "period_key": report.period_key, "reported_at": window.end}
-        for epic in reached.epics:
-            session.insert("milestones", **about, epic_id=epic["id"])
-        for last in reached.pulls[-1:]:
-            session.insert("milestones", **about, last_pr_number=last["number"], last_pr_merged_at=last["merged_at"])
+        for each in reached.steps:
+            about = {"repo": each.repo, "period_key": report.period_key, "reported_at": window.end}
+            for epic in each.epics:
+                session.insert("milestones", **about, epic_id=epic["id"])
+            for last in each.pulls[-1:]:
+                session.insert(
+                    "milestones", **about, last_pr_number=last["number"], last_pr_merged_at=last["merged_at"]
+                )
 
     planned = publishing.plan(agent, report, targets)
     publishing.publish(agent, report, planned, record)
@@ -60,40 +77,44 @@ def publish_milestone(agent: Agent, targets: Targets, *, collect: bool) -> list[
 
 
 def _reached(session: Session, config: Config, now: datetime) -> _Reached | None:
-    settings, repo = config.schedule.milestones, config.repo.key
     # What happened long before any job ran is history, however it got into the warehouse.
-    watched_from = (JobRecords(session, repo).first_start() or now) - DAY
-    last = session.value("SELECT max(reported_at) FROM milestones WHERE repo = $repo", repo=repo)
-    imports = {name: CollectionLog(session, repo, name).first_success() for name in ("beads", "github")}
+    watched_from = (JobRecords(session, config.repo.key).first_start() or now) - DAY
+    steps = [_steps(session, part, watched_from, now) for part in config.parts]
+    if not (reached := [each for each in steps if each.pulls or each.epics]):
+        return None
+    last = session.value("SELECT max(reported_at) FROM milestones WHERE repo IN $repos", repos=config.repo_keys)
+    # The first report reaches back to the first import, and to the first thing that it celebrates.
+    first_import = min(each.first_import or now for each in steps)
+    merges = [pull["merged_at"] for each in reached for pull in each.pulls[:1]]
+    start = last or min([max(first_import, watched_from), now - DAY, *merges])
+    return _Reached(Window(start, now), reached) if start < now else None
+
+
+def _steps(session: Session, config: Config, watched_from: datetime, now: datetime) -> _Steps:
+    settings, repo = config.schedule.milestones, config.repo.key
+    github, beads = (CollectionLog(session, repo, name).first_success() for name in ("github", "beads"))
+    about = {"repo": repo, "watched_from": watched_from, "now": now}
     pulls, epics = [], []
-    if settings.prs_merged and config.settings.sources.github and imports["github"]:
+    if settings.prs_merged and config.settings.sources.github and github:
         pulls = session.rows(
             sql("milestone_pulls"),
-            repo=repo,
-            github_repo=(config.repo.github or "").lower(),
-            imported_until=imports["github"].newest_at or imports["github"].collected_at,
-            watched_from=watched_from,
-            now=now,
+            github_repo=config.repo.github_key,
+            imported_until=github.newest_at or github.collected_at,
+            **about,
         )
         pulls = pulls[: len(pulls) - len(pulls) % settings.prs_merged]
-    if settings.epic_closed and imports["beads"]:
+    if settings.epic_closed and beads:
         epics = session.rows(
             sql("milestone_epics"),
-            repo=repo,
-            imported_at=imports["beads"].collected_at,
-            imported_until=imports["beads"].newest_at or imports["beads"].collected_at,
-            watched_from=watched_from,
-            now=now,
+            imported_at=beads.collected_at,
+            imported_until=beads.newest_at or beads.collected_at,
+            **about,
         )
-    if not (pulls or epics):
-        return None
-    # The first report reaches back to the first import, and to the first thing that it celebrates.
-    first_import = min(each.collected_at for each in imports.values() if each)
-    start = last or min([max(first_import, watched_from), now - DAY, *(pull["merged_at"] for pull in pulls[:1])])
-    return _Reached(Window(start, now), pulls, epics) if start < now else None
+    first_import = min((each.collected_at for each in (github, beads) if each), default=None)
+    return _Steps(repo, id_prefix(session, config) if epics else "", first_import, pulls, epics)
 
 
 def _unused(session: Session, config: Config, key: str) -> str:
-    query = "SELECT count(DISTINCT period_key) FROM milestones WHERE repo = $repo AND starts_with(period_key, $key)"
-    taken = session.value(query, repo=config.repo.key, key=key)
+    query = "SELECT count(DISTINCT period_key) FROM milestones WHERE repo IN $repos AND starts_with(period_key, $key)"
+    taken = session.value(query, repos=config.repo_keys, key=key)
     return f"{key}-{taken + 1}" if taken else key

@@ -2,11 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from metrics_agent.config.loading import Config
 from metrics_agent.ledger.places import place_folders
 from metrics_agent.ledger.queries import sql
+from metrics_agent.ledger.sharing import VISITS, share_out
 from metrics_agent.metrics.agent_names import configured_name
 from metrics_agent.metrics.tracker import prepare_pull_mentions
 from metrics_agent.periods import HOUR, Window
@@ -23,12 +25,19 @@ def attribute(session: Session, config: Config, window: Window, now: datetime, p
         "end": window.end,
         "now": now,
         "profile": profile,
-        "github_repo": (config.repo.github or "").lower(),
         "unseen_close_grace": UNSEEN_CLOSE_GRACE,
     }
+    if config.members:
+        share_out(session, config, window, partial(_attribute_visits, values=values))
+    else:
+        _attribute_visits(session, config, VISITS, values)
+
+
+def _attribute_visits(session: Session, config: Config, visits: str, values: dict[str, Any]) -> None:
+    values = values | {"repo": config.repo.key, "github_repo": config.repo.github_key}
     # These tables are too small for DuckDB to split, so the telemetry's and the tracker's are made side by side.
     with ThreadPoolExecutor(1) as pool:
-        finding = pool.submit(_find_sessions, session.beside(), config, values)
+        finding = pool.submit(_find_sessions, session.beside(), config, visits, values)
         prepare_pull_mentions(session, config)
         session.execute("SET VARIABLE unseen_close_grace = $unseen_close_grace", **values)
         for step in ("tasks", "pulls"):
@@ -42,9 +51,10 @@ def attribute(session: Session, config: Config, window: Window, now: datetime, p
     _name_agents(session, config)
 
 
-def _find_sessions(session: Session, config: Config, values: dict[str, Any]) -> None:
+def _find_sessions(session: Session, config: Config, visits: str, values: dict[str, Any]) -> None:
+    session.execute(f"CREATE OR REPLACE TABLE scratch.visits AS {visits}", **values)
     session.run(sql("sessions"), **values)
-    place_folders(session, config.repo)
+    place_folders(session, config)
 
 
 def _name_agents(session: Session, config: Config) -> None:

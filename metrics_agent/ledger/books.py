@@ -5,9 +5,10 @@ from msgspec import structs
 from metrics_agent.ledger.attribution import attribute
 from metrics_agent.ledger.story import Story, find_task, keep_only, story
 from metrics_agent.ledger.summary import summarise
+from metrics_agent.metrics.together import id_prefix, own_session
 from metrics_agent.periods import Window
 from metrics_agent.telemetry.view import TelemetryView
-from reports.ledger_model import Ledger
+from reports.ledger_model import EpicCost, Ledger, TaskCost
 
 
 def ledger_of_window(view: TelemetryView, window: Window, profile: str | None, limit: int) -> Ledger:
@@ -22,12 +23,23 @@ def ledger_of_task(
     view: TelemetryView, typed_id: str, window: Window, profile: str | None, limit: int, *, is_whole: bool
 ) -> tuple[Ledger, Story, Window]:
     """With `is_whole`, the window begins with the task."""
-    session, config = view.session, view.config
-    task_id, life = find_task(session, config, typed_id, view.now)
+    config, task_id, life = find_task(view.session, view.config, typed_id, view.now)
     if is_whole:
         window = Window(min(life.start, window.end), window.end)
-    attribute(session, config, window, view.now, profile)
+    attribute(view.session, view.config, window, view.now, profile)
+    session = own_session(view.session, config)
     keep_only(session, task_id)
     shares = dict.fromkeys(("attributed_percent", "attributed_percent_in_repository", "outside_usd"))
     found = structs.replace(summarise(session, config, limit), **shares) if view.covers(window) else Ledger()
-    return found, story(session, config, task_id, view.now, limit), window
+    told = story(session, config, task_id, view.now, limit)
+    if config.group:
+        _name_as_in_group(found, told, id_prefix(view.session, config), config.repo.name)
+    return found, told, window
+
+
+def _name_as_in_group(found: Ledger, told: Story, prefix: str, repository: str) -> None:
+    named: list[Story | TaskCost | EpicCost] = [told, *found.tasks, *found.epics]
+    for each in named:
+        each.id = prefix + each.id
+    for pull in found.prs:
+        pull.repository, pull.tasks = repository, [prefix + task for task in pull.tasks]

@@ -6,7 +6,7 @@ from metrics_agent.warehouse.session import Session
 from reports.ledger_model import Gap
 
 _HINTS = {
-    "outside": "It was spent in other folders, most in {folder}. If they are clones or worktrees of this repository, "
+    "outside": "It was spent in other folders, most in {folder}. If they are clones or worktrees of {repository}, "
     "list them under `repos[].folders`.",
     "no_folder": "These sessions record no working folder, and claim no task. Hermes' commands are read from `hermes_state`.",
     "no_evidence": "No claim, branch or pull request names a task. Have agents run `bd update ID --claim` first, "
@@ -25,12 +25,18 @@ def gaps(session: Session, config: Config) -> list[Gap]:
             GROUP BY evidence {COSTLIEST}, evidence"""
     )
     remedy = (
-        "Run `metrics-agent collect github`." if config.settings.sources.github else "List `github` under `sources:`."
+        "Run `metrics-agent collect github`."
+        if (config.group or config).settings.sources.github
+        else "List `github` under `sources:`."
     )
     return [
         Gap(
             reason=row["evidence"],
-            hint=_HINTS[row["evidence"]].format(folder=row["folder"], remedy=remedy),
+            hint=_HINTS[row["evidence"]].format(
+                folder=row["folder"],
+                remedy=remedy,
+                repository="a listed repository" if config.members else "this repository",
+            ),
             **cost(row),
         )
         for row in rows

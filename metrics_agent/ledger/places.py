@@ -1,20 +1,40 @@
-"""Which working folders belong to the repository."""
+"""Which working folders belong to which repository."""
 
 import glob
 
+from metrics_agent.config.loading import Config
 from metrics_agent.config.repository import Repository
 from metrics_agent.ledger.queries import sql
 from metrics_agent.warehouse.session import Session
 
 
-def place_folders(session: Session, repo: Repository) -> None:
-    """Creates `places` from `scratch.folders`."""
+def place_folders(session: Session, config: Config) -> None:
+    """Creates `places` from `scratch.folders`. For several repositories it also creates `owners`."""
+    if not config.members:
+        _place_in(session, config.repo)
+        return
+    session.execute("CREATE OR REPLACE TABLE scratch.owners (folder VARCHAR, repo VARCHAR, depth BIGINT)")
+    for member in config.members:
+        _place_in(session, member.repo)
+        session.execute(
+            "INSERT INTO owners SELECT folder, $repo, depth FROM places WHERE is_inside", repo=member.repo.key
+        )
+    # A folder in a repository that is nested in another is the inner one's.
+    session.run(
+        """CREATE OR REPLACE TABLE scratch.owners AS FROM owners QUALIFY depth = max(depth) OVER (PARTITION BY folder);
+           CREATE OR REPLACE TABLE scratch.places AS SELECT folder, folder IN (SELECT folder FROM owners) AS is_inside FROM places"""
+    )
+
+
+def _place_in(session: Session, repo: Repository) -> None:
+    elsewhere = session.rows("FROM fleet_folders WHERE repo = $repo AND kind <> 'worktree'", repo=repo.key)
+    roots = [str(repo.root), *(row["path"] for row in elsewhere if row["kind"] == "checkout")]
     # Editors and worktree tools put a repository's worktrees in a folder that is named after it.
-    beside = [f"{glob.escape(str(repo.root))}{joint}worktrees/*" for joint in ".-_"]
+    beside = [f"{glob.escape(root)}{joint}worktrees/*" for root in roots for joint in ".-_"]
     session.execute(
         sql("places"),
         repo=repo.key,
-        root=str(repo.root),
+        roots=roots,
         inner=f"/{repo.folder_in_checkout}" if repo.folder_in_checkout else "",
-        listed=[*repo.folders, *beside],
+        listed=[*repo.folders, *beside, *(row["path"] for row in elsewhere if row["kind"] == "glob")],
     )

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from metrics_agent.config.loading import Config
 from metrics_agent.ledger.queries import sql
+from metrics_agent.metrics.together import id_prefix, own_session
 from metrics_agent.warehouse.session import Session
 
 
@@ -20,9 +22,14 @@ class Burn:
     quarter_hours: int  # in which it made calls
 
 
-def burns(session: Session, repo: str, now: datetime, at_least_usd: float) -> list[Burn]:
+def burns(session: Session, config: Config, now: datetime, at_least_usd: float) -> list[Burn]:
     """Of the unfinished tasks in `entries`, costliest first."""
-    return [Burn(**row) for row in session.rows(sql("burns"), repo=repo, now=now, at_least_usd=at_least_usd)]
+    found = [
+        Burn(**row | {"id": id_prefix(session, part) + row["id"]})
+        for part in config.parts
+        for row in own_session(session, part).rows(sql("burns"), repo=part.repo.key, now=now, at_least_usd=at_least_usd)
+    ]
+    return sorted(found, key=lambda burn: -burn.cost_usd)
 
 
 def last_calls(session: Session) -> dict[str, datetime]:

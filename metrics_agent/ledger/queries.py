@@ -1,9 +1,5 @@
 """The SQL files beside this module."""
 
-from functools import cache
-from pathlib import Path
+from metrics_agent.warehouse.session import scripts_beside
 
-
-@cache
-def sql(name: str) -> str:
-    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text()
+sql = scripts_beside(__file__)

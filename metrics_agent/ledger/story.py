@@ -5,9 +5,10 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from metrics_agent.config.loading import Config
-from metrics_agent.errors import NotFoundError
+from metrics_agent.errors import ConfigError, NotFoundError
 from metrics_agent.ledger.costs import EVIDENCE, SUMS, cost, with_evidence
 from metrics_agent.ledger.queries import sql
+from metrics_agent.metrics.together import own_session
 from metrics_agent.metrics.tracker import prepare_versions
 from metrics_agent.periods import BEGINNING, DAY, Window
 from metrics_agent.telemetry.sessions import FinishedSessions, limit_clause
@@ -51,16 +52,25 @@ class Story(Struct, kw_only=True):
     smells: list[Finding]
 
 
-def find_task(session: Session, config: Config, typed: str, now: datetime) -> tuple[str, Window]:
-    """Its id, and a window that holds all work on it and on what is below it."""
-    prepare_versions(session, config)
-    row = session.totals(sql("find_task"), typed=typed.strip(), now=now)
-    if row["id"] is None:
+def find_task(session: Session, config: Config, typed: str, now: datetime) -> tuple[Config, str, Window]:
+    """Its repository, its id there, and a window that holds all work on it and on what is below it."""
+    typed, found = typed.strip(), []
+    for part in config.parts:
+        own, named = own_session(session, part), f"{part.repo.name}:"
+        prepare_versions(own, part)
+        own_id = typed[len(named) :] if typed.lower().startswith(named.lower()) else typed
+        if (row := own.totals(sql("find_task"), typed=own_id, now=now))["id"]:
+            found.append((part, row))
+    if not found:
         raise NotFoundError(
-            f"There is no task or epic {typed.strip()!r} in {config.repo.name}. `metrics-agent ledger` lists those with spend."
+            f"There is no task or epic {typed!r} in {config.repo.name}. `metrics-agent ledger` lists those with spend."
         )
+    if len(found) > 1:
+        choices = " or ".join(f"{part.repo.name}:{row['id']}" for part, row in found)
+        raise ConfigError(f"Several repositories have a task {typed!r}. Write {choices}.")
+    part, row = found[0]
     # Trackers and transcripts are written by different clocks.
-    return row["id"], Window(min(row["created_at"], now) - DAY if row["created_at"] else BEGINNING, now)
+    return part, row["id"], Window(min(row["created_at"], now) - DAY if row["created_at"] else BEGINNING, now)
 
 
 def keep_only(session: Session, task_id: str) -> None:

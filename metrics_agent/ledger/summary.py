@@ -1,6 +1,6 @@
 """The ledger of a window, from its `entries`."""
 
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from metrics_agent.config.loading import Config
 from metrics_agent.ledger.costs import COSTLIEST, SUMS, cost, unit_cost, with_evidence
@@ -9,10 +9,25 @@ from metrics_agent.ledger.queries import sql
 from metrics_agent.ledger.workers import workers
 from metrics_agent.metrics.arithmetic import percentage
 from metrics_agent.telemetry.sessions import limit_clause, usd
-from metrics_agent.warehouse.session import Session
-from reports.ledger_model import ByOutcome, EpicCost, Ledger, Outcome, PullCost, TaskCost, TokensByOutcome, UnitCost
+from metrics_agent.warehouse.session import Row, Session
+from reports.ledger_model import (
+    ByOutcome,
+    Cost,
+    EpicCost,
+    Ledger,
+    Outcome,
+    PullCost,
+    TaskCost,
+    TokensByOutcome,
+    UnitCost,
+)
 
 _OUTCOMES = get_args(Outcome)
+
+
+class RepositorySpend(NamedTuple):
+    cost: Cost
+    by_outcome: ByOutcome
 
 
 def summarise(session: Session, config: Config, limit: int) -> Ledger:
@@ -54,6 +69,21 @@ def summarise(session: Session, config: Config, limit: int) -> Ledger:
         comparisons=[found for found in (of_agents, of_models) if found],
         unattributed=unattributed,
     )
+
+
+def by_repository(session: Session, config: Config) -> dict[str, RepositorySpend]:
+    """By key, for several repositories. Unknown where no call records its folder or names a task of any of them."""
+    rows = session.rows(f"SELECT repo, outcome, count(folder) AS placed, {SUMS} FROM entries GROUP BY repo, outcome")
+    if rows and not any(row["placed"] or row["repo"] for row in rows):
+        return {}
+    found = {}
+    for repo in config.repo_keys:
+        own = [row for row in rows if row["repo"] == repo]
+        total = Cost(**cost(*own))
+        dollars = {row["outcome"]: usd(row["cost_usd"] or 0) for row in own}
+        by_outcome = ByOutcome() if total.cost_usd is None else ByOutcome(**dict.fromkeys(_OUTCOMES, 0.0) | dollars)
+        found[repo] = RepositorySpend(total, by_outcome)
+    return found
 
 
 def _per_shipped(session: Session, is_finished: str, unit: str, has_shipped: str) -> UnitCost:
@@ -108,4 +138,10 @@ def _pulls(session: Session, limit: int) -> list[PullCost]:
             LEFT JOIN ledger_pulls USING (number)
             ORDER BY cost_usd DESC NULLS LAST, tokens DESC, number"""
     )
-    return [PullCost(**row | cost(row)) for row in rows]
+    return [PullCost(**row | cost(row) | _split(row["number"])) for row in rows]
+
+
+def _split(number: int | str) -> Row:
+    """With several repositories it is `name#7`."""
+    repository, _, digits = str(number).rpartition("#")
+    return {"repository": repository or None, "number": int(digits)}

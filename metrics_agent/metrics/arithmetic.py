@@ -1,5 +1,6 @@
 """Ratios that are unknown, not zero or infinite, where they have no base."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from metrics_agent.periods import HOUR
@@ -19,3 +20,8 @@ def percent_change(now: float | None, before: float | None) -> float | None:
 
 def hours_between(start: datetime | None, end: datetime) -> float | None:
     return None if start is None else max((end - start) / HOUR, 0)
+
+
+def known_sum(values: Iterable[int | None]) -> int | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None

@@ -39,6 +39,15 @@ class DependencyGraph:
         self._pass_blocks_down(all_levels)
         self.blocked = self.blockers.keys() | self.blocked_parents.keys()
 
+    @classmethod
+    def of_separate(cls, live: Collection[str], graphs: Iterable["DependencyGraph"]) -> "DependencyGraph":
+        """Of graphs that share no id."""
+        whole = cls(live, (), all_levels=False)
+        for graph in graphs:
+            for name in ("parents", "children", "blockers", "blocked_parents", "blocked"):
+                getattr(whole, name).update(getattr(graph, name))
+        return whole
+
     def ancestors(self, issues: Iterable[str]) -> set[str]:
         return _reachable(issues, lambda issue: self.parents.get(issue, ()))
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from collectors.beads.workspace import REFRESH_HINT
 from metrics_agent.collection.log import SLOT_GRACE, Attempt, CollectionLog
-from metrics_agent.collection.sources import SOURCES, Source, TelemetrySource
+from metrics_agent.collection.sources import OF_A_REPOSITORY, SOURCES, Source, TelemetrySource
 from metrics_agent.config.loading import Config
 from metrics_agent.periods import DAY, HOUR, WEEK, Times, Window
 from metrics_agent.warehouse.session import Session
@@ -24,13 +24,20 @@ def source_statuses(
     instant: datetime,
     times: Times,
     sources: Sequence[Source | TelemetrySource] = SOURCES,
+    window: Window | None = None,
 ) -> list[SourceStatus]:
-    return [
-        _status(CollectionLog(session, config.repo.key, source.name), config, instant, times, source)
-        if source.is_on(config)
-        else SourceStatus(name=source.name, state="off")
-        for source in sources
-    ]
+    """For a source of which several repositories each have one, `window` tells whose figures count."""
+
+    def status_in(config: Config, source: Source | TelemetrySource) -> SourceStatus:
+        if config.members and source.name in OF_A_REPOSITORY:
+            parts = {member.repo.name: status_in(member, source) for member in config.members}
+            return _joint_status(source.name, parts, window or Window(instant, instant))
+        if not source.is_on(config):
+            return SourceStatus(name=source.name, state="off")
+        log = CollectionLog(session, config.repo.key, source.name)
+        return _status(log, config, instant, times, source)
+
+    return [status_in(config, source) for source in sources]
 
 
 def covers(status: SourceStatus, window: Window) -> bool:
@@ -45,6 +52,31 @@ def covers(status: SourceStatus, window: Window) -> bool:
 def covers_all(status: SourceStatus, window: Window) -> bool:
     """Only then can the window be compared with another."""
     return covers(status, window) and (status.as_of is None or window.end <= status.as_of)
+
+
+def _joint_status(name: str, parts: dict[str, SourceStatus], window: Window) -> SourceStatus:
+    """The worst state. It is dated by the oldest that counts, so that one dormant repository hides no other."""
+    on = {repo: part for repo, part in parts.items() if part.state != "off"}
+    if not on:
+        return SourceStatus(name=name, state="off")
+    state = max((part.state for part in on.values()), key=("ok", "stale", "failed").index)
+    counted = [part for part in on.values() if covers(part, window)]
+    told = {repo: part for repo, part in on.items() if part.state != "ok" or part.problems}
+    sentences = [f"{repo}: {part.detail}" for repo, part in told.items()]
+    as_of = (min if counted else max)((part.as_of for part in counted or on.values() if part.as_of), default=None)
+    origin = words.count(len(on), "repository", "repositories")
+    return SourceStatus(
+        name=name,
+        state=state,
+        origin=origin,
+        newest_at=max((part.newest_at for part in on.values() if part.newest_at), default=None),
+        collected_at=max((part.collected_at for part in on.values() if part.collected_at), default=None),
+        as_of=as_of,
+        skipped=sum(part.skipped for part in on.values()),
+        merged=sum(part.merged for part in on.values()),
+        problems=[f"{repo}: {problem}" for repo, part in on.items() for problem in part.problems],
+        detail=" ".join(sentences) or f"Read from {origin}.",
+    )
 
 
 def _is_asked_by_window(source: Source | TelemetrySource) -> bool:

@@ -9,10 +9,12 @@ from msgspec import Struct
 
 from collectors.beads.settings import BeadsSettings
 from metrics_agent.collection.log import SLOT_GRACE, Attempt
+from metrics_agent.config.loading import Config
 from metrics_agent.metrics.agent_names import UNASSIGNED
 from metrics_agent.metrics.arithmetic import hours_between, rounded
 from metrics_agent.metrics.dependencies import DependencyGraph
 from metrics_agent.metrics.queries import sql
+from metrics_agent.metrics.together import id_prefix
 from metrics_agent.warehouse.session import Session, aware
 from reports.model import Blocker
 from reports.parts import Task
@@ -47,12 +49,14 @@ class SwarmState:
     def __init__(
         self,
         session: Session,
-        settings: BeadsSettings,
+        config: Config,
         collection: Attempt,
         instant: datetime,
         as_of: datetime | None = None,
     ) -> None:
-        self.settings = settings
+        self.settings = settings = config.settings.beads
+        self._prefix = id_prefix(session, config)
+        self._place = f" in {config.repo.name}" if config.group else ""
         self.collection = collection
         self.instant = instant
         # Nothing is known to have aged after a source went stale or failed.
@@ -149,18 +153,30 @@ class SwarmState:
     def held_up_by(self, issues: Iterable[LiveIssue]) -> dict[str, int]:
         return self.graph.held_up_by((issue.id for issue in issues), self._is_wanted)
 
+    def part_with(self, issue: LiveIssue) -> "SwarmState":
+        """The state of the issue's own repository."""
+        return self
+
+    def own_id(self, issue: LiveIssue) -> str:
+        """As its tracker writes it."""
+        return issue.id.removeprefix(self.part_with(issue)._prefix)
+
+    def command(self, issue: LiveIssue, template: str) -> str:
+        """A command line for the issue, and where to run it."""
+        return f"`{template.format(self.own_id(issue))}`{self.part_with(issue)._place}"
+
     def age_hours(self, issue: LiveIssue) -> float | None:
-        return hours_between(aware(issue.created_at), self.known_until)
+        return hours_between(aware(issue.created_at), self.part_with(issue).known_until)
 
     def unchanged_hours(self, issue: LiveIssue) -> float:
-        return hours_between(aware(issue.unchanged_since), self.known_until) or 0
+        return hours_between(aware(issue.unchanged_since), self.part_with(issue).known_until) or 0
 
     def waited_hours(self, issue: LiveIssue) -> float | None:
         """A lower bound. Unknown where the wait was first seen only after the instant."""
         since = aware(issue.waiting_since)
         if since is None or since > self.instant + SLOT_GRACE:
             return None
-        return hours_between(since, self.known_until)
+        return hours_between(since, self.part_with(issue).known_until)
 
     def named(self, issues: Iterable[LiveIssue], age: str = "created") -> list[Task]:
         """Tasks for the report, aged since they were `created`, have been `waiting` or are `unchanged`."""

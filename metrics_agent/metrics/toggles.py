@@ -54,7 +54,7 @@ class LeftOut:
 def left_out(session: Session, config: Config, toggle: Toggle, window: Window) -> LeftOut:
     """The session must have been through `prepare_tracker`."""
     query = "SELECT list(agent) FROM agent_toggles WHERE repo = $repo AND key = $key AND NOT is_on"
-    if not (names := session.value(query, repo=config.repo.key, key=toggle.key)):
+    if not (names := session.value(query, repo=(config.group or config).repo.key, key=toggle.key)):
         return LeftOut()
     spenders = session.value(
         "SELECT list(DISTINCT name) FROM (SELECT unnest([profile, cron_job_id, runtime]) AS name FROM session_facts)"

@@ -1,24 +1,41 @@
-"""Prepares one repository's BEADS history for the queries that follow, as temporary tables of a session."""
+"""Prepares the BEADS history for the queries that follow, as temporary tables of a session."""
 
 import re
+from functools import partial
 
 from metrics_agent.config.loading import Config
 from metrics_agent.metrics.agent_names import configured_name, role
 from metrics_agent.metrics.queries import sql
+from metrics_agent.metrics.together import unite_as_views
 from metrics_agent.warehouse.session import Session
+
+_OWN_ID = "* REPLACE ($prefix || id AS id)"
+_OWN_IDS_AND_EDGES = """* REPLACE (
+    $prefix || id AS id, [{'target': $prefix || edge.target, 'type': edge.type} FOR edge IN edges] AS edges
+)"""
 
 
 def prepare_tracker(session: Session, config: Config) -> None:
     """Creates `versions`, `closures`, `failures` and the macros over them."""
+    if not session.is_first("tracker"):
+        return
     prepare_versions(session, config)
-    session.execute(sql("closures"), repo=config.repo.key)
-    session.execute(sql("failures"))
+    if config.members:
+        unite_as_views(session, config.members, prepare_tracker, "trackers", closures=_OWN_ID, failures=_OWN_ID)
+    else:
+        session.execute(sql("closures"), repo=config.repo.key)
+        session.execute(sql("failures"))
     session.execute(sql("in_window"))
 
 
 def prepare_versions(session: Session, config: Config, *, by_role: bool = True) -> None:
     """Without `by_role`, rig/role/name is an agent of its own. The first call of a session decides."""
-    if session.is_first("versions"):
+    if not session.is_first("versions"):
+        return
+    if config.members:
+        prepare = partial(prepare_versions, by_role=by_role)
+        unite_as_views(session, config.members, prepare, "trackers", versions=_OWN_IDS_AND_EDGES)
+    else:
         _exclude_titles(session, config)
         session.execute(sql("versions"), repo=config.repo.key, aliased_labels=_name_agents(session, config, by_role))
 
@@ -28,7 +45,7 @@ def prepare_pull_mentions(session: Session, config: Config) -> None:
     if session.is_first("pull_mentions"):
         prepare_versions(session, config)
         session.execute(sql("ids_in_names"))
-        session.run(sql("pull_mentions"), repo=config.repo.key, github_repo=(config.repo.github or "").lower())
+        session.run(sql("pull_mentions"), repo=config.repo.key, github_repo=config.repo.github_key)
 
 
 def aliased_labels(session: Session, config: Config) -> list[str]:
@@ -39,8 +56,9 @@ def aliased_labels(session: Session, config: Config) -> list[str]:
 
 
 def _distinct(session: Session, config: Config, expression: str) -> list[str]:
-    query = f"SELECT DISTINCT value FROM (SELECT {expression} AS value FROM issue_versions WHERE repo = $repo) WHERE value NOTNULL"
-    return [value for (value,) in session.execute(query, repo=config.repo.key).fetchall()]
+    values = f"SELECT {expression} AS value FROM issue_versions WHERE repo IN $repos"
+    query = f"SELECT DISTINCT value FROM ({values}) WHERE value NOTNULL"
+    return [value for (value,) in session.execute(query, repos=config.repo_keys).fetchall()]
 
 
 def _exclude_titles(session: Session, config: Config) -> None:

@@ -12,9 +12,27 @@ from metrics_agent.warehouse.session import Row, Session
 
 @dataclass(frozen=True)
 class WorktreeCounts:
-    busy: int | None = None
-    total: int | None = None
+    # By path, since the trackers of one repository share its worktrees.
+    is_busy: dict[str, bool] | None = None
     definition: str | None = None
+
+    @property
+    def busy(self) -> int | None:
+        return None if self.is_busy is None else sum(self.is_busy.values())
+
+    @property
+    def total(self) -> int | None:
+        return None if self.is_busy is None else len(self.is_busy)
+
+
+def joint_worktrees(parts: Iterable[WorktreeCounts]) -> WorktreeCounts:
+    known = [part for part in parts if part.is_busy is not None]
+    busy_last = sorted((pair for part in known for pair in (part.is_busy or {}).items()), key=lambda pair: pair[1])
+    return (
+        WorktreeCounts(dict(busy_last), max((part.definition or "" for part in known), key=len))
+        if known
+        else WorktreeCounts()
+    )
 
 
 def worktree_counts(session: Session, config: Config, period: Period, active_ids: Iterable[str]) -> WorktreeCounts:
@@ -43,4 +61,4 @@ def worktree_counts(session: Session, config: Config, period: Period, active_ids
     definition = f"uncommitted changes, a commit in the last {recent_hours:g} h, or an active task's id in its branch"
     if any(worktree["declared_busy"] is not None for worktree in worktrees):
         definition = f"the status busy in worktree-status.jsonl or, if not listed there, {definition}"
-    return WorktreeCounts(sum(map(is_busy, worktrees)), len(worktrees), definition)
+    return WorktreeCounts({worktree["path"]: is_busy(worktree) for worktree in worktrees}, definition)

@@ -8,6 +8,7 @@ from msgspec import structs
 from metrics_agent.alerts import lifecycle, rules
 from metrics_agent.alerts.budgets import RULE as BUDGET_RULE
 from metrics_agent.alerts.memory import AlertMemory
+from metrics_agent.alerts.repositories import alert_title, in_repository, repository_of, thresholds_of
 from metrics_agent.alerts.silences import Silences
 from metrics_agent.alerts.sources import RULE as SOURCE_RULE
 from metrics_agent.alerts.sources import source_alerts
@@ -19,7 +20,6 @@ from metrics_agent.metrics.figures import Figures
 from metrics_agent.periods import DAY, HOUR, Times
 from metrics_agent.reporting.archive import Archive
 from metrics_agent.warehouse.session import Session
-from reports import words
 from reports.model import Alert, AlertState
 from reports.telemetry_model import BudgetState
 
@@ -65,7 +65,7 @@ class PeriodAlerts:
                 ended[alert.id] = structs.replace(alert, resolved_at=period.instant, items=[])
         # The end of something that nobody heard of is no news.
         alerts += [
-            structs.replace(alert, state="resolved", message=f"Resolved: {words.alert_name(alert.id)}")
+            structs.replace(alert, state="resolved", message=f"Resolved: {alert_title(alert)}")
             for alert in ended.values()
             if alert.id not in on and (alert.id in told or alert.critical_since or not period.is_slot)
         ]
@@ -76,11 +76,20 @@ class PeriodAlerts:
         return sorted(alerts, key=lambda alert: (alert.state == "resolved", alert.severity != "critical"))
 
     def _found(self, thresholds: Thresholds) -> dict[str, Alert]:
-        found = [
-            *rules.evaluate(self.figures, self.budgets, self.config, thresholds),
-            *source_alerts(self.session, self.config, list(self.figures.sources.values()), self.seen_until),
-        ]
+        found = []
+        for member, (name, part) in zip(self.config.members, self.figures.parts.items(), strict=True):
+            own = self._found_in(member, part, [], thresholds_of(name, thresholds))
+            found += [in_repository(name, alert) for alert in own]
+        found += self._found_in(self.config, self.figures, self.budgets, thresholds)
         return {alert.id: alert for alert in found}
+
+    def _found_in(
+        self, config: Config, figures: Figures, budgets: list[BudgetState], thresholds: Thresholds
+    ) -> list[Alert]:
+        return [
+            *rules.evaluate(figures, budgets, config, thresholds),
+            *source_alerts(self.session, config, list(figures.sources.values()), self.seen_until),
+        ]
 
     def _comparable(self, remembered: dict[str, Alert]) -> dict[str, Alert]:
         """What is remembered of a rate is that of 24 hours, which says nothing of a week's."""
@@ -112,11 +121,14 @@ class PeriodAlerts:
             BUDGET_RULE: [source.name for source in SESSION_SOURCES],
             "review_iterations": ["beads", "github"],
         }.get(alert.rule, ["beads"])
-        sources = [self.figures.sources[name] for name in names]
+        figures = self.figures.parts.get(repository_of(alert) or "", self.figures)
+        if figures.parts and alert.rule != BUDGET_RULE:
+            return None  # its repository is no longer listed
+        sources = [figures.sources[name] for name in names]
         unread = [
             source.as_of or alert.since for source in sources if source.state in ("failed", "stale") or source.as_of
         ]
-        if names == ["beads"] and sources[0].state != "off" and self.figures.state is None:
+        if names == ["beads"] and sources[0].state != "off" and figures.state is None:
             unread.append(alert.since)
         return min(filter(None, unread), default=None)
 

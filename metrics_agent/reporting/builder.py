@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from metrics_agent.alerts import rules
 from metrics_agent.anomalies.search import AnomalySearch
 from metrics_agent.collection.sources import RUNTIME, SESSION_SOURCES
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
-from metrics_agent.metrics.figures import Figures, gather
+from metrics_agent.metrics.figures import Figures, gather, gather_jointly
 from metrics_agent.metrics.freshness import FRESH_ENOUGH
+from metrics_agent.metrics.together import only
 from metrics_agent.metrics.toggles import DIGEST, LeftOut, left_out
 from metrics_agent.metrics.tracker import prepare_tracker
 from metrics_agent.metrics.trends import trends
@@ -18,13 +18,15 @@ from metrics_agent.reporting.alerts import PeriodAlerts
 from metrics_agent.reporting.ledger import ledger_section
 from metrics_agent.reporting.needs_you import needs_you
 from metrics_agent.reporting.recommendations import recommend
+from metrics_agent.reporting.repositories import repository_rows
 from metrics_agent.reporting.summary import summarise
+from metrics_agent.reporting.swarm import named_tasks, status, swarm_counts
 from metrics_agent.reporting.telemetry import limited_budgets, telemetry_section
 from metrics_agent.reporting.unnamed import leave_unnamed
 from metrics_agent.services.github import PullRequestHistory
 from metrics_agent.telemetry.view import TelemetryView
 from metrics_agent.warehouse.session import Session
-from reports.model import NamedTasks, Report, ReportWindow, StateWhenRun, Swarm
+from reports.model import Report, ReportWindow, StateWhenRun
 from reports.runtime_model import RuntimeRecord
 
 
@@ -36,12 +38,19 @@ class ReportBuilder:
         self.config = config
         self.times = times
         prepare_tracker(session, config)
-        self.pulls = PullRequestHistory(session, config) if config.settings.sources.github else None
-        self.anomalies = AnomalySearch(session, config, self.pulls.known_from if self.pulls else None)
+        self.pulls = (
+            PullRequestHistory(session, config) if any(part.settings.sources.github for part in config.parts) else None
+        )
+        self.anomalies = AnomalySearch(session, config, self.pulls)
 
     def figures(self, period: Period) -> Figures:
-        figures = gather(self.session, self.config, period, self.times)
-        return self.pulls.add_to(figures) if self.pulls else figures
+        if not self.config.members:
+            return self._with_pulls(gather(self.session, self.config, period, self.times))
+        parts = {}
+        for member in self.config.members:
+            with only(self.session, trackers=[member.repo.key]):
+                parts[member.repo.name] = self._with_pulls(gather(self.session, member, period, self.times))
+        return self._with_pulls(gather_jointly(self.session, self.config, period, self.times, parts))
 
     def report(self, period: Period) -> Report:
         return self.assemble(self.figures(period))
@@ -72,7 +81,7 @@ class ReportBuilder:
         telemetry = telemetry_section(view, period)
         budgets = telemetry.budgets if telemetry else []
         alerts = PeriodAlerts(self.session, config, figures, budgets, self.times).reported()
-        ledger, activity = ledger_section(view, period)
+        spent = ledger_section(view, period)
         changes = trends(figures, config.zone)
         is_digest = period.kind == "daily"
         hidden = left_out(self.session, config, DIGEST, period.window) if is_digest else LeftOut()
@@ -83,11 +92,12 @@ class ReportBuilder:
             date=(period.window.start if period.kind == "weekly" else period.instant).astimezone(config.zone).date(),
             repository=config.repo.name,
             window=ReportWindow(start=period.window.start, end=period.window.end, timezone=config.zone.key),
-            status=rules.verdict(alerts, figures.sources, knows_state=figures.knows_state or _has_no_tracker(figures)),
+            status=status(figures, alerts),
             summary=summarise(figures, changes, telemetry, config.zone),
             sources=list(figures.sources.values()),
-            swarm=_swarm(figures),
-            tasks=_named_tasks(figures),
+            repositories=repository_rows(figures, alerts, spent.by_repository),
+            swarm=swarm_counts(figures),
+            tasks=named_tasks(figures),
             agents=figures.outcomes.agents,
             knowledge=figures.knowledge,
             throughput=figures.outcomes.throughput,
@@ -98,14 +108,17 @@ class ReportBuilder:
             trends=self.anomalies.add_to(changes, figures),
             telemetry=telemetry,
             runtime=self._runtime(period),
-            ledger=ledger,
-            needs_you=needs_you(config, figures, budgets, activity, alerts, hidden) if is_digest else [],
+            ledger=spent.ledger,
+            needs_you=needs_you(config, figures, budgets, spent.activity, alerts, hidden) if is_digest else [],
             recommendations=recommend(figures, alerts),
             alerts=alerts,
         )
         if hidden.names:
             leave_unnamed(self.session, report, hidden)
         return report
+
+    def _with_pulls(self, figures: Figures) -> Figures:
+        return self.pulls.add_to(figures) if self.pulls else figures
 
     def _runtime(self, period: Period) -> RuntimeRecord | None:
         view = TelemetryView(self.session, self.config, replace(self.times, now=period.instant), [RUNTIME])
@@ -124,43 +137,3 @@ def require_data(report: Report, config: Config) -> None:
         f"There is no BEADS data in {config.repo.root}. Run this in a repository with a .beads folder, "
         "pass --repo DIR, or try `metrics-agent demo`."
     )
-
-
-def _has_no_tracker(figures: Figures) -> bool:
-    """A team that lists other sources, and has no BEADS, is not missing anything."""
-    on = {name for name, source in figures.sources.items() if source.state != "off"}
-    return "beads" not in on and bool(on - {"git", "knowledge"})
-
-
-def _swarm(figures: Figures) -> Swarm:
-    swarm = Swarm(
-        worktrees_busy=figures.worktrees.busy,
-        worktrees_total=figures.worktrees.total,
-        worktrees_busy_definition=figures.worktrees.definition,
-        prs_created_last_24h=figures.pulls_last_24h.created,
-        prs_merged_last_24h=figures.pulls_last_24h.merged,
-        tasks_completed_last_24h=figures.completed_last_24h,
-    )
-    if state := figures.state:
-        swarm.as_of = min(state.known_until, state.collection.collected_at)
-        swarm.active_epics = len(state.active_epics)
-        swarm.active_tasks = len(state.active)
-        swarm.active_agents = len({issue.assignee for issue in state.active if issue.assignee})
-        swarm.pending_tasks = len(state.ready)
-        swarm.blocked_tasks = len(state.blocked)
-        swarm.blocked_by_status = len(state.blocked_by_status)
-        swarm.blocked_by_dependency = len(state.blocked_by_dependency)
-        swarm.waiting_for_human = len(state.waiting)
-        swarm.epics_waiting_for_human = len(state.waiting_epics)
-        swarm.stalled_tasks = len(state.stalled)
-    return swarm
-
-
-def _named_tasks(figures: Figures) -> NamedTasks:
-    tasks = NamedTasks(completed=figures.named.completed, failed=figures.named.failed)
-    if state := figures.state:
-        tasks.waiting_for_human = state.named(state.waiting + state.waiting_epics, "waiting")
-        tasks.stalled = state.named(state.stalled, "unchanged")
-        tasks.active_epics = state.named(state.active_epics)
-        tasks.blockers = state.root_blockers
-    return tasks

@@ -1,8 +1,11 @@
 """What a report takes from the ledger."""
 
+from dataclasses import dataclass, field
+
 from metrics_agent.ledger import progress
 from metrics_agent.ledger.attribution import attribute
 from metrics_agent.ledger.books import ledger_of_window
+from metrics_agent.ledger.summary import RepositorySpend, by_repository
 from metrics_agent.periods import DAY, HOUR, Period, Window
 from metrics_agent.reporting.needs_you import Activity
 from metrics_agent.telemetry.view import TelemetryView
@@ -11,16 +14,26 @@ from reports.ledger_model import Ledger
 MAX_ROWS = 20
 
 
-def ledger_section(view: TelemetryView, period: Period) -> tuple[Ledger | None, Activity]:
-    """None where no telemetry source is on. Activity is of the last day, and for digests only."""
+@dataclass
+class LedgerSection:
+    # None where no telemetry source is on.
+    ledger: Ledger | None
+    by_repository: dict[str, RepositorySpend] = field(default_factory=dict)
+    # Of the last day, and for digests only.
+    activity: Activity = field(default_factory=Activity)
+
+
+def ledger_section(view: TelemetryView, period: Period) -> LedgerSection:
     if not view.covers(period.window):
-        return Ledger() if view.sources else None, Activity()
+        return LedgerSection(Ledger() if view.sources else None)
     session, config, now = view.session, view.config, period.instant
-    ledger = ledger_of_window(view, period.window, None, MAX_ROWS)
-    if period.kind != "daily" or not config.settings.needs_you.enabled:
-        return ledger, Activity()
-    recent = Window.before(now, max(DAY, config.settings.beads.stalled_after_hours * HOUR))
-    if abs(recent.length - period.window.length) > HOUR:
-        attribute(session, config, recent, now)
-    burns = progress.burns(session, config.repo.key, now, config.settings.needs_you.spend_usd)
-    return ledger, Activity(burns, progress.last_calls(session))
+    section = LedgerSection(ledger_of_window(view, period.window, None, MAX_ROWS))
+    if config.members:
+        section.by_repository = by_repository(session, config)
+    if period.kind == "daily" and config.settings.needs_you.enabled:
+        recent = Window.before(now, max(DAY, config.settings.beads.stalled_after_hours * HOUR))
+        if abs(recent.length - period.window.length) > HOUR:
+            attribute(session, config, recent, now)
+        burns = progress.burns(session, config, now, config.settings.needs_you.spend_usd)
+        section.activity = Activity(burns, progress.last_calls(session))
+    return section

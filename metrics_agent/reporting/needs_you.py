@@ -49,7 +49,7 @@ def needs_you(
         return []
     silenced = {alert.id for alert in alerts if alert.silenced_until}
     # What a tracker said weeks ago is no news of today.
-    state = figures.state if figures.sources["beads"].state != "stale" else None
+    state = figures.state_of(lambda part: part.sources["beads"].state != "stale")
     kinds = [
         _budgets(
             [budget for budget in budgets if budget_id(budget) not in silenced and budget.scope_id not in hidden.names],
@@ -115,7 +115,7 @@ def _waits(state: SwarmState) -> Iterator[Need]:
             id=issue.id,
             title=issue.title,
             figure=f"{waited} for a person{_holding_up(held_up[issue.id])}",
-            next_step=f"Answer it: `bd show {issue.id}`",
+            next_step="Answer it: " + state.command(issue, "bd show {}"),
         )
 
 
@@ -139,7 +139,7 @@ def _idle_claims(state: SwarmState, activity: Activity, hidden: LeftOut) -> Iter
             title=issue.title,
             figure=f"{holder}, and unchanged for {words.hours(state.unchanged_hours(issue))}"
             f"{_holding_up(held_up[issue.id])}{others}",
-            next_step=f"Release it: `bd update {issue.id} --status open`",
+            next_step="Release it: " + state.command(issue, "bd update {} --status open"),
         )
 
 

@@ -26,7 +26,7 @@ def recommend(figures: Figures, alerts: list[Alert]) -> list[Recommendation]:
     firing = {alert.rule for alert in alerts if alert.state != "resolved"}
     found: list[Recommendation] = []
     # Advice from data that ended before the window began would be about a swarm that no longer exists.
-    if (state := figures.state) and figures.outcomes.throughput.tasks_closed is not None:
+    if state := figures.state_of(lambda part: part.outcomes.throughput.tasks_closed is not None):
         found += [item for rule in _STATE_RULES for item in rule(state)]
         found += _old_queue(state) if "queue_depth" in firing else ()
     found += [

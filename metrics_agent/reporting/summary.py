@@ -22,11 +22,15 @@ def summarise(figures: Figures, trends: Trends, telemetry: Telemetry | None, zon
             calls = words.count(telemetry.spend_all.calls or 0, "model call")
             return f"Agents finished {words.count(telemetry.sessions, 'session')} and made {calls}."
         return _without_tasks(figures)
-    return " ".join(sentence for sentence in (_done(figures, trends, zone), _stuck(figures)) if sentence)
+    return " ".join(
+        sentence for sentence in (_done(figures, trends, zone), _left_out(figures), _stuck(figures)) if sentence
+    )
 
 
 def _at_least(figures: Figures) -> str:
-    return "" if covers_all(figures.sources["github"], figures.period.window) else "at least "
+    github = [part.sources["github"] for part in (figures, *figures.parts.values())]
+    is_whole = all(covers_all(source, figures.period.window) for source in github if source.state != "off")
+    return "" if is_whole else "at least "
 
 
 def _without_tasks(figures: Figures) -> str:
@@ -38,6 +42,18 @@ def _without_tasks(figures: Figures) -> str:
     return (
         f"There is no task data; the knowledge base holds {words.count(total, 'fact')}, {added or 'none'} of them new."
     )
+
+
+def _left_out(figures: Figures) -> str:
+    """Of several repositories, those that no count of finished work includes."""
+    unknown = [
+        name
+        for name, part in figures.parts.items()
+        if part.sources["beads"].state != "off" and part.outcomes.throughput.tasks_completed is None
+    ]
+    if not unknown or figures.outcomes.throughput.tasks_completed is None:
+        return ""
+    return f"What got done in {words.listing(unknown) if len(unknown) <= 3 else f'{len(unknown)} repositories'} is unknown."
 
 
 def _done(figures: Figures, trends: Trends, zone: ZoneInfo) -> str:
@@ -54,7 +70,11 @@ def _done(figures: Figures, trends: Trends, zone: ZoneInfo) -> str:
     if throughput.closed_without_date:
         return f"{sentence}, and closed up to {words.number(throughput.closed_without_date)} more without a date."
     if beads.as_of and beads.as_of < figures.period.window.end:
-        return f"{sentence} before its data ends on {data_end}."
+        return (
+            f"{sentence}; some of its data ends on {data_end}."
+            if figures.parts
+            else f"{sentence} before its data ends on {data_end}."
+        )
     if before is not None and (before or completed):
         sentence += f", {_comparison(completed, before, trends.tasks_completed_change)} {_period_before(figures)}"
     if throughput.prs_merged:

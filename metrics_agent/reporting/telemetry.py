@@ -70,7 +70,7 @@ def _by_folder(view: TelemetryView, window: Window) -> list[Row]:
         start=window.start,
         end=window.end,
     )
-    place_folders(view.session, view.config.repo)
+    place_folders(view.session, view.config)
     return view.session.rows("FROM folders JOIN places USING (folder)")
 
 

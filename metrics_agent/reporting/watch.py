@@ -50,7 +50,8 @@ def silence(
         for source in watch.sources
         if source.state != "off" and (name := f"{SOURCE_RULE}:{source.name}") not in known
     ]
-    if alert_id not in known:
+    of_one = {f"{name}@{member.repo.name}" for name in known for member in config.members}
+    if alert_id not in known and alert_id not in of_one:
         raise ConfigError(f"There is no alert or rule {alert_id!r}. Choose from: {', '.join(known)}.")
     made = Silence(alert_id, watch.timestamp, watch.timestamp + parse_duration(length), reason)
     with warehouse.write() as session:

@@ -45,7 +45,7 @@ class Directory:
     def __init__(self, session: Session, config: Config, now: datetime) -> None:
         self.settings = config.settings.agents
         self.rows = session.rows(
-            sql("names"), repo=config.repo.key, now=now, aliased_labels=aliased_labels(session, config)
+            sql("names"), repos=config.repo_keys, now=now, aliased_labels=aliased_labels(session, config)
         )
 
     def entries(self) -> list[Entry]:

@@ -6,7 +6,7 @@ from collectors.aws.rows import TABLE
 from collectors.aws.settings import AwsSettings, Resource
 from metrics_agent.collection.windows import stored_rows
 from metrics_agent.config.loading import Config
-from metrics_agent.metrics.arithmetic import percentage, rounded
+from metrics_agent.metrics.arithmetic import known_sum, percentage, rounded
 from metrics_agent.periods import Period
 from metrics_agent.warehouse.session import Row, Session
 from reports.model import SourceStatus
@@ -28,7 +28,7 @@ def infrastructure(session: Session, config: Config, period: Period, status: Sou
     slowest = next((api for api in apis if api.latency_p99_ms is not None), None)
     # Requests whose errors are unknown would pass for good ones.
     rated = [api for api in apis if api.errors is not None]
-    errors, requests = _total(api.errors for api in rated), _total(api.requests for api in rated)
+    errors, requests = known_sum(api.errors for api in rated), known_sum(api.requests for api in rated)
     return Infrastructure(
         is_collected=is_collected,
         api_latency_p99_ms=slowest.latency_p99_ms if slowest else None,
@@ -36,8 +36,8 @@ def infrastructure(session: Session, config: Config, period: Period, status: Sou
         api_error_rate=percentage(errors, requests),
         api_errors=errors,
         api_requests=requests,
-        storage_bytes=_total(bucket.storage_bytes for bucket in buckets),
-        object_count=_total(bucket.object_count for bucket in buckets),
+        storage_bytes=known_sum(bucket.storage_bytes for bucket in buckets),
+        object_count=known_sum(bucket.object_count for bucket in buckets),
         storage_as_of=min((bucket.measured_at for bucket in buckets if bucket.measured_at), default=None),
         apis=apis,
         buckets=buckets,
@@ -90,8 +90,3 @@ def _bucket(bucket: Resource, row: Row) -> BucketFigures:
         object_count=row.get("object_count"),
         measured_at=row.get("measured_at"),
     )
-
-
-def _total(values: Iterable[int | None]) -> int | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None

@@ -1,6 +1,7 @@
 """Pull request figures, and how they take the place of the tracker's where GitHub knows better."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -10,13 +11,15 @@ from msgspec import structs
 from collectors import values
 from metrics_agent.collection.log import SLOT_GRACE, CollectionLog
 from metrics_agent.config.loading import Config
+from metrics_agent.config.repository import Repository
 from metrics_agent.metrics.agent_names import configured_name
-from metrics_agent.metrics.arithmetic import hours_between, percentage, rounded
+from metrics_agent.metrics.arithmetic import hours_between, known_sum, percentage, rounded
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.freshness import covers
 from metrics_agent.metrics.outcomes import Outcomes, duration
 from metrics_agent.metrics.queries import sql
 from metrics_agent.metrics.swarm import MAX_NAMED_TASKS
+from metrics_agent.metrics.together import only, pull_prefix, unite_as_views
 from metrics_agent.metrics.tracker import prepare_pull_mentions
 from metrics_agent.periods import Window
 from metrics_agent.warehouse.session import Row, Session
@@ -54,31 +57,53 @@ class _WindowFigures:
     by_task_agent: dict[str, PullFlow]
 
 
+@dataclass(frozen=True)
+class _Coverage:
+    known_from: datetime | None
+    sees_issues: bool
+
+
 class PullRequestHistory:
     """The session must have been through `prepare_tracker`."""
 
     def __init__(self, session: Session, config: Config) -> None:
         self.session, self.config = session, config
-        self.keys = {"repo": config.repo.key, "github_repo": (config.repo.github or "").lower()}
-        prepare_pull_mentions(session, config)
-        session.execute(sql("pulls"), **self.keys)
-        complete = CollectionLog(session, config.repo.key, "github").last_success()
-        # A collection from before `repos[].github` changed says nothing about this repository.
-        cursor = complete.cursor if complete and (complete.origin or "").lower() == self.keys["github_repo"] else {}
-        self.known_from = values.timestamp(cursor.get("history_from"))
-        self.sees_issues = bool(cursor.get("sees_issues"))
+        self.repos = {part.repo.key: part.repo for part in config.parts if part.settings.sources.github}
+        self.coverage = {key: _coverage(session, repo) for key, repo in self.repos.items()}
+        if config.members:
+            members = [member for member in config.members if member.repo.key in self.repos]
+            unite_as_views(session, members, _prepare_pulls, "pulls", pulls="*")
+        else:
+            _prepare_pulls(session, config)
+
+    def known_from(self, repos: Iterable[str]) -> datetime | None:
+        """From when on all their pull requests are known."""
+        starts = [self.coverage[repo].known_from for repo in repos]
+        return max(filter(None, starts)) if starts and all(starts) else None
+
+    def counted(self, figures: Figures) -> list[str]:
+        """Of several repositories, those whose own figures are known."""
+        if not figures.parts:
+            return [figures.repo]
+        return [part.repo for part in figures.parts.values() if part.outcomes.throughput.prs_merged is not None]
 
     def add_to(self, figures: Figures) -> Figures:
-        window = figures.period.window
-        now, before, day = (
-            self._window(figures, each) for each in (window, window.previous(self.config.zone), figures.last_day)
-        )
-        section = PullRequests(flow=now.flow, previous=before.flow, by_author=now.makers)
-        status = figures.sources["github"]
-        if self.known_from and figures.period.instant >= self.known_from:
-            self._add_open(section, min(figures.period.instant, status.as_of or figures.period.instant))
-        if now.flow.reviewed:
-            section.reworked = self._reworked(window)
+        if not figures.parts and figures.repo not in self.repos:
+            return figures
+        window, repos = figures.period.window, self.counted(figures)
+        with only(self.session, pulls=repos):
+            now, before, day = (
+                self._window(figures, repos, each)
+                for each in (window, window.previous(self.config.zone), figures.last_day)
+            )
+            section = PullRequests(flow=now.flow, previous=before.flow, by_author=now.makers)
+            if figures.parts:
+                _add_open_of_all(section, [part.pull_requests for part in figures.parts.values() if part.pull_requests])
+            elif (known_from := self.known_from(repos)) and figures.period.instant >= known_from:
+                as_of = figures.sources["github"].as_of
+                self._add_open(section, min(figures.period.instant, as_of or figures.period.instant))
+            if now.flow.reviewed:
+                section.reworked = self._reworked(window)
         outcomes, named = self._merged_into(figures.outcomes, now), figures.named
         return replace(
             figures,
@@ -89,23 +114,16 @@ class PullRequestHistory:
             pulls_last_24h=day.flow,
         )
 
-    def _window(self, figures: Figures, window: Window) -> _WindowFigures:
+    def _window(self, figures: Figures, repos: list[str], window: Window) -> _WindowFigures:
         # A window that reaches back past the first collection would miss what was merged before it.
-        if not covers(figures.sources["github"], window) or self.known_from is None or window.start < self.known_from:
+        known_from = self.known_from(repos)
+        if not covers(figures.sources["github"], window) or known_from is None or window.start < known_from:
             return _WindowFigures(PullFlow(), None, [], {})
-        bounds = {"start": window.start, "end": window.end, **self.keys}
-        rows = self.session.rows(sql("pull_flow"), **bounds)
-        issues_closed = self.session.value(
-            """SELECT count(*) FROM github_issues
-               WHERE repo = $repo AND github_repo = $github_repo AND state = 'CLOSED' AND closed_at >= $start AND closed_at < $end
-                 AND coalesce(state_reason, 'COMPLETED') = 'COMPLETED'
-                 AND NOT list_contains(labels, $report_label)""",
-            report_label=REPORT_LABEL,
-            **bounds,
-        )
+        rows = self.session.rows(sql("pull_flow"), start=window.start, end=window.end)
+        issues_closed = known_sum(self._issues_closed(repo, window) for repo in repos)
         return _WindowFigures(
             flow=PullFlow(**_flow(next(row for row in rows if not (row["is_by_maker"] or row["is_by_task_agent"])))),
-            issues_closed=issues_closed if self.sees_issues else None,
+            issues_closed=issues_closed,
             makers=[
                 MakerFlow(name=row["maker"], kind=row["kind"], **_flow(row))
                 for row in rows
@@ -113,6 +131,20 @@ class PullRequestHistory:
             ],
             by_task_agent={row["task_agent"]: PullFlow(**_flow(row)) for row in rows if row["task_agent"]},
         )
+
+    def _issues_closed(self, repo: str, window: Window) -> int | None:
+        count: int = self.session.value(
+            """SELECT count(*) FROM github_issues
+               WHERE repo = $repo AND github_repo = $github_repo AND state = 'CLOSED' AND closed_at >= $start AND closed_at < $end
+                 AND coalesce(state_reason, 'COMPLETED') = 'COMPLETED'
+                 AND NOT list_contains(labels, $report_label)""",
+            report_label=REPORT_LABEL,
+            repo=repo,
+            github_repo=self.repos[repo].github_key,
+            start=window.start,
+            end=window.end,
+        )
+        return count if self.coverage[repo].sees_issues else None
 
     def _merged_into(self, outcomes: Outcomes, github: _WindowFigures) -> Outcomes:
         """Where people reviewed pull requests, their reviews count and not the tracker's labels."""
@@ -161,12 +193,38 @@ class PullRequestHistory:
 
     def _reworked(self, window: Window) -> list[Task]:
         rows = self.session.rows(
-            """SELECT number, title, agent, created_at FROM pulls
-               WHERE merged_at >= $start AND merged_at < $end AND review_iterations > 1 ORDER BY review_iterations DESC, number""",
+            """SELECT ref, title, agent, created_at FROM pulls
+               WHERE merged_at >= $start AND merged_at < $end AND review_iterations > 1 ORDER BY review_iterations DESC, number, repo""",
             start=window.start,
             end=window.end,
         )
         return _named(rows, "created_at", window.end)
+
+
+def _prepare_pulls(session: Session, config: Config) -> None:
+    prepare_pull_mentions(session, config)
+    session.execute(sql("pulls"), repo=config.repo.key, github_repo=config.repo.github_key, prefix=pull_prefix(config))
+
+
+def _coverage(session: Session, repo: Repository) -> _Coverage:
+    complete = CollectionLog(session, repo.key, "github").last_success()
+    # A collection from before `repos[].github` changed says nothing about this repository.
+    cursor = complete.cursor if complete and (complete.origin or "").lower() == repo.github_key else {}
+    return _Coverage(values.timestamp(cursor.get("history_from")), bool(cursor.get("sees_issues")))
+
+
+def _add_open_of_all(section: PullRequests, parts: list[PullRequests]) -> None:
+    """Each repository's are as of its own last collection."""
+    section.open = known_sum(part.open for part in parts)
+    section.waiting_for_review = known_sum(part.waiting_for_review for part in parts)
+    section.waiting = _oldest(pull for part in parts for pull in part.waiting)
+    section.failing = _oldest(pull for part in parts for pull in part.failing)
+    if section.open is not None:
+        section.ci = dict(sorted(sum((Counter(part.ci) for part in parts), Counter[str]()).items()))
+
+
+def _oldest(pulls: Iterable[Task]) -> list[Task]:
+    return sorted(pulls, key=lambda pull: -(pull.age_hours or 0))[:MAX_NAMED_TASKS]
 
 
 def _flow(row: Row) -> dict[str, Any]:
@@ -182,7 +240,7 @@ def _flow(row: Row) -> dict[str, Any]:
 def _named(rows: list[Row], since: str, until: datetime) -> list[Task]:
     return [
         Task(
-            id=f"#{row['number']}",
+            id=row["ref"],
             title=row["title"],
             agent=row["agent"],
             age_hours=rounded(hours_between(row[since], until)),

@@ -31,6 +31,7 @@ def attached(path: Path, *, read_only: bool) -> Iterator[Session]:
             )
             session = Session(connection, is_read_only=read_only)
             yield session
+            session.close_kept()
         # What was committed is safe in the log, even if it cannot be moved into the file now.
         with suppress(duckdb.Error):
             is_reusable = not session.has_changed_engine and bool(engine.execute("DETACH warehouse; DETACH scratch"))

@@ -30,7 +30,7 @@ def store(session: Session, repo: str, batch: Batch, seen_at: datetime, problems
     if batch.table not in VERSIONED_TABLES:
         return _replace_rows(session, repo, batch, seen_at)
     table, key = batch.table, VERSIONED_TABLES[batch.table]
-    columns = _column_types(session, table, leave_out=_BOOKKEEPING)
+    columns = column_types(session, table, leave_out=_BOOKKEEPING)
     stage(session, "staged", batch.rows, columns)
     names = ", ".join(f'"{name}"' for name in columns)
     current = f"SELECT {names} FROM {table} WHERE repo = $repo AND seen_until IS NULL"
@@ -60,7 +60,7 @@ def _replace_rows(session: Session, repo: str, batch: Batch, collected_at: datet
     """A service's rows are never deleted, only replaced by a newer word on the same thing."""
     if not batch.rows:
         return 0
-    columns = _column_types(session, batch.table, leave_out=("repo", "collected_at"))
+    columns = column_types(session, batch.table, leave_out=("repo", "collected_at"))
     stage(session, "staged", batch.rows, columns)
     names = ", ".join(f'"{name}"' for name in columns)
     changes = session.value(
@@ -90,21 +90,7 @@ def stage(session: Session, name: str, rows: Sequence[msgspec.Struct], columns: 
         )
 
 
-def adopt_history(session: Session, keys: Sequence[str]) -> None:
-    """Move a repository's rows to its best key, after it has gained a name or a remote."""
-    known = {row["repo"] for row in session.rows("SELECT DISTINCT repo FROM collections WHERE source = 'beads'")}
-    former = next((key for key in keys if key in known), keys[0])
-    if former == keys[0]:
-        return
-    tables = session.rows(
-        """SELECT table_name FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
-           WHERE database_name = 'warehouse' AND column_name = 'repo'"""
-    )
-    for table in tables:
-        session.execute(f"UPDATE {table['table_name']} SET repo = $new WHERE repo = $old", new=keys[0], old=former)
-
-
-def _column_types(session: Session, table: str, leave_out: Iterable[str]) -> dict[str, str]:
+def column_types(session: Session, table: str, leave_out: Iterable[str] = ()) -> dict[str, str]:
     described = session.rows(f"DESCRIBE {table}")
     return {row["column_name"]: row["column_type"] for row in described if row["column_name"] not in leave_out}
 

@@ -1,6 +1,7 @@
 """One open connection. Times cross it as aware datetimes and are stored as UTC `TIMESTAMP`s."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,7 @@ class Session:
         self.has_changed_engine = False
         self._prepared: set[str] = set()
         self._answers: dict[object, Row | None] | None = {} if is_read_only else None
+        self._kept: dict[str, Session] = {}
 
     def is_first(self, preparation: str) -> bool:
         """True once, for temporary tables that several analyses share."""
@@ -52,6 +54,16 @@ class Session:
         """A second session on the same data, for another thread. They share the tables in `scratch`, but no temporary ones."""
         return Session(self.connection.cursor().execute(CONNECTION_SETTINGS))
 
+    def kept_beside(self, name: str) -> "Session":
+        """As `beside`, but the same one each time, with the temporary tables that it has made."""
+        if name not in self._kept:
+            self._kept[name] = self.beside()
+        return self._kept[name]
+
+    def close_kept(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].connection.close()
+
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         result = self.execute(sql, **parameters)
         names = [column[0] for column in result.description]
@@ -77,10 +89,12 @@ class Session:
         return aware(row[0]) if row else None
 
 
-@cache
-def script(name: str) -> str:
-    """One of the SQL files that load and derive the warehouse's tables."""
-    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text()
+def scripts_beside(module_file: str) -> Callable[[str], str]:
+    """Reads the files of the `sql/` folder beside a module, by name."""
+    return cache(lambda name: (Path(module_file).parent / "sql" / f"{name}.sql").read_text())
+
+
+script = scripts_beside(__file__)
 
 
 def aware(value: Any) -> Any:
@@ -88,4 +102,6 @@ def aware(value: Any) -> Any:
 
 
 def _stored(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
     return value.astimezone(UTC).replace(tzinfo=None) if isinstance(value, datetime) else value

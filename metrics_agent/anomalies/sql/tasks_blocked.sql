@@ -2,7 +2,7 @@
 WITH changes AS (
     SELECT id, title, priority, agent, status, edges, seen_from, previous_seen_from, updated_at, previous_at
     FROM versions
-    JOIN tracker_collections ON collected_at = seen_from
+    JOIN tracker_collections AS seen ON seen.repo = versions.repo AND collected_at = seen_from
     WHERE is_work_item AND is_live AND status <> 'deferred' AND previous_at IS NOT NULL AND seen_from >= $start
 ),
 

@@ -9,7 +9,7 @@ steps AS (
     UNION ALL
     -- For commits that no transcript shows.
     SELECT DISTINCT task_id, last_commit_at FROM own JOIN worktree_versions USING (branch)
-    WHERE repo = $repo AND branch NOT IN (FROM trunks)
+    WHERE worktree_versions.repo = $repo AND branch NOT IN (FROM trunks)
     UNION ALL
     SELECT task_id, created_at FROM pull_tasks JOIN ledger_pulls USING (number)
     UNION ALL

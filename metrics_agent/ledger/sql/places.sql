@@ -1,4 +1,5 @@
--- A folder is inside if it is in the checkout, in what has ever been one of its worktrees, or in a listed folder.
+-- A folder is inside if it is in the checkout, in what has ever been one of its worktrees, or in a listed folder;
+-- on this machine, or on another of the fleet.
 CREATE OR REPLACE TABLE scratch.places AS
 WITH ancestors AS (
     SELECT folder, unnest([array_to_string(parts[:depth], '/') FOR depth IN range(2, len(parts) + 1)]) AS path
@@ -6,15 +7,17 @@ WITH ancestors AS (
 ),
 
 homes AS (
-    SELECT $root AS path, NULL AS name
+    SELECT unnest($roots) AS path, NULL AS name
     UNION
-    SELECT path || $inner, parse_filename(path) FROM worktree_versions WHERE repo = $repo AND path || $inner <> $root
+    SELECT path || $inner, parse_filename(path)
+    FROM (SELECT repo, path FROM worktree_versions UNION SELECT repo, path FROM fleet_folders WHERE kind = 'worktree')
+    WHERE repo = $repo AND NOT list_contains($roots, path || $inner)
 ),
 
 matched AS (
     SELECT folder, path, homes.name, homes.path IS NOT NULL AS is_home,
         len([pattern FOR pattern IN $listed::VARCHAR[] IF path GLOB pattern]) > 0 AS is_listed,
-        starts_with($root || '/', path || '/') AS is_shared
+        len([root FOR root IN $roots IF starts_with(root || '/', path || '/')]) > 0 AS is_shared
     FROM ancestors LEFT JOIN homes USING (path)
 ),
 
@@ -22,6 +25,7 @@ placed AS (
     SELECT
         folder,
         bool_or(is_home OR is_listed) AS is_inside,
+        max(len(path)) FILTER (is_home OR is_listed) AS depth,
         coalesce(arg_max(name, len(path)), parse_filename(min(path) FILTER (is_listed))) AS checkout,
         -- What it does not share with the checkout's own path, so that /home/ubuntu names no agent.
         lower(folder[1 + coalesce(max(len(path)) FILTER (is_shared), 0):]) AS own_part
@@ -30,7 +34,7 @@ placed AS (
 )
 
 SELECT
-    folder, is_inside, own_part,
+    folder, is_inside, depth, own_part,
     -- A worktree may have come and gone between two collections.
     coalesce(checkout, nullif(regexp_extract(own_part, '(?:worktrees?|[/.](?:trees|wt))/([^/]+)', 1), '')) AS worktree
 FROM placed

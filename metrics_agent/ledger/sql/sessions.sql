@@ -1,6 +1,3 @@
-CREATE OR REPLACE TABLE scratch.visits AS
-SELECT DISTINCT runtime, session_id, cwd FROM model_calls WHERE called_at >= $start AND called_at < $end;
-
 -- The sessions that spent in the window, and those above them. Their numbers join faster than their ids.
 CREATE OR REPLACE TABLE scratch.ledger_sessions AS
 WITH RECURSIVE family AS (

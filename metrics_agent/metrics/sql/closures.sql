@@ -2,7 +2,7 @@
 CREATE OR REPLACE TEMP TABLE closures AS
 WITH last_sightings AS (
     SELECT
-        id, title, priority, agent, created_at, started_at, closed_at, review_iterations, was_sent_back, failed_while_live,
+        repo, id, title, priority, agent, created_at, started_at, closed_at, review_iterations, was_sent_back, failed_while_live,
         seen_from,
         CASE WHEN is_marked_failed THEN 'failed' ELSE close_outcome END AS outcome,
         CASE WHEN NOT is_last_known THEN next_status_from END AS reopened_by

@@ -41,7 +41,7 @@ dated AS (
     WHERE seen_from <= $collected_at AND (seen_until IS NULL OR seen_until > $collected_at)
 )
 
-SELECT id, type, confidence_pct, usage_count, outdated_reports, file, line, added_at, coalesce(uses, 0) AS uses
+SELECT id, type, confidence_pct, usage_count, outdated_reports, $folder || file AS file, line, added_at, coalesce(uses, 0) AS uses
 FROM dated
 LEFT JOIN uses USING (id)
 WHERE added_at IS NULL OR added_at < $instant

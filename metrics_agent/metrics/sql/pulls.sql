@@ -50,6 +50,7 @@ reviewed AS (
 
 SELECT
     * EXCLUDE (reviews, mention_hashes, claim_hashes),
+    $prefix || number AS ref,
     -- The last time that it became ready before that review.
     coalesce(list_max([draft.ended_at FOR draft IN drafts IF draft.ended_at <= ready_review_at]), created_at) AS ready_at,
     epoch(ready_review_at - ready_at) / 60 AS first_review_minutes,

@@ -61,7 +61,7 @@ histories AS (
 )
 
 SELECT
-    named.* EXCLUDE (repo, aliased_label, labelled_agent, named_agent),
+    named.* EXCLUDE (aliased_label, labelled_agent, named_agent),
     -- Closing or failing a task often clears its assignee; the work was still that agent's.
     coalesce(named_agent, CASE WHEN NOT is_live OR is_marked_failed THEN last_agent END, 'unassigned') AS agent,
     previous_seen_from,

@@ -9,7 +9,7 @@ WITH holders AS (
         seen_until IS NULL AND status IN ('in_progress', 'hooked') AND issue_type <> 'epic' AS is_active,
         greatest(created_at, started_at, closed_at) AS active_at
     FROM issue_versions
-    WHERE repo = $repo AND NOT is_report AND coalesce(created_at <= $now, true)
+    WHERE repo IN $repos AND NOT is_report AND coalesce(created_at <= $now, true)
 )
 
 SELECT name, kind, count_if(is_active)::BIGINT AS active_tasks, 0 AS sessions, max(active_at) FILTER (active_at <= $now) AS last_active_at

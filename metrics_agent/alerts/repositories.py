@@ -1,0 +1,32 @@
+"""With several repositories, each has its own alerts: thresholds that fit one would always fire for their sum."""
+
+from collections.abc import Iterable
+
+from msgspec import structs
+
+from metrics_agent.alerts.thresholds import Thresholds
+from reports import words
+from reports.model import Alert
+
+
+def in_repository(name: str, alert: Alert) -> Alert:
+    return structs.replace(alert, id=f"{alert.id}@{name}", message=f"{name}: {alert.message}")
+
+
+def repository_of(alert: Alert) -> str | None:
+    """A budget's id may hold a sender's address, and belongs to no repository."""
+    return None if alert.rule == "budget" else alert.id.partition("@")[2] or None
+
+
+def alerts_of(name: str, alerts: Iterable[Alert]) -> list[Alert]:
+    return [alert for alert in alerts if repository_of(alert) == name]
+
+
+def thresholds_of(name: str, thresholds: Thresholds) -> Thresholds:
+    suffix = f"@{name}"
+    return Thresholds({key.removesuffix(suffix): held for key, held in thresholds.held.items() if key.endswith(suffix)})
+
+
+def alert_title(alert: Alert) -> str:
+    name = repository_of(alert)
+    return f"{words.alert_name(alert.id.partition('@')[0])} in {name}" if name else words.alert_name(alert.id)

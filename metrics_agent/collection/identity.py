@@ -1,0 +1,67 @@
+"""Keeps history under the right key when a repository gains a name or a remote, or is joined by others."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from metrics_agent.collection.log import Attempt, CollectionLog
+from metrics_agent.collection.sources import OF_A_REPOSITORY
+from metrics_agent.config.loading import SHARED_MARK, Config
+from metrics_agent.config.repository_list import JOINT_KEY
+from metrics_agent.warehouse.session import Session
+
+# In `collections`, the row that says when several repositories were first reported on together.
+_JOINING = "repos"
+# What a repository brings along when others join it. Its alerts begin anew, under ids that name it.
+_BROUGHT_ALONG = (
+    "posthog_windows",
+    "aws_windows",
+    "stripe_snapshots",
+    "stripe_mrr",
+    "stripe_subscriptions",
+    "reports",
+    "outbox",
+    "job_runs",
+    "silences",
+    "agent_toggles",
+)
+
+
+def settle_identities(session: Session, config: Config, now: datetime) -> None:
+    for part in config.parts:
+        _adopt(session, part.repo.keys, "beads")
+    if config.repo.key.startswith(JOINT_KEY) and not _adopt(session, config.repo.keys, _JOINING):
+        _bring_along(session, config)
+        CollectionLog(session, config.repo.key, _JOINING).add(Attempt(source=_JOINING, collected_at=now, outcome="ok"))
+        (config.state_dir / SHARED_MARK).touch()
+
+
+def _adopt(session: Session, keys: Sequence[str], source: str) -> bool:
+    """Moves rows to the best key. Returns whether there are any."""
+    known = {
+        row["repo"]
+        for row in session.rows("SELECT DISTINCT repo FROM collections WHERE source = $source", source=source)
+    }
+    former = next((key for key in keys if key in known), None)
+    if former not in (None, keys[0]):
+        tables = session.rows(
+            """SELECT table_name FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
+               WHERE database_name = 'warehouse' AND column_name = 'repo'"""
+        )
+        for table in tables:
+            session.execute(f"UPDATE {table['table_name']} SET repo = $new WHERE repo = $old", new=keys[0], old=former)
+    return former is not None
+
+
+def _bring_along(session: Session, config: Config) -> None:
+    """Copied, since `--repo` can still report on that one alone."""
+    oldest = session.value(
+        "SELECT arg_min(repo, collected_at) FROM collections WHERE repo IN $repos", repos=config.repo_keys
+    )
+    conditions = dict.fromkeys(_BROUGHT_ALONG, "true") | {"collections": "source NOT IN $own"}
+    for table, condition in conditions.items():
+        session.execute(
+            f"INSERT INTO {table} SELECT * REPLACE ($new AS repo) FROM {table} WHERE repo = $old AND {condition}",
+            new=config.repo.key,
+            old=oldest,
+            own=OF_A_REPOSITORY,
+        )

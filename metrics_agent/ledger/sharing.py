@@ -1,0 +1,58 @@
+"""The ledger of several repositories. Each attributes with its own ids and pull requests, and each call is kept once."""
+
+from collections.abc import Callable
+
+from metrics_agent.config.loading import Config
+from metrics_agent.ledger.places import place_folders
+from metrics_agent.ledger.queries import sql
+from metrics_agent.metrics.together import own_session, unite, unite_as_views
+from metrics_agent.periods import Window
+from metrics_agent.warehouse.session import Session
+
+# The sessions that spent in the window, and where.
+VISITS = "SELECT DISTINCT runtime, session_id, cwd FROM model_calls WHERE called_at >= $start AND called_at < $end"
+_OWN_VISITS = "SELECT runtime, session_id, folder AS cwd FROM stays WHERE repo = $repo"
+_OWN_SESSION = "$repo || ':' || session AS session"
+_TOGETHER = {
+    "entries": f"* REPLACE ({_OWN_SESSION}, $prefix || task_id AS task_id, $pull_prefix || pr_number AS pr_number)",
+    "ledger_sessions": f"$repo AS repo, * REPLACE ({_OWN_SESSION})",
+    "ledger_tasks": "$repo AS repo, * REPLACE ($prefix || id AS id, [$prefix || parent FOR parent IN parents] AS parents)",
+    "ledger_pulls": "$repo AS repo, * REPLACE ($pull_prefix || number AS number)",
+    "pull_tasks": "$repo AS repo, * REPLACE ($pull_prefix || number AS number, $prefix || task_id AS task_id)",
+}
+
+
+def share_out(
+    session: Session, config: Config, window: Window, attribute_visits: Callable[[Session, Config, str], None]
+) -> None:
+    """Leaves each repository's own `entries` in its own session, and all of them together in this one."""
+    session.execute(
+        f"""CREATE OR REPLACE TABLE scratch.folders AS
+            SELECT DISTINCT runtime, session_id, coalesce(visit.cwd, session_facts.cwd) AS folder
+            FROM ({VISITS}) AS visit JOIN session_facts USING (runtime, session_id)""",
+        start=window.start,
+        end=window.end,
+    )
+    place_folders(session, config)
+    session.execute(sql("stays"), repos=config.repo_keys)
+    for member in config.members:
+        own = own_session(session, member)
+        own.execute("DROP TABLE IF EXISTS temp.ledger_sessions")
+        attribute_visits(own, member, _OWN_VISITS)
+        # The next repository replaces the shared table.
+        own.run(
+            """CREATE TEMP TABLE ledger_sessions AS FROM scratch.ledger_sessions;
+               CREATE OR REPLACE TEMP VIEW offers AS FROM entries JOIN ledger_sessions USING (session)"""
+        )
+    unite(
+        session,
+        config.members,
+        "offers",
+        "$repo AS repo, runtime, session_id, folder, task_id, outcome, evidence, tokens",
+    )
+    session.execute(sql("keepers"))
+    unite_as_views(session, config.members, _keep_own_entries, "ledger", **_TOGETHER)
+
+
+def _keep_own_entries(session: Session, member: Config) -> None:
+    session.execute(sql("kept_entries"), repo=member.repo.key)

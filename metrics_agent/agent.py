@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from typing import TYPE_CHECKING
@@ -47,13 +47,14 @@ class Agent:
     """Holds no connection, so it may be kept for as long as you like. Get one from `metrics_agent.open`."""
 
     def __init__(self, config: Config, *, now: datetime | str | None = None, clock: Clock = system_clock) -> None:
-        self.config = config
+        self._loaded = self.config = config
         self.clock = clock
         self.progress: Progress | None = None
         # Sources to use in place of the registry's, as the demo does for services.
         self.stand_ins: dict[str, Source] = {}
         self.warehouse = Warehouse(config.state_dir)
         self._fixed_now = None if now is None else parse_time(now, config.zone, "--now")
+        self._meet_fleet()
 
     def now(self) -> datetime:
         return self._fixed_now or self.clock()
@@ -84,7 +85,13 @@ class Agent:
         from metrics_agent.collection.sources import select
 
         chosen = [self.stand_ins.get(source.name, source) for source in select(sources, self.config)]
-        return runner.collect(self.config, self.warehouse, chosen, need, self.clock, self.progress)
+        attempts = runner.collect(self._loaded, self.warehouse, chosen, need, self.clock, self.progress)
+        self._meet_fleet()
+        return attempts
+
+    def collect_those_on(self, sources: Iterable[Source | TelemetrySource]) -> None:
+        if names := [source.name for source in sources if source.is_on(self.config)]:
+            self.collect(*names)
 
     def report(
         self,
@@ -152,6 +159,7 @@ class Agent:
     @contextmanager
     def telemetry(self, sources: Sequence[TelemetrySource], *, collect: bool = True) -> Iterator[TelemetryView]:
         """The analyses of these sources, after collecting those that have anything new."""
+        from metrics_agent.collection.sources import FLEET
         from metrics_agent.collection.telemetry import survey
         from metrics_agent.telemetry.view import TelemetryView
         from metrics_agent.warehouse import derived
@@ -162,12 +170,16 @@ class Agent:
             raise SourceOffError(
                 f"No source is on for this. List one under `sources:` ({names}); `metrics-agent init` finds them."
             )
+        if collect and FLEET in listed:
+            self.collect(FLEET.name)
         # Usually nothing is new, and one connection serves both for finding that out and for the answer.
         with self.warehouse.read() as session:
             due = [
                 source.name
                 for source in listed
-                if collect and not survey(session, self.config, source, self.clock()).is_up_to_date
+                if collect
+                and source is not FLEET
+                and not survey(session, self.config, source, self.clock()).is_up_to_date
             ]
             if not due and derived.is_current(session, prices):
                 yield TelemetryView(session, self.config, self.times(), listed).with_data()
@@ -184,6 +196,13 @@ class Agent:
         from metrics_agent.slots import Slots
 
         return Slots(getattr(self.config.schedule.jobs, kind).cron, self.config.zone)
+
+    def _meet_fleet(self) -> None:
+        """Adds the repositories that only other machines have."""
+        if self._loaded.settings.sources.fleet:
+            from metrics_agent.fleet.repositories import with_fleet
+
+            self.config = with_fleet(self._loaded, self.warehouse)
 
     def _period(
         self, kind: PeriodKind, week: str | None, days: float | None, since: str | date | None, until: str | date | None

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from metrics_agent.agent import Agent
-from metrics_agent.collection.sources import RUNTIME, SESSION_SOURCES, SKILL_LOG, SOURCES
+from metrics_agent.collection.sources import FLEET, RUNTIME, SESSION_SOURCES, SKILL_LOG, SOURCES
 from metrics_agent.config.budgets import BudgetWindow
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
@@ -74,6 +74,8 @@ def stats(
         limit = _LIST_LIMIT if analysis else _SUMMARY_LIMIT
     _check_range("--limit", limit, *LIMIT_RANGE)
     requested_window(agent.now(), agent.config.zone, DAY, days, since, until)  # a mistake should not wait for an import
+    if collect and own_source:
+        agent.collect_those_on([FLEET])
     with agent.telemetry([own_source] if own_source else SESSION_SOURCES, collect=collect) as view:
         window = requested_window(view.now, agent.config.zone, DAY, days, since, until)
         result = _analyse(view, analysis, window, profile, limit)
@@ -135,11 +137,12 @@ def ledger(
 
     limit = _LIST_LIMIT if limit is None else limit
     _check_range("--limit", limit, *LIMIT_RANGE)
-    config, linked = agent.config, [source for source in SOURCES if source.name in _LEDGER_SOURCES]
-    requested_window(agent.now(), config.zone, WEEK, days, since, until)
-    if collect and any(source.is_on(config) for source in SESSION_SOURCES):
-        agent.collect(*(source.name for source in linked if source.is_on(config)))
+    linked = [source for source in SOURCES if source.name in _LEDGER_SOURCES]
+    requested_window(agent.now(), agent.config.zone, WEEK, days, since, until)
+    if collect and any(source.is_on(agent.config) for source in SESSION_SOURCES):
+        agent.collect_those_on([FLEET, *linked])
     with agent.telemetry(SESSION_SOURCES, collect=collect) as view:
+        config = view.config
         window = requested_window(view.now, config.zone, WEEK, days, since, until)
         if task_id is None:
             found, task = ledger_of_window(view, window, profile, limit), None
@@ -158,8 +161,8 @@ def described(window: Window, config: Config, profile: str | None) -> dict[str, 
 
 
 def profiles(agent: Agent, *, collect: bool = True) -> list[str]:
-    if collect and (listed := [source.name for source in SESSION_SOURCES if source.is_on(agent.config)]):
-        agent.collect(*listed)
+    if collect:
+        agent.collect_those_on(SESSION_SOURCES)
     with agent.warehouse.read() as session:
         return list(
             session.value("SELECT list_sort(list(DISTINCT profile)) FROM session_facts WHERE profile IS NOT NULL") or ()

@@ -33,6 +33,7 @@ _SOURCE_TITLES = {
     "aws": "AWS",
     "skill_log": "The skill log",
     "runtime": "The runtime store",
+    "fleet": "The fleet",
 }
 
 

@@ -11,7 +11,7 @@ from metrics_agent.anomalies.drivers import Events, drivers
 from metrics_agent.anomalies.queries import sql
 from metrics_agent.anomalies.series import Series, known_until
 from metrics_agent.collection.log import SLOT_GRACE
-from metrics_agent.collection.sources import SESSION_SOURCES
+from metrics_agent.collection.sources import FLEET, SESSION_SOURCES
 from metrics_agent.periods import DAY, Window
 from metrics_agent.warehouse.session import Row, Session
 from reports.anomalies import Metric
@@ -63,7 +63,8 @@ class EventHistory:
         ends: dict[str, datetime] = {}
         for source in SESSION_SOURCES:
             if (until := known_until(sources[source.name])) and until > calendar.window.start:
-                ends[source.runtime] = min(until, ends.get(source.runtime, until))
+                for runtime in self._first_priced_calls if source is FLEET else [source.runtime]:
+                    ends[runtime] = min(until, ends.get(runtime, until))
         if not ends:
             return
         firsts, latest_first = self._first_priced_calls, calendar.window.end - (LEAST_HISTORY_DAYS + 1) * DAY

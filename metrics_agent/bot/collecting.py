@@ -45,5 +45,5 @@ class SharedCollection:
         if reads >= Reads.DAY:
             windows = [Window.before(agent.now(), length) for length in ([DAY, WEEK] if reads is Reads.WEEK else [DAY])]
             agent.collect_for(Need(windows, is_fresh=True, reuses_windows=False))
-        elif names := [source.name for source in SESSION_SOURCES if source.is_on(agent.config)]:
-            agent.collect(*names)
+        else:
+            agent.collect_those_on(SESSION_SOURCES)

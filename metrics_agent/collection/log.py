@@ -28,6 +28,10 @@ class Attempt(Struct, kw_only=True):
     message: str | None = None
     cursor: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def title(self) -> str:
+        return f"{self.source} of {self.repository}" if self.repository else self.source
+
 
 class CollectionLog:
     def __init__(self, session: Session, repo: str, source: str) -> None:

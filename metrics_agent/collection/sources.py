@@ -66,12 +66,15 @@ def beads_workspace(config: Config) -> Workspace:
     return Workspace(config.repo.beads_dir, config.settings.beads.timeout_seconds)
 
 
+# Other machines' exports, which hold every runtime. `collection/fleet.py` reads them.
+FLEET = TelemetrySource("fleet", "")
 SESSION_SOURCES = (
     TelemetrySource("hermes_telemetry", "hermes"),
     TelemetrySource("hermes_state", "hermes"),
     TelemetrySource("claude_code", "claude_code"),
     TelemetrySource("codex", "codex"),
     TelemetrySource("otel", "otel"),
+    FLEET,
 )
 SKILL_LOG = TelemetrySource("skill_log", "", "max(decided_at) FROM skill_decisions")
 RUNTIME = TelemetrySource("runtime", "", "max(requested_at) FROM runtime_requests")

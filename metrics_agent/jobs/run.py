@@ -69,6 +69,8 @@ class Job:
             # Last, so that today's report does not wait for them.
             if missed:
                 result.rebuilt = backfill.rebuild(agent, missed).written
+            if agent.config.settings.export.to:
+                self._export(key or f"{self.slot:%Y-%m-%dT%H:%MZ}")
             run.troubles = " ".join(result.troubles) or None
         self._beat()
         return result
@@ -144,6 +146,13 @@ class Job:
             deliveries.append(Delivery.of(Parcel(ALERT, "", "slack"), "failed", str(error)))
         deliveries += publish_milestone(agent, self.targets, collect=self.collect)
         deliveries[:0] = send_owed(agent, self.targets, at_once=self.at_once)
+
+    def _export(self, period_key: str) -> None:
+        from metrics_agent.jobs.exporting import export_after_job
+
+        delivery, warnings = export_after_job(self.agent, self.name, period_key)
+        self.result.deliveries.append(delivery)
+        self.result.warnings += warnings
 
     def _beat(self) -> None:
         """Not while a message is held up: the monitor is then the only way left to tell anyone."""

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 
 from collectors.beads.workspace import REFRESH_HINT
 from metrics_agent.collection.log import SLOT_GRACE, Attempt, CollectionLog
-from metrics_agent.collection.sources import OF_A_REPOSITORY, SOURCES, Source, TelemetrySource
+from metrics_agent.collection.sources import FLEET, OF_A_REPOSITORY, SOURCES, Source, TelemetrySource
 from metrics_agent.config.loading import Config
+from metrics_agent.fleet.machines import describe_stale, machines
 from metrics_agent.periods import DAY, HOUR, WEEK, Times, Window
 from metrics_agent.warehouse.session import Session
 from reports import words
-from reports.model import SourceStatus
+from reports.model import Machine, SourceStatus
 
 # With --no-collect, a source that nobody has read for this long is stale, however live it was.
 UNCOLLECTED_LIMIT = DAY + 2 * HOUR
@@ -34,8 +35,10 @@ def source_statuses(
             return _joint_status(source.name, parts, window or Window(instant, instant))
         if not source.is_on(config):
             return SourceStatus(name=source.name, state="off")
-        log = CollectionLog(session, config.repo.key, source.name)
-        return _status(log, config, instant, times, source)
+        status = _status(CollectionLog(session, config.repo.key, source.name), config, instant, times, source)
+        if source is FLEET and status.collected_at:
+            _add_machines(status, machines(session, config, instant, times.now), instant, times.now)
+        return status
 
     return [status_in(config, source) for source in sources]
 
@@ -77,6 +80,18 @@ def _joint_status(name: str, parts: dict[str, SourceStatus], window: Window) -> 
         problems=[f"{repo}: {problem}" for repo, part in on.items() for problem in part.problems],
         detail=" ".join(sentences) or f"Read from {origin}.",
     )
+
+
+def _add_machines(status: SourceStatus, known: list[Machine], instant: datetime, now: datetime) -> None:
+    """Figures go on while any machine exports. One that is stale makes them a lower bound, and the source stale."""
+    newest = max((machine.exported_at for machine in known if machine.state != "retired"), default=None)
+    if newest and instant - newest > FRESH_ENOUGH:
+        status.as_of = min(newest, status.as_of or newest)
+    if stale := [machine for machine in known if machine.state == "stale"]:
+        if status.state == "ok":
+            status.state, status.detail = "stale", describe_stale(stale, now)
+        else:
+            status.detail = f"{status.detail} {describe_stale(stale, now)}"
 
 
 def _is_asked_by_window(source: Source | TelemetrySource) -> bool:

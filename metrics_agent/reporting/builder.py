@@ -6,6 +6,7 @@ from metrics_agent.anomalies.search import AnomalySearch
 from metrics_agent.collection.sources import RUNTIME, SESSION_SOURCES
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
+from metrics_agent.fleet.machines import machines
 from metrics_agent.metrics.figures import Figures, gather, gather_jointly
 from metrics_agent.metrics.freshness import FRESH_ENOUGH
 from metrics_agent.metrics.together import only
@@ -96,6 +97,7 @@ class ReportBuilder:
             summary=summarise(figures, changes, telemetry, config.zone),
             sources=list(figures.sources.values()),
             repositories=repository_rows(figures, alerts, spent.by_repository),
+            machines=machines(self.session, config, period.instant, self.times.now),
             swarm=swarm_counts(figures),
             tasks=named_tasks(figures),
             agents=figures.outcomes.agents,

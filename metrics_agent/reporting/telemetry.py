@@ -36,7 +36,12 @@ def telemetry_section(view: TelemetryView, period: Period) -> Telemetry | None:
     )
     section.calls_without_folder = (usage.totals.calls or 0) - sum(row["calls"] for row in by_folder)
     section.spend_all_before = _spend(view.usage(window.previous(view.config.zone)).totals)
-    if all(covers_all(source, window) for source in view.sources if source.collected_at):
+    # A source that is stale without a date has lost one of its machines.
+    if all(
+        covers_all(source, window) and (source.as_of or source.state == "ok")
+        for source in view.sources
+        if source.collected_at
+    ):
         section.spend_change = percent_change(section.spend_all.cost_usd, section.spend_all_before.cost_usd)
     section.days = [DaySpend(date=day.date, cost_usd=day.cost_usd) for day in usage.days]
     section.models = [ModelSpend(model=model.model, spend=_spend(model)) for model in usage.models[:MAX_MODELS]]

@@ -63,10 +63,10 @@ def show_agent(
     collect: bool = True,
 ) -> Analysis:
     """The window, a week unless given, and the profile apply to its metrics and sessions."""
-    config = agent.config
-    requested_window(agent.now(), config.zone, WEEK, days, since, until)
+    requested_window(agent.now(), agent.config.zone, WEEK, days, since, until)
     if collect:
         _collect(agent)
+    config = agent.config
     with agent.warehouse.read() as session:
         times = agent.times()
         window = requested_window(times.now, config.zone, WEEK, days, since, until)

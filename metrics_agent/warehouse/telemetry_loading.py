@@ -14,11 +14,9 @@ from metrics_agent.warehouse.session import Session, script
 # would otherwise keep a block of its own for ever.
 _NO_MERGING = "SET max_vacuum_tasks = 0"
 _BULK_ROWS = 20_000
-# For each stream of calls: its table, its id column, and what tells a call from others of its session and time.
-_CALL_STREAMS = {
-    "hermes_llm_calls": ("model_calls", "call_id", "input_tokens, output_tokens"),
-    "hermes_tool_calls": ("tool_calls", "tool_call_id", "tool"),
-}
+_CALL_STREAMS = {"hermes_llm_calls": "model_calls", "hermes_tool_calls": "tool_calls"}
+# Each table's id column, and what tells a call from others of its session and time.
+_CALL_COLUMNS = {"model_calls": ("call_id", "input_tokens, output_tokens"), "tool_calls": ("tool_call_id", "tool")}
 
 
 class TelemetryLoader:
@@ -64,15 +62,18 @@ class TelemetryLoader:
                 raise StreamFailed(str(error)) from error
             skipped = [row_id for (row_id,) in result.fetchall()] if stream.table in _CALL_STREAMS else []
             connection.unregister("incoming")
-        if stream.table in _CALL_STREAMS and self.session.value("SELECT count(*) FROM arrivals") >= _BULK_ROWS:
+        if stream.table not in _CALL_STREAMS:
+            return 0, skipped
+        if self.session.value("SELECT count(*) FROM arrivals") >= _BULK_ROWS:
             self.session.configure(_NO_MERGING)
-        return self._add_calls(stream) if stream.table in _CALL_STREAMS else 0, skipped
+        return self.add_calls(_CALL_STREAMS[stream.table], may_repeat=stream.may_repeat), skipped
 
-    def _add_calls(self, stream: Stream) -> int:
-        table, id_column, content = _CALL_STREAMS[stream.table]
+    def add_calls(self, table: str, *, may_repeat: bool) -> int:
+        """Those of `arrivals`, a view of `staged`, that are new."""
+        id_column, content = _CALL_COLUMNS[table]
         stored = f"{table} WHERE source = $source AND called_at >= $first_at"
         first_at = self.session.value("SELECT min(called_at) FROM staged")
-        if stream.may_repeat:
+        if may_repeat:
             # Equal rows can be different calls, so it is the surplus over what is stored that is new.
             same = f"session_id, called_at, {content}"
             new = f"""SELECT arrivals.* FROM arrivals
@@ -86,7 +87,9 @@ class TelemetryLoader:
             has_repeats = self.session.value(f"SELECT count(*) FROM ({repeated})", **self.parameters, first_at=first_at)
             new = f"FROM arrivals WHERE {id_column} NOT IN ({repeated})" if has_repeats else "FROM arrivals"
         self.session.execute(
-            "INSERT INTO changed_sessions SELECT DISTINCT $runtime, session_id FROM arrivals", **self.parameters
+            f"INSERT INTO changed_sessions SELECT DISTINCT $runtime, session_id FROM ({new})",
+            **self.parameters,
+            first_at=first_at,
         )
         added = self.session.value(
             f"INSERT INTO {table} BY NAME SELECT $runtime AS runtime, $source AS source, * FROM ({new})",

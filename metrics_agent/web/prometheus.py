@@ -6,12 +6,14 @@ from typing import get_args
 from msgspec import structs
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from reports.model import Report, Status
+from reports.model import Report, Status, Swarm
 
 Sample = tuple[str, dict[str, str], float | None]
 _HELP = {
     "status": "1 for the swarm's present verdict",
     "tasks": "Tasks by state",
+    "repository_tasks": "Tasks by state in each of several repositories",
+    "machine_exported_timestamp_seconds": "When each other machine last exported",
     "active_agents": "Distinct assignees of active tasks",
     "tasks_closed_last_24h": "Tasks by how they ended",
     "prs_last_24h": "Pull requests created and merged",
@@ -39,9 +41,15 @@ def exposition(report: Report) -> bytes:
 def _samples(report: Report) -> Iterator[Sample]:
     swarm, throughput = report.swarm, report.throughput
     yield from (("status", {"status": status}, status == report.status) for status in get_args(Status))
-    for state in ("active", "pending", "blocked", "stalled"):
-        yield "tasks", {"state": state}, getattr(swarm, f"{state}_tasks")
-    yield "tasks", {"state": "waiting_for_human"}, swarm.waiting_for_human
+    yield from _task_counts("tasks", {}, swarm)
+    for row in report.repositories:
+        yield from _task_counts("repository_tasks", {"name": row.name}, row.swarm)
+    for machine in (machine for machine in report.machines if machine.state != "retired"):
+        yield (
+            "machine_exported_timestamp_seconds",
+            {"id": machine.id, "name": machine.name},
+            machine.exported_at.timestamp(),
+        )
     yield "active_agents", {}, swarm.active_agents
     for outcome in ("completed", "dropped", "failed"):
         yield "tasks_closed_last_24h", {"outcome": outcome}, getattr(throughput, f"tasks_{outcome}")
@@ -71,3 +79,9 @@ def _samples(report: Report) -> Iterator[Sample]:
                 "projected": budget.projected_total_usd,
             }
             yield from (("budget_usd", about | {"figure": name}, usd) for name, usd in figures.items())
+
+
+def _task_counts(name: str, labels: dict[str, str], swarm: Swarm) -> Iterator[Sample]:
+    for state in ("active", "pending", "blocked", "stalled"):
+        yield name, labels | {"state": state}, getattr(swarm, f"{state}_tasks")
+    yield name, labels | {"state": "waiting_for_human"}, swarm.waiting_for_human

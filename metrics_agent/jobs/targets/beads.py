@@ -41,11 +41,12 @@ class BeadsIssueTarget:
 def beads_target(agent: Agent) -> Target | Unavailable:
     config = agent.config
     workspace = beads_workspace(config)
+    first = config.parts[0].repo
     if not config.settings.beads.use_bd or not workspace.has_bd():
         why = "bd is not on the PATH" if config.settings.beads.use_bd else "use_bd is off"
         return Unavailable("beads", f"{why}, so the report is not stored as a task")
     with agent.warehouse.read() as session:
-        last_read = CollectionLog(session, config.repo.key, "beads").last_success()
-    if last_read is None or last_read.origin != LIVE_ORIGIN:
+        last_read = CollectionLog(session, first.key, "beads").last_success()
+    if first.is_elsewhere or last_read is None or last_read.origin != LIVE_ORIGIN:
         return Unavailable("beads", "bd has no working database here, so the report is not stored as a task")
     return BeadsIssueTarget(workspace, config)

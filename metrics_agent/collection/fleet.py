@@ -1,0 +1,187 @@
+"""Collects the fleet source: each other machine's export, as far as it has changed. One machine's fault is its own."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from collectors.base import SourceError
+from metrics_agent.collection.failures import as_source_error, storable
+from metrics_agent.collection.identity import settle_identities
+from metrics_agent.collection.log import Attempt, CollectionLog
+from metrics_agent.collection.sources import FLEET, OF_A_REPOSITORY
+from metrics_agent.config.loading import Config
+from metrics_agent.config.paths import expand, resolve
+from metrics_agent.fleet import telemetry_merge
+from metrics_agent.fleet.history_merge import HISTORY_TABLES, HistoryMerge
+from metrics_agent.fleet.identity import identity, stored_identity
+from metrics_agent.fleet.machines import machines, merged_manifests, record_merged
+from metrics_agent.fleet.manifest import Manifest
+from metrics_agent.fleet.reading import LocalCopy, fetch, machines_in, read_manifest
+from metrics_agent.fleet.repositories import Match, is_same_subject, match_repositories
+from metrics_agent.fleet.store import Store, is_address, open_store
+from metrics_agent.periods import HOUR, Clock
+from metrics_agent.warehouse import derived
+from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.session import Session
+from reports import words
+
+# These are read as wholes, so their files are kept here, and only those that changed are fetched.
+_KEPT_TABLES = (*HISTORY_TABLES, *telemetry_merge.WHOLE)
+_SERVICES = ("posthog", "stripe", "aws")
+_MAX_NAMED_FAILURES = 3
+
+
+class FleetImport:
+    """`config` is as it was loaded, without other machines' repositories."""
+
+    def __init__(self, config: Config, warehouse: Warehouse, clock: Clock) -> None:
+        self.config, self.warehouse, self.clock = config, warehouse, clock
+        self.cache = warehouse.folder / "fleet"
+        self.failures: list[str] = []
+        self.changes = 0
+        self.has_merged = False
+
+    def run(self) -> Attempt:
+        with self.warehouse.read() as session:
+            own, last = stored_identity(session), self._log(session).last_attempt()
+            merged = {manifest.machine: manifest for manifest in merged_manifests(session)}
+        found = {machine: each for machine, each in self._find().items() if not (own and own.id == machine)}
+        manifests = {machine: manifest for machine, (_, manifest) in found.items()}
+        is_recorded = last and last.outcome == "ok" and abs(self.clock() - last.collected_at) < HOUR / 2
+        if last and is_recorded and not self.failures and manifests == merged and last.cursor == self._cursor(merged):
+            last.changes = 0
+            return last
+        gone = [] if self.failures else [machine for machine in merged if machine not in found]
+        copies = []
+        for store, manifest in found.values():
+            with self._on_its_own(f"The export of {manifest.title}"):
+                copies.append(self._merge_telemetry(store, manifest, merged.get(manifest.machine)))
+        with self.warehouse.write() as session:
+            session.execute("DELETE FROM fleet_machines WHERE id IN $gone::VARCHAR[]", gone=gone)
+            settle_identities(session, self.config, self.clock())
+            identity(session, self.clock())
+            authors = self._authors(session)
+        # Newest first, since an older machine's history is put in front of what there is.
+        for copy in sorted(copies, key=lambda copy: copy.manifest.exported_at, reverse=True):
+            with self._on_its_own(f"The export of {copy.manifest.title}"), self.warehouse.write() as session:
+                self._merge_history(session, copy, authors)
+        with self.warehouse.write() as session:
+            derived.refresh(session, self.config.settings.prices)
+            return self._record(session)
+
+    def _find(self) -> dict[str, tuple[Store, Manifest]]:
+        """Of a machine that exports to two places, the newer."""
+        found: list[tuple[Store, Manifest]] = []
+        for written in FLEET.settings(self.config).paths:
+            folders = (
+                []
+                if is_address(written)
+                else [str(path) for path in expand(self.config.folder, written) if path.is_dir()]
+            )
+            stores = [open_store(place, self.config.folder) for place in folders or [written]]
+            with self._on_its_own(written):
+                listed = [(store, machine) for store in stores for machine in machines_in(store)]
+                if not listed:
+                    place = written if is_address(written) else resolve(self.config.folder, written)
+                    raise SourceError(
+                        f"There is no export at {place}. Check `sources.fleet.paths`, or run `metrics-agent export` there."
+                    )
+                for store, machine in listed:
+                    with self._on_its_own(store.place()):
+                        found += [(store, manifest) for manifest in [read_manifest(store, machine)] if manifest]
+        found.sort(key=lambda each: (each[1].machine, each[1].exported_at))
+        return {manifest.machine: (store, manifest) for store, manifest in found}
+
+    def _merge_telemetry(self, store: Store, manifest: Manifest, earlier: Manifest | None) -> LocalCopy:
+        """A transaction for each file, so that readers get their turn. Merging one again changes nothing."""
+        known = set(earlier.files if earlier else ())
+        copy = fetch(
+            store,
+            manifest,
+            self.cache,
+            lambda file: file.table in _KEPT_TABLES or (file.table in telemetry_merge.BY_MONTH and file not in known),
+        )
+        for file in (file for table in telemetry_merge.BY_MONTH for file in copy.files(table) if file not in known):
+            with self.warehouse.write() as session:
+                telemetry_merge.merge_month(session, copy, file, self.clock())
+            self.changes += 1
+        if copy.manifest != earlier:
+            with self.warehouse.write() as session:
+                for table in (table for table in telemetry_merge.WHOLE if not known.issuperset(copy.files(table))):
+                    telemetry_merge.merge_whole(session, copy, table)
+                record_merged(session, copy.manifest)
+            self.changes += sum(file.table in _KEPT_TABLES and file not in known for file in copy.manifest.files)
+        self.has_merged = True
+        return copy
+
+    def _authors(self, session: Session) -> list[tuple[Match, bool]]:
+        """Each match, and whether that machine reads the repository in our place: the same one until it goes quiet."""
+        now = self.clock()
+        known = {machine.id: machine for machine in machines(session, self.config, now, now)}
+
+        def rank(match: Match) -> tuple[bool, float, str]:
+            machine = known[match.machine]
+            is_quiet = machine.state != "ok"
+            return is_quiet, -machine.exported_at.timestamp() if is_quiet else 0, machine.id
+
+        matches = match_repositories(self.config, merged_manifests(session))
+        first = {match.ours.key: match for match in sorted(matches, key=rank, reverse=True)}
+        return [(match, match.ours.is_elsewhere and first[match.ours.key] is match) for match in matches]
+
+    def _merge_history(self, session: Session, copy: LocalCopy, authors: list[tuple[Match, bool]]) -> None:
+        manifest = copy.manifest
+        for match, continues in (each for each in authors if each[0].machine == manifest.machine):
+            history = HistoryMerge(session, copy, match.theirs.keys[0], match.ours.key)
+            history.merge(OF_A_REPOSITORY, continues=continues)
+            history.merge_folders(match.theirs)
+        if is_same_subject(self.config.repo, manifest):
+            history = HistoryMerge(session, copy, manifest.keys[0], self.config.repo.key)
+            history.merge(_SERVICES, continues=False)
+            history.merge_reports(before=identity(session, self.clock()).created_at)
+
+    def _record(self, session: Session) -> Attempt:
+        log, manifests = self._log(session), merged_manifests(session)
+        kept = {file.sha256 for manifest in manifests for file in manifest.files if file.table in _KEPT_TABLES}
+        for path in self.cache.glob("*"):
+            if path.name not in kept:
+                path.unlink()
+        attempt = Attempt(
+            source=FLEET.name,
+            collected_at=log.next_stamp(self.clock()),
+            outcome="ok",
+            origin=words.count(len(manifests), "other machine"),
+            live=True,
+            newest_at=max((manifest.exported_at for manifest in manifests), default=None),
+            changes=self.changes,
+            cursor=self._cursor({manifest.machine: manifest for manifest in manifests}),
+        )
+        if self.failures:
+            if self.has_merged:
+                log.add(attempt)  # what the other machines gave is there to be reported, as of now
+            attempt.collected_at, attempt.outcome = log.next_stamp(self.clock()), "failed"
+            more = len(self.failures) - _MAX_NAMED_FAILURES
+            attempt.message = " ".join(self.failures[:_MAX_NAMED_FAILURES]) + (f" And {more} more." if more > 0 else "")
+        log.add(attempt)
+        return attempt
+
+    def _cursor(self, manifests: dict[str, Manifest]) -> dict[str, list[str]]:
+        """A change of the configuration can bring in a repository from an export that has not changed."""
+        return {
+            "repos": sorted({match.ours.key for match in match_repositories(self.config, list(manifests.values()))})
+        }
+
+    @contextmanager
+    def _on_its_own(self, subject: str) -> Iterator[None]:
+        try:
+            with as_source_error(FLEET.name):
+                try:
+                    yield
+                except duckdb.Error as error:
+                    cause = str(error).splitlines()[0]
+                    raise SourceError(f"{subject} cannot be merged ({cause}). Delete it, and export again.") from error
+        except SourceError as error:
+            self.failures.append(storable(str(error)))
+
+    def _log(self, session: Session) -> CollectionLog:
+        return CollectionLog(session, self.config.repo.key, FLEET.name)

@@ -1,0 +1,1 @@
+"""Exports of the warehouse as Parquet, and what other machines make of them."""

@@ -1,0 +1,184 @@
+"""Writes the months that changed. They wait under other names until the manifest is written, which is the commit."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from collectors.base import SourceError
+from metrics_agent.config.loading import Config
+from metrics_agent.fleet.identity import Identity, identity, new_identity, take_identity
+from metrics_agent.fleet.manifest import (
+    NO_MONTH,
+    TABLES,
+    VIEWS,
+    DataFile,
+    ExportedRepository,
+    Manifest,
+    manifest_name,
+    pending_folder,
+    table_folder,
+)
+from metrics_agent.fleet.reading import read_manifest, sha256_of
+from metrics_agent.fleet.store import Store
+from metrics_agent.periods import Times
+from metrics_agent.warehouse import schema
+from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.locks import file_lock
+from metrics_agent.warehouse.session import Row, Session
+
+_TURN_TIMEOUT_SECONDS = 900
+# A repository that another configuration of this warehouse has read since then stays in the manifest.
+_STILL_READ = timedelta(days=7)
+
+
+class Exported(Struct):
+    to: str
+    machine: str
+    files: int
+    files_written: int
+    bytes_written: int
+    rows: dict[str, int]
+    warnings: list[str]
+
+
+def export(config: Config, warehouse: Warehouse, store: Store, times: Times, failing_sources: list[str]) -> Exported:
+    """A failure of the store is a `SourceError`, and leaves the export before it whole."""
+    with (
+        file_lock(warehouse.folder / "export.lock", timeout_seconds=_TURN_TIMEOUT_SECONDS),
+        tempfile.TemporaryDirectory() as drafts,
+    ):
+        machine, token, earlier, warnings = _begin(warehouse, store, times)
+        if earlier:
+            _publish_pending(store, earlier)
+        sizes = {
+            name: size
+            for table in TABLES | VIEWS
+            for name, size in store.sizes(table_folder(table, machine.id)).items()
+        }
+        intact = [file for file in (earlier.files if earlier else ()) if sizes.get(file.name(machine.id)) == file.size]
+        with warehouse.read() as session:
+            files = list(_write_changed(session, intact, Path(drafts)))
+            repositories = _repositories(session, config, earlier, times)
+        manifest = Manifest(
+            schema_version=schema.latest_version(),
+            machine=machine.id,
+            name=config.settings.export.name,
+            token=token,
+            created_at=machine.created_at,
+            exported_at=times.now,
+            keys=config.repo.keys,
+            repositories=repositories,
+            failing_sources=failing_sources,
+            files=files,
+        )
+        written = sorted(set(files) - set(intact), key=files.index)
+        _commit(store, manifest, written, Path(drafts))
+        for name in sizes.keys() - {file.name(machine.id) for file in files}:
+            store.delete(name)
+    rows = {table: sum(file.rows for file in files if file.table == table) for table in TABLES | VIEWS}
+    return Exported(
+        store.place(), machine.id, len(files), len(written), sum(file.size for file in written), rows, warnings
+    )
+
+
+def _begin(warehouse: Warehouse, store: Store, times: Times) -> tuple[Identity, str, Manifest | None, list[str]]:
+    token = os.urandom(8).hex()
+    with warehouse.write() as session:
+        machine = identity(session, times.now)
+        session.insert("exports", token=token, started_at=times.real)
+    earlier = read_manifest(store, machine.id)
+    with warehouse.read() as session:
+        if earlier is None or session.value("SELECT $token IN (SELECT token FROM exports)", token=earlier.token):
+            return machine, token, earlier, []
+    with warehouse.write() as session:
+        machine = take_identity(session, new_identity(times.now))
+    warning = (
+        f"A copy of this warehouse has exported as {earlier.machine} since. "
+        f"So that nothing of that is overwritten, this one is now {machine.id}."
+    )
+    return machine, token, None, [warning]
+
+
+def _write_changed(session: Session, intact: list[DataFile], folder: Path) -> Iterator[DataFile]:
+    known = {(file.table, file.month, file.fingerprint): file for file in intact}
+    for table, time in (TABLES | VIEWS).items():
+        moment = time or "NULL::TIMESTAMP"
+        months = session.rows(
+            f"""SELECT coalesce(strftime(min({moment}), '%Y-%m'), '{NO_MONTH}') AS month, count(*) AS rows,
+                    sum(hash(stored))::VARCHAR AS fingerprint, min({moment}) AS first, max({moment}) AS last
+                FROM {table} AS stored GROUP BY date_trunc('month', {moment}) ORDER BY month"""
+        )
+        for month in months:
+            yield known.get((table, month["month"], month["fingerprint"])) or _write(
+                session, table, moment, month, folder
+            )
+
+
+def _write(session: Session, table: str, moment: str, month: Row, folder: Path) -> DataFile:
+    draft = folder / "draft"
+    rows = f"{moment} BETWEEN $first AND $last" if month["first"] else f"{moment} IS NULL"
+    session.execute(
+        f"COPY (FROM {table} WHERE {rows}) TO $file (FORMAT parquet, COMPRESSION zstd)", file=str(draft), **month
+    )
+    file = DataFile(table, month["month"], month["rows"], month["fingerprint"], draft.stat().st_size, sha256_of(draft))
+    draft.replace(folder / file.sha256)
+    return file
+
+
+def _repositories(session: Session, config: Config, earlier: Manifest | None, times: Times) -> list[ExportedRepository]:
+    """Those whose tracker is read here."""
+    listed = [
+        ExportedRepository(
+            name=part.repo.name,
+            keys=part.repo.keys,
+            github=part.repo.github if part.settings.sources.github else None,
+            root=str(part.repo.root),
+            folder_in_checkout=part.repo.folder_in_checkout,
+            folders=part.repo.folders,
+        )
+        for part in config.parts
+        if not part.repo.is_elsewhere
+    ]
+    rows = session.rows(
+        """SELECT repo, max(collected_at) AS last_at FROM collections
+           WHERE source IN ('beads', 'github', 'knowledge') AND outcome <> 'off' GROUP BY repo"""
+    )
+    last_read = {row["repo"]: row["last_at"] for row in rows}
+    others = [
+        repo
+        for repo in (earlier.repositories if earlier else ())
+        if repo.keys[0] not in config.repo_keys
+        and repo.keys[0] in last_read
+        and times.real - last_read[repo.keys[0]] < _STILL_READ
+    ]
+    return [repo for repo in listed if repo.keys[0] in last_read] + others
+
+
+def _commit(store: Store, manifest: Manifest, written: list[DataFile], folder: Path) -> None:
+    try:
+        for file in written:
+            store.put(file.pending_name(manifest.machine), folder / file.sha256)
+    except SourceError:
+        with suppress(SourceError):  # a full disk must not stay full of these
+            for name in store.sizes(pending_folder(manifest.machine)):
+                store.delete(name)
+        raise
+    (folder / "manifest").write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+    store.put(manifest_name(manifest.machine), folder / "manifest")
+    _publish_pending(store, manifest)
+
+
+def _publish_pending(store: Store, manifest: Manifest) -> None:
+    """Also finishes an export that was cut off after its commit, and clears away one that was cut off before."""
+    targets = {file.pending_name(manifest.machine): file.name(manifest.machine) for file in manifest.files}
+    for name in store.sizes(pending_folder(manifest.machine)):
+        if name in targets:
+            store.move(name, targets[name])
+        else:
+            store.delete(name)

@@ -1,0 +1,69 @@
+"""The other machines whose exports have been merged, and whether they still export."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from metrics_agent.config.loading import Config
+from metrics_agent.fleet.identity import stored_identity
+from metrics_agent.fleet.manifest import Manifest
+from metrics_agent.periods import HOUR
+from metrics_agent.warehouse.session import Session
+from reports import words
+from reports.model import Machine
+
+_MOST_NAMED = 3
+
+
+def merged_manifests(session: Session) -> list[Manifest]:
+    rows = session.rows("SELECT manifest FROM fleet_machines ORDER BY id")
+    return [msgspec.json.decode(row["manifest"], type=Manifest) for row in rows]
+
+
+def record_merged(session: Session, manifest: Manifest) -> None:
+    session.execute("DELETE FROM fleet_machines WHERE id = $id", id=manifest.machine)
+    text = msgspec.json.encode(manifest).decode()
+    session.insert("fleet_machines", id=manifest.machine, exported_at=manifest.exported_at, manifest=text)
+
+
+def machines(session: Session, config: Config, instant: datetime, now: datetime) -> list[Machine]:
+    """A past period that a machine's export covers is not touched by its silence since."""
+    if (settings := config.settings.sources.fleet) is None:
+        return []
+    manifests, own = merged_manifests(session), stored_identity(session)
+    births = [(manifest.name, manifest.created_at) for manifest in manifests]
+    births += [(config.settings.export.name, own.created_at)] if own else []
+
+    def state(manifest: Manifest) -> Literal["ok", "stale", "retired"]:
+        # A machine that was set up anew under the same name has taken its place.
+        is_succeeded = any(name and name == manifest.name and born > manifest.exported_at for name, born in births)
+        if is_succeeded or {manifest.machine, manifest.name} & set(settings.retired):
+            return "retired"
+        is_quiet = manifest.exported_at < min(instant, now - settings.stale_after_hours * HOUR)
+        return "stale" if is_quiet or manifest.failing_sources else "ok"
+
+    return [
+        Machine(
+            id=manifest.machine,
+            name=manifest.title,
+            state=state(manifest),
+            exported_at=manifest.exported_at,
+            repositories=[repo.name for repo in manifest.repositories],
+            failing_sources=manifest.failing_sources,
+        )
+        for manifest in sorted(manifests, key=lambda manifest: (manifest.title, manifest.exported_at))
+    ]
+
+
+def describe_stale(stale: list[Machine], now: datetime) -> str:
+    sentences = [
+        f"{machine.name} could not read {words.listing(machine.failing_sources)} when it last exported, {age} ago."
+        if machine.failing_sources
+        else f"{machine.name} has not exported for {age}."
+        for machine in stale[:_MOST_NAMED]
+        for age in [words.hours(max((now - machine.exported_at) / HOUR, 0))]
+    ]
+    if len(stale) > _MOST_NAMED:
+        sentences.append(f"{words.count(len(stale) - _MOST_NAMED, 'more machine is', 'more machines are')} stale.")
+    return f"{' '.join(sentences)} Run `metrics-agent doctor` there, or list a machine that is gone under `sources.fleet.retired`."

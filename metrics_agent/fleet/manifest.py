@@ -1,0 +1,125 @@
+"""The format of an export: its tables, its files' names, and the manifest that says which files belong together."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from collectors.base import SourceError
+from metrics_agent.warehouse import schema
+
+FORMAT = 1
+MANIFESTS = "_machines/"
+# For a table without a time, and for rows without one.
+NO_MONTH = "none"
+# Each exported table, with the time that its files are cut by.
+TABLES: dict[str, str | None] = {
+    "collections": "collected_at",
+    "issue_versions": "seen_from",
+    "fact_versions": "seen_from",
+    "worktree_versions": "seen_from",
+    "sessions": "started_at",
+    "model_calls": "called_at",
+    "tool_calls": "called_at",
+    "session_events": "happened_at",
+    "session_facts": "started_at",
+    "hermes_increases": "booked_at",
+    "otel_spans": "started_at",
+    "skill_decisions": "decided_at",
+    "runtime_requests": "requested_at",
+    "pull_requests": "created_at",
+    "pull_request_ci": None,
+    "github_issues": "created_at",
+    "posthog_windows": "window_end",
+    "stripe_snapshots": "collected_at",
+    "stripe_mrr": "collected_at",
+    "stripe_subscriptions": None,
+    "aws_windows": "window_end",
+    "reports": "instant",
+    "outbox": "queued_at",
+    "job_runs": "started_at",
+    "milestones": None,
+    "alert_states": "changed_at",
+    "alert_notices": None,
+    "silences": None,
+    "agent_toggles": None,
+}
+# Exported for other engines' sake. They follow from the tables.
+VIEWS: dict[str, str | None] = {"issues": "created_at", "dependencies": None, "facts": None, "worktrees": None}
+
+# These become parts of paths, and a manifest comes from elsewhere.
+_Word = Annotated[str, Meta(pattern=r"^[a-z0-9_-]{1,64}\Z")]
+
+
+class DataFile(Struct, frozen=True):
+    table: _Word
+    month: _Word
+    rows: int
+    # Of its rows, in any order. A file is written again when this differs.
+    fingerprint: str
+    size: int
+    sha256: _Word
+
+    def name(self, machine: str) -> str:
+        return f"{table_folder(self.table, machine)}month={self.month}/data.parquet"
+
+    def pending_name(self, machine: str) -> str:
+        """Where it waits until the manifest names it. No pattern for the data matches it."""
+        return f"{pending_folder(machine)}{self.table}.{self.month}.{self.sha256}"
+
+
+class ExportedRepository(Struct, kw_only=True):
+    name: str
+    keys: Annotated[tuple[str, ...], Meta(min_length=1)]
+    # Only where its pull requests are collected.
+    github: str | None
+    root: str
+    folder_in_checkout: str
+    folders: tuple[str, ...]
+
+
+class Manifest(Struct, kw_only=True):
+    format: int = FORMAT
+    schema_version: int
+    machine: _Word
+    name: str | None
+    token: str
+    created_at: Annotated[datetime, Meta(tz=True)]
+    exported_at: Annotated[datetime, Meta(tz=True)]
+    # Those under which its reports and its web services' history are stored.
+    keys: tuple[str, ...]
+    repositories: list[ExportedRepository]
+    failing_sources: list[str]
+    files: list[DataFile]
+
+    @property
+    def title(self) -> str:
+        return self.name or self.machine
+
+
+class _Versions(Struct):
+    format: int
+    schema_version: int
+
+
+def table_folder(table: str, machine: str) -> str:
+    return f"{table}/machine={machine}/"
+
+
+def pending_folder(machine: str) -> str:
+    return f"_pending/{machine}/"
+
+
+def manifest_name(machine: str) -> str:
+    return f"{MANIFESTS}{machine}.json"
+
+
+def parse_manifest(content: bytes, place: str) -> Manifest:
+    try:
+        versions = msgspec.json.decode(content, type=_Versions)
+        if versions.format > FORMAT or versions.schema_version > schema.latest_version():
+            raise SourceError(f"{place} was written by a newer metrics-agent. Upgrade this one.")
+        return msgspec.json.decode(content, type=Manifest)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise SourceError(f"{place} is damaged ({error}). Delete it, and export again on that machine.") from error

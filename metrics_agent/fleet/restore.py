@@ -1,0 +1,68 @@
+"""Fills an empty warehouse from one machine's export, and makes it that machine again."""
+
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from collectors.base import SourceError
+from metrics_agent.config.loading import Config
+from metrics_agent.errors import ConfigError
+from metrics_agent.fleet.identity import Identity, take_identity
+from metrics_agent.fleet.manifest import TABLES, Manifest
+from metrics_agent.fleet.reading import fetch, machines_in, read_manifest
+from metrics_agent.fleet.store import Store
+from metrics_agent.warehouse import derived
+from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.session import Session
+
+
+class Restored(Struct):
+    warehouse: str
+    machine: str
+    exported_at: datetime
+    rows: dict[str, int]
+
+
+def restore(config: Config, warehouse: Warehouse, store: Store, machine: str | None) -> Restored:
+    """All of it, or nothing. A failure of the store is a `SourceError`."""
+    with warehouse.read() as session:
+        _require_empty(session, warehouse, store)
+    with tempfile.TemporaryDirectory() as folder:
+        copy = fetch(store, _choose(store, machine), Path(folder), lambda file: file.table in TABLES)
+        manifest, rows = copy.manifest, {}
+        with warehouse.write() as session:
+            _require_empty(session, warehouse, store)
+            for table in TABLES:
+                rows[table] = copy.load(session, table)
+                session.execute(f"INSERT INTO {table} FROM incoming")
+            take_identity(session, Identity(manifest.machine, manifest.created_at))
+            session.insert("exports", token=manifest.token, started_at=manifest.exported_at)
+            session.execute("DELETE FROM derivations")
+            derived.refresh(session, config.settings.prices)
+    return Restored(str(warehouse.path), manifest.machine, manifest.exported_at, rows)
+
+
+def _require_empty(session: Session, warehouse: Warehouse, store: Store) -> None:
+    if session.value("SELECT " + " OR ".join(f"EXISTS (FROM {table})" for table in TABLES)):
+        raise ConfigError(
+            f"{warehouse.path} is not empty. Move it away first. Or keep it, and merge the export's history into it "
+            f"by listing {store.place()} under `sources.fleet.paths`."
+        )
+
+
+def _choose(store: Store, wanted: str | None) -> Manifest:
+    machines = machines_in(store)
+    if not machines:
+        raise SourceError(f"There is no export at {store.place()}. Check the path.")
+    every = list(filter(None, (read_manifest(store, each) for each in ([wanted] if wanted in machines else machines))))
+    fitting = [manifest for manifest in every if wanted in (None, manifest.machine, manifest.name)]
+    if len(fitting) != 1:
+        choices = "; ".join(
+            f"{each.machine} ({', '.join(filter(None, [each.name, *(repo.name for repo in each.repositories)]))}, "
+            f"exported {each.exported_at:%Y-%m-%d %H:%M} UTC)"
+            for each in fitting or every
+        )
+        raise ConfigError(f"Say which machine to restore, with --machine: {choices}.")
+    return fitting[0]

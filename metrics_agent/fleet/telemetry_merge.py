@@ -1,0 +1,77 @@
+"""Merges another machine's telemetry, by the rules that make a call count once among one machine's files."""
+
+from datetime import datetime
+
+from collectors.telemetry import rows
+from metrics_agent.fleet.manifest import TABLES, DataFile
+from metrics_agent.fleet.queries import sql
+from metrics_agent.fleet.reading import LocalCopy
+from metrics_agent.warehouse.session import Session, script
+from metrics_agent.warehouse.telemetry_loading import TelemetryLoader
+
+# Sessions come first: of two copies of a call, the session that ended first keeps it.
+BY_MONTH = ("sessions", "model_calls", "tool_calls", "session_events", "otel_spans", "runtime_requests")
+# These are compared as wholes.
+WHOLE = ("hermes_increases", "skill_decisions")
+_ROW_TYPES = {
+    "sessions": rows.Session,
+    "model_calls": rows.ModelCall,
+    "tool_calls": rows.ToolCall,
+    "session_events": rows.SessionEvent,
+    "otel_spans": rows.Span,
+}
+# They are derived anew from `otel_spans` and `hermes_increases`.
+_DERIVED = {"model_calls": ("otel", "hermes_state")}
+_REPORTED_COST = "CASE WHEN cost_basis = 'reported' THEN cost_usd END"
+
+
+def merge_month(session: Session, copy: LocalCopy, file: DataFile, now: datetime) -> None:
+    table = file.table
+    copy.load(session, table, [file])
+    if table in ("otel_spans", "runtime_requests"):
+        _merge(session, table, "true")
+        return
+    for origin in session.rows("SELECT DISTINCT source, runtime FROM incoming"):
+        if origin["source"] in _DERIVED.get(table, ("otel",)):
+            continue
+        if origin["source"] == "hermes_telemetry" and table in ("model_calls", "tool_calls"):
+            _merge_numbered_calls(session, TelemetryLoader(session, **origin, collected_at=now), table)
+            continue
+        if origin["source"] == "hermes_telemetry":
+            session.execute(sql("drop_overtaken_runs"))
+        _merge(session, table, "source = $source", **origin)
+
+
+def merge_whole(session: Session, copy: LocalCopy, table: str) -> None:
+    copy.load(session, table)
+    session.run(sql(f"merge_{table}"), machine=copy.manifest.machine)
+    if table == "skill_decisions":
+        session.run(script("merge_skill_decisions"))
+
+
+def _merge(session: Session, table: str, condition: str, **origin: str) -> None:
+    """Most of a month that has grown is known already, and is left out first."""
+    fields = _ROW_TYPES[table].__struct_fields__ if table in _ROW_TYPES else ("*",)
+    columns = ", ".join(
+        f"({_REPORTED_COST})::DOUBLE AS {name}" if name == "reported_cost_usd" else name for name in fields
+    )
+    time = TABLES[table]
+    known = f"FROM {table} WHERE {condition} AND {time} BETWEEN (SELECT min({time}) FROM incoming) AND (SELECT max({time}) FROM incoming)"
+    new = f"SELECT {columns} FROM incoming WHERE {condition} EXCEPT SELECT {columns} {known}"
+    if session.value(f"CREATE OR REPLACE TEMP TABLE staged AS {new}", **origin):
+        session.run(script(f"merge_{table}"), **origin)
+        if table == "session_events":
+            session.execute("INSERT INTO changed_sessions SELECT DISTINCT $runtime, session_id FROM staged", **origin)
+
+
+def _merge_numbered_calls(session: Session, loader: TelemetryLoader, table: str) -> None:
+    """Their ids are one database's row numbers, so they are told apart by what they hold."""
+    unpriced = (
+        f"REPLACE ({_REPORTED_COST} AS cost_usd, CASE WHEN cost_basis = 'reported' THEN cost_basis END AS cost_basis)"
+    )
+    session.run(
+        f"""CREATE OR REPLACE TEMP TABLE staged AS
+            SELECT * EXCLUDE (runtime, source) {unpriced if table == "model_calls" else ""} FROM incoming WHERE source = 'hermes_telemetry';
+            CREATE OR REPLACE TEMP VIEW arrivals AS FROM staged"""
+    )
+    loader.add_calls(table, may_repeat=True)

@@ -14,6 +14,7 @@ NAMES = (
     "ledger",
     "console",
     "runtime",
+    "fleet",
     "unattended",
 )
 

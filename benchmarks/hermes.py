@@ -23,7 +23,7 @@ for table in ("runs", "llm_calls", "tool_calls"):
 
 
 def run() -> Iterator[Result]:
-    config, larger = _configured(100_000), _configured(400_000)
+    config, larger = configured(100_000), configured(400_000)
     bare = [sys.executable, "-c", BARE_READ, str(config.with_suffix(".db"))]
     collect, collect_larger = (
         [COMMAND, "collect", "hermes_telemetry", "--config", str(path)] for path in (config, larger)
@@ -43,7 +43,7 @@ def run() -> Iterator[Result]:
     yield from against("stats --days 90 --json, against import duckdb", ours, baseline, 2.5, megabytes=150)
 
 
-def _configured(runs: int) -> Path:
+def configured(runs: int) -> Path:
     config = CACHE / f"hermes-{runs}.yaml"
     if not config.exists():
         database = config.with_suffix(".db")

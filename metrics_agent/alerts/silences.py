@@ -66,7 +66,7 @@ def parse_duration(text: str) -> timedelta:
     parts = re.findall(_PART, written) if re.fullmatch(f"(?:{_PART})+", written) else []
     if not parts or any(unit not in _UNITS for _, unit in parts):
         raise ConfigError(f"--for: {text!r} is not a length of time. Write it like 30m, 12h, 2d or 1w.")
-    length = sum((float(amount) * _UNITS[unit] for amount, unit in parts), timedelta())
+    length = sum((min(float(amount) * _UNITS[unit], 2 * LONGEST) for amount, unit in parts), timedelta())
     if not timedelta() < length <= LONGEST:
         raise ConfigError(
             "--for must be above zero and at most a year. To turn a rule off for good, set its `enabled: false`."

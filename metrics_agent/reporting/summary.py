@@ -1,5 +1,6 @@
 """The report in one or two sentences, written from its figures."""
 
+from collections.abc import Callable
 from zoneinfo import ZoneInfo
 
 from metrics_agent.metrics.figures import Figures
@@ -44,16 +45,14 @@ def _without_tasks(figures: Figures) -> str:
     )
 
 
-def _left_out(figures: Figures) -> str:
-    """Of several repositories, those that no count of finished work includes."""
+def _left_out(figures: Figures, subject: str, is_known: Callable[[Figures], bool]) -> str:
+    """Names those of several repositories that the sentence before it does not count."""
     unknown = [
-        name
-        for name, part in figures.parts.items()
-        if part.sources["beads"].state != "off" and part.outcomes.throughput.tasks_completed is None
+        name for name, part in figures.parts.items() if part.sources["beads"].state != "off" and not is_known(part)
     ]
-    if not unknown or figures.outcomes.throughput.tasks_completed is None:
+    if not unknown or not is_known(figures):
         return ""
-    return f"What got done in {words.listing(unknown) if len(unknown) <= 3 else f'{len(unknown)} repositories'} is unknown."
+    return f"{subject} {words.listing(unknown) if len(unknown) <= 3 else f'{len(unknown)} repositories'} is unknown."
 
 
 def _done(figures: Figures, trends: Trends, zone: ZoneInfo) -> str:

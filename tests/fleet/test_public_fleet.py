@@ -16,7 +16,8 @@ def test_each_row_agrees_with_bd_though_two_trackers_share_ids(shop, tmp_path):
     shop.configure(repos=[f"../{folder}" for folder in folders], beads={"block_inheritance": "children"})
     report = shop.report(now="2026-12-25")
     ready = [
-        len(json.loads(shared(f"data/beads/{name}/oracle.json").read_text())["bd"]["ready_ids"]) for name in folders.values()
+        len(json.loads(shared(f"data/beads/{name}/oracle.json").read_text())["bd"]["ready_ids"])
+        for name in folders.values()
     ]
     assert ([row.swarm.pending_tasks for row in report.repositories], report.swarm.pending_tasks) == (ready, sum(ready))
 

@@ -117,6 +117,12 @@ def test_a_dormant_or_unreadable_repository_hides_no_other(shop, api):
     )
 
 
+def test_a_state_that_the_totals_leave_out_is_named(shop, api):
+    shop.track(issue("s-1", "blocked"))
+    api.track(issue("a-1", "blocked", updated_at=ago(1)))
+    assert shop.report(now=ago(2)).summary.endswith("1 task is blocked. The state of api is unknown.")
+
+
 def test_each_repository_has_its_own_alerts(shop, api):
     def alerts():
         shop.advance(hours=1)

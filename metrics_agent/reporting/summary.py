@@ -23,9 +23,13 @@ def summarise(figures: Figures, trends: Trends, telemetry: Telemetry | None, zon
             calls = words.count(telemetry.spend_all.calls or 0, "model call")
             return f"Agents finished {words.count(telemetry.sessions, 'session')} and made {calls}."
         return _without_tasks(figures)
-    return " ".join(
-        sentence for sentence in (_done(figures, trends, zone), _left_out(figures), _stuck(figures)) if sentence
+    sentences = (
+        _done(figures, trends, zone),
+        _left_out(figures, "What got done in", lambda part: part.outcomes.throughput.tasks_completed is not None),
+        _stuck(figures),
+        _left_out(figures, "The state of", lambda part: part.state is not None),
     )
+    return " ".join(filter(None, sentences))
 
 
 def _at_least(figures: Figures) -> str:

@@ -8,7 +8,7 @@ import pytest
 from metrics_agent.periods import DAY, HOUR, Period, Window
 from reports.model import Report
 from reports.rendering import Renderer
-from tests.services.test_stripe import cancelled
+from tests.services.stripe_helpers import cancelled
 from tests.support.github_server import GitHubServer, pull
 from tests.support.project import NOW, ago, closed, issue
 from tests.support.stripe_server import StripeServer

@@ -82,3 +82,7 @@ def test_no_text_is_a_negative_length_of_time(text):
     length, pause = or_none(parse_duration, text), retry_after({"Retry-After": text})
     assert length is None or timedelta() < length <= LONGEST
     assert pause is None or pause >= 0
+
+
+def test_a_length_beyond_any_date_is_refused():
+    assert or_none(parse_duration, "9999999w" * 20) is None

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: run setup test lint bench schema lock
+.PHONY: run setup test lint bench schema release lock
 
 # The sample swarm, or with REPO=path your own repository, to which nothing is written.
 run: $(VENV)/.run
@@ -31,6 +31,10 @@ bench: setup
 
 schema: setup
 	$(BIN)/python -c "import json, reports.model as m; print(json.dumps(m.json_schema(), indent=2))" > docs/report.schema.json
+
+# Stores what this version writes and offers, for the tests of every later one.
+release: setup
+	$(BIN)/python -m tests.compatibility.record
 
 # Pins the newest versions that pyproject.toml allows.
 lock:

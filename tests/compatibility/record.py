@@ -1,0 +1,100 @@
+"""`make release`: stores this version's sample data and interface, from the two YAML files in its folder."""
+
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from metrics_agent_runtime import Runtime
+
+import metrics_agent
+from metrics_agent.agent import Agent
+from metrics_agent.config.loading import load_config
+from metrics_agent.demo.runner import run_demo
+from metrics_agent.jobs import exporting
+from metrics_agent.jobs.run import Job
+from metrics_agent.reporting import watch
+from metrics_agent.roster.views import change_settings
+from tests.compatibility import samples, surface
+from tests.support.project import closed, issue, lines
+from tests.support.slack_server import SlackServer
+from tests.support.telemetry import HermesState, HermesTelemetry, codex_line, token_count
+
+# The warehouse keeps working folders, so the sample is made where its paths say nothing of anyone.
+WORKSHOP = Path("/tmp/metrics-agent-sample")
+_KEPT = ("state/warehouse.duckdb", "shop/.beads/metrics", "shop/.beads/issues.jsonl", samples.RUNTIME_STORE, "export")
+
+
+def record(release):
+    demo = run_demo(WORKSHOP, surface.NOW).agent
+    for name in samples.SETTINGS:
+        shutil.copy(release / name, WORKSHOP / "shop")
+    add_what_the_demo_lacks(demo.clock)
+    agent = Agent(load_config(WORKSHOP / "shop/metrics-agent.yaml"), clock=demo.clock)
+    agent.stand_ins = demo.stand_ins
+    with SlackServer() as slack:
+        os.environ["SLACK_WEBHOOK_URL"] = slack.webhook_url
+        Job(agent, "daily").run()
+        del os.environ["SLACK_WEBHOOK_URL"]
+    watch.silence(agent.warehouse, agent.config, agent.alerts(collect=False), "queue_depth", "2d", "A planned backlog")
+    change_settings(agent, "migration-agent", {"digest": "off"}, collect=False)
+    export(agent)
+    with tarfile.open(release / samples.STORED, "w:xz") as archive:
+        for name in _KEPT:
+            archive.add(
+                WORKSHOP / name,
+                name,
+                filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False),
+            )
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        config = samples.unpack(release, Path(folder))
+        offered = surface.declared(metrics_agent.open(config)) | surface.replied(config)
+    (release / samples.INTERFACE).write_text("".join(f"{line}\n" for line in sorted(offered)))
+
+
+def add_what_the_demo_lacks(clock):
+    runtime = Runtime(store=WORKSHOP / samples.RUNTIME_STORE, embeddings=None)
+    for request in ("Fix the failing test", "hello"):
+        turn = runtime.before_llm_call([{"role": "user", "content": request}], [], session_id="sample")
+        runtime.after_llm_call(turn, {"choices": [{"message": {"role": "assistant", "content": "Done."}}]})
+    runtime.close()
+    HermesTelemetry(WORKSHOP / "telemetry.db").run("plugin-run", tools=[("read", 1)], profile="coder")
+    HermesState(WORKSHOP / "state.db").session("state-run")
+    start = [
+        codex_line("session_meta", id="rollout", cwd="/workspace"),
+        codex_line("turn_context", turn_id="t", model="gpt-5.3-codex"),
+    ]
+    write("codex/sessions/rollout-1.jsonl", lines([*start, token_count((1000, 400, 50), (1000, 400, 50))]))
+    write("api/.beads/issues.jsonl", lines([closed("api-1", 6), issue("api-2")]))
+    write("api/metrics-agent.yaml", "state_dir: state\nrepos: [{path: ., name: api}]\nexport: {name: build-1}\n")
+    other = Agent(load_config(WORKSHOP / "api/metrics-agent.yaml"), clock=clock)
+    other.collect()
+    export(other)
+
+
+def write(name, text):
+    (WORKSHOP / name).parent.mkdir(parents=True, exist_ok=True)
+    (WORKSHOP / name).write_text(text)
+
+
+def export(agent):
+    exporting.export(agent, exporting.store_for(agent, str(WORKSHOP / "export"), "--to"))
+
+
+if __name__ == "__main__":
+    release = samples.FOLDER / metrics_agent.__version__
+    if (release / samples.STORED).exists():
+        sys.exit(
+            f"{release} is recorded already. Raise the version, and copy its two YAML files into a folder of that name."
+        )
+    WORKSHOP.mkdir()
+    try:
+        with tempfile.TemporaryDirectory() as home:
+            os.environ.clear()
+            os.environ.update(HOME=home, PATH=os.defpath, TZ="UTC", AWS_EC2_METADATA_DISABLED="true")
+            record(release)
+    finally:
+        shutil.rmtree(WORKSHOP)

@@ -1,0 +1,5 @@
+jobs:
+  collect: {cron: "0 * * * *"}
+  daily: {cron: "0 9 * * *", channel: "#dev-agents"}
+  weekly: {cron: "0 9 * * mon", enabled: true}
+milestones: {prs_merged: 10, epic_closed: true}

@@ -58,6 +58,9 @@ HOMES = {
     "Task": [f"{REPORT} A named task"],
     "Blocker": [f"{REPORT} A named task"],
     "Duration": ["metrics.md#terms Times cover"],
+    "RepositoryRow": ["fleet.md#several-repositories"],
+    "Machine": ["fleet.md#several-machines `machines[]`"],
+    "Cost": ["ledger.md#keys Each row of a list"],
     "Swarm": ["metrics.md#swarm"],
     "Throughput": ["metrics.md#throughput"],
     "AgentMetrics": ["metrics.md#agents"],
@@ -82,21 +85,6 @@ HOMES = {
     "ProductUsage": ["services/posthog.md#report-keys", "services/posthog.md#report-keys as a percentage of"],
     "Revenue": ["services/stripe.md#report-keys"],
     "Infrastructure": ["services/aws.md#report-keys"],
-}
-
-# What the manual still lacks. Entries only leave this list.
-GAPS = {
-    "Jobs.weekly",
-    "Report.stateWhenRun",
-    "StateWhenRun.needsYou",
-    *(f"BudgetState.{key}" for key in ("scope", "status", "window")),
-    *(f"CostlyFinding.{key}" for key in ("advice", "costUsd", "detail", "runtime", "severity", "smell")),
-    "ModelSpend.model",
-    "Tuning.requests",
-    "Ledger.unpricedCalls",
-    "UnitCost.costUsd",
-    "UnitCost.tokens",
-    "alerts.md: benchmarks.md#anomalies",
 }
 
 
@@ -125,7 +113,7 @@ def undefined_report_keys(pages):
 
 @pytest.mark.parametrize("check", [undefined_usage, undefined_settings, undefined_report_keys, broken_links])
 def test_the_manual_is_whole(check):
-    assert set(check(PAGES)) - GAPS == set()
+    assert check(PAGES) == []
 
 
 @pytest.mark.parametrize(

@@ -31,15 +31,15 @@ def collect(agent: Agent, sources: tuple[str, ...], as_json: bool) -> int:
     for attempt in attempts:
         display.warn_about_lines(attempt.problems, attempt.skipped + attempt.merged)
         if attempt.outcome == "failed":
-            warn(f"Error: {attempt.source} failed. {attempt.message}")
+            warn(f"Error: {attempt.title} failed. {attempt.message}")
         elif not as_json and attempt.outcome == "ok":
             counts = [words.count(attempt.changes, "change")]
             counts += [
                 f"{count} {what}" for count, what in ((attempt.skipped, "skipped"), (attempt.merged, "merged")) if count
             ]
-            say(f"{attempt.source}: {', '.join(counts)}, from {attempt.origin}")
-        elif not as_json:
-            say(f"{attempt.source}: not found here")
+            say(f"{attempt.title}: {', '.join(counts)}, from {attempt.origin}")
+        elif not (as_json or (attempt.repository and not sources)):
+            say(f"{attempt.title}: not found here")
     if as_json:
         print_json(
             {

@@ -26,6 +26,8 @@ COMMANDS = {
     "collect": "Update the warehouse.",
     "run": "Do one scheduled job now, and post its report.",
     "backfill": "Rebuild past JSON history.",
+    "export": "Write the warehouse as Parquet, to a folder or S3.",
+    "restore": "Rebuild a lost warehouse from its export.",
     "serve": "Run the schedule, the Slack bot and the console.",
     "mcp": "Serve read-only tools to an agent.",
     "completion": "Print the script for tab completion.",

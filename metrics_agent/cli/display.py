@@ -14,6 +14,7 @@ from reports.model import Report, SourceStatus
 
 if TYPE_CHECKING:
     from metrics_agent.analyses import Analysis
+    from metrics_agent.collection.log import Attempt
     from metrics_agent.jobs.delivery import Delivery
     from reports.rendering import Renderer
 
@@ -104,6 +105,14 @@ def warn_about(sources: Iterable[SourceStatus], *, already_shown: bool = False) 
             warn(f"Warning: {source.name} {'is stale' if source.state == 'stale' else 'failed'}. {source.detail}")
         if source.state != "failed":
             warn_about_lines(source.problems, source.skipped + source.merged)
+
+
+def warn_of_failures(attempts: Iterable["Attempt"]) -> bool:
+    """Returns whether there were any."""
+    failed = [attempt for attempt in attempts if attempt.outcome == "failed"]
+    for attempt in failed:
+        warn(f"Warning: {attempt.title} failed. {attempt.message}")
+    return bool(failed)
 
 
 def warn_about_lines(problems: list[str], total: int) -> None:

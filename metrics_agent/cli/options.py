@@ -27,6 +27,11 @@ def number_option(flag: str, bounds: tuple[int, int], **details: Any) -> Callabl
     return click.option(flag, cls=_Number, type=click.IntRange(*bounds), metavar="N", **details)
 
 
+def export_place_option(flag: str, meaning: str) -> Callable[[Command], Command]:
+    text = f"{meaning} [default: export.to in the configuration]"
+    return click.option(flag, "place", metavar="DIR_OR_S3_URL", shell_complete=offer_paths("dir"), help=text)
+
+
 def place_options(command: Command) -> Command:
     for option in (
         click.option("--now", metavar="ISO_TIME", help="Act as if it were this time; later events are left out."),

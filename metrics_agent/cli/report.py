@@ -61,4 +61,5 @@ def report(
     states = {source.state for source in result.sources}
     if "failed" not in states:
         return Exit.DONE
+    states.update(source.state for row in result.repositories for source in row.sources)
     return Exit.PARTIAL if states & {"ok", "stale"} else Exit.FAILED

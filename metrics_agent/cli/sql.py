@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from metrics_agent.agent import Agent
+from metrics_agent.cli import display
 from metrics_agent.cli.help import examples
 from metrics_agent.cli.options import (
     collect_option,
@@ -59,9 +60,7 @@ def sql(agent: Agent, query: str, output_format: str, limit: int | None, as_json
     output_format = "json" if as_json else output_format
     if limit is None:
         limit = _TABLE_ROWS if output_format == "table" else _FILE_ROWS
-    failed = [attempt for attempt in (agent.collect() if collect else []) if attempt.outcome == "failed"]
-    for attempt in failed:
-        warn(f"Warning: {attempt.source} failed. {attempt.message}")
+    has_failures = collect and display.warn_of_failures(agent.collect())
     with run_select(agent.warehouse, query) as result:
         names = [column[0] for column in result.description]
         rows = result.fetchmany(limit + 1) if limit else result.fetchall()
@@ -69,7 +68,7 @@ def sql(agent: Agent, query: str, output_format: str, limit: int | None, as_json
         rows.pop()
         warn(f"Warning: only the first {limit} rows are shown. Raise --limit, or give 0 for all.")
     {"table": _print_table, "csv": _print_csv, "json": _print_json}[output_format](names, rows)
-    return Exit.PARTIAL if failed else Exit.DONE
+    return Exit.PARTIAL if has_failures else Exit.DONE
 
 
 def _print_json(names: list[str], rows: Rows) -> None:

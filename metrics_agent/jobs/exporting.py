@@ -1,5 +1,8 @@
 """`export` and `restore` for every surface, and the export that follows each job."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from collectors.base import SourceError
@@ -9,6 +12,8 @@ from metrics_agent.config.loading import CONFIG_NAME
 from metrics_agent.errors import ConfigError, MetricsError
 from metrics_agent.fleet import export as exporting
 from metrics_agent.fleet import restore as restoring
+from metrics_agent.fleet.identity import stored_identity
+from metrics_agent.fleet.reading import machines_in, read_manifest
 from metrics_agent.fleet.store import Store, open_store
 from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.metrics.freshness import source_statuses
@@ -25,17 +30,22 @@ def export(agent: Agent, store: Store) -> exporting.Exported:
                 f"Nothing has been collected for {config.repo.name}, so there is nothing to export. `metrics-agent doctor` says why."
             )
     failing = [source.name for source in statuses if source.state in ("failed", "stale") and source.name != FLEET.name]
-    try:
+    with _as_own_failure():
         return exporting.export(config, agent.warehouse, store, agent.times(), failing)
-    except SourceError as error:
-        raise MetricsError(str(error)) from error
 
 
 def restore(agent: Agent, store: Store, machine: str | None) -> restoring.Restored:
-    try:
+    with _as_own_failure():
         return restoring.restore(agent.config, agent.warehouse, store, machine)
-    except SourceError as error:
-        raise MetricsError(str(error)) from error
+
+
+def last_export(agent: Agent, store: Store) -> datetime | None:
+    with agent.warehouse.read() as session:
+        own = stored_identity(session)
+    with _as_own_failure():
+        listed = machines_in(store)
+        manifest = read_manifest(store, own.id) if own and own.id in listed else None
+    return manifest.exported_at if manifest else None
 
 
 def export_after_job(agent: Agent, period: str, period_key: str) -> tuple[Delivery, list[str]]:
@@ -53,3 +63,11 @@ def store_for(agent: Agent, given: str | None, option: str) -> Store:
     if given is None and (configured := agent.config.settings.export.to):
         return open_store(configured, agent.config.folder)
     raise ConfigError(f"Give {option} with a folder or s3://BUCKET/PREFIX, or set `export.to` in {CONFIG_NAME}.")
+
+
+@contextmanager
+def _as_own_failure() -> Iterator[None]:
+    try:
+        yield
+    except SourceError as error:
+        raise MetricsError(str(error)) from error

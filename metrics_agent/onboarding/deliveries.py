@@ -1,6 +1,7 @@
 """`doctor`'s checks of the places that reports go to. They post nothing."""
 
 import os
+from collections.abc import Iterator
 
 from collectors.beads.collector import LIVE_ORIGIN
 from metrics_agent.agent import Agent
@@ -13,7 +14,13 @@ from reports.model import Report
 
 
 def delivery_checks(agent: Agent, report: Report) -> list[Check]:
-    return [_history(agent), _report_issue(agent, report), _slack(agent.config), slack_bot_check(agent)]
+    return [
+        _history(agent),
+        _report_issue(agent, report),
+        _slack(agent.config),
+        slack_bot_check(agent),
+        *_export(agent),
+    ]
 
 
 def _history(agent: Agent) -> Check:
@@ -29,9 +36,25 @@ def _history(agent: Agent) -> Check:
 def _report_issue(agent: Agent, report: Report) -> Check:
     if not agent.config.settings.beads.report_issue:
         return Check("report issue", "off", "beads.report_issue is false.")
-    if report.source("beads").origin == LIVE_ORIGIN:
+    sources = report.repositories[0].sources if report.repositories else report.sources
+    if any(source.origin == LIVE_ORIGIN for source in sources) and not agent.config.parts[0].repo.is_elsewhere:
         return Check("report issue", "ok", "bd works here, so the weekly report is stored as a closed task.")
     return Check("report issue", "off", "It needs a working bd.")
+
+
+def _export(agent: Agent) -> Iterator[Check]:
+    if not agent.config.settings.export.to:
+        return
+    from metrics_agent.jobs.exporting import last_export, store_for
+
+    try:
+        store = store_for(agent, None, "--to")
+        last = last_export(agent, store)
+    except MetricsError as error:
+        yield Check("export", "failed", redact(str(error)))
+    else:
+        when = f"The last was on {last.astimezone(agent.config.zone):%Y-%m-%d %H:%M}" if last else "None has yet"
+        yield Check("export", "ok", f"Each job exports to {store.place()}. {when}.")
 
 
 def _slack(config: Config) -> Check:

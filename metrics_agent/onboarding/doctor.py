@@ -24,11 +24,8 @@ NOT_LISTED = "Not found here, or not listed under `sources:`."
 
 def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
     config = agent.config
-    checks = [
-        Check(
-            "config", "ok", f"{config.file or 'No file, so the defaults apply'}; {config.repo.root}; {config.zone.key}"
-        )
-    ]
+    roots = ", ".join(str(part.repo.root) for part in config.parts if not part.repo.is_elsewhere) or "no checkout"
+    checks = [Check("config", "ok", f"{config.file or 'No file, so the defaults apply'}; {roots}; {config.zone.key}")]
     try:
         if collect:
             agent.collect_for(Need([Window.before(agent.now(), DAY)], is_fresh=True, reuses_windows=False))
@@ -50,7 +47,14 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
 
 def _sources(agent: Agent, report: Report) -> Iterator[Check]:
     unlisted = discover_telemetry()
-    for source in report.sources:
+    own = [
+        (f"{source.name} of {row.name}", source)
+        for row in report.repositories
+        for source in row.sources
+        if source.state != "off" or source.name == "beads"
+    ]
+    told = {source.name for _, source in own}
+    for name, source in own + [(source.name, source) for source in report.sources if source.name not in told]:
         if source.state == "off" and source.name in unlisted and not source.detail:
             source.detail = f"Found at {unlisted[source.name][0]}. List it under `sources:` to use it."
         state = (
@@ -62,7 +66,11 @@ def _sources(agent: Agent, report: Report) -> Iterator[Check]:
         detail = source.detail or NOT_LISTED
         if source.state == "ok" and source.newest_at:
             detail += f" Newest record: {source.newest_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M}."
-        yield Check(source.name, state, detail, tuple(source.problems))
+        yield Check(name, state, detail, tuple(source.problems))
+    for machine in report.machines:
+        exported = f"{machine.exported_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M}"
+        detail = f"{machine.state.capitalize()}. It last exported on {exported}, as {machine.id}."
+        yield Check(f"machine {machine.name}", "warning" if machine.state == "stale" else "ok", detail)
     if all(source.state != "failed" for source in report.sources):
         try:
             require_data(report, agent.config)

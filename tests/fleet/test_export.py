@@ -125,6 +125,7 @@ def test_each_job_exports_and_a_failure_is_told(site, bucket):
         ("export", "sent")
     ]
     assert json.loads(next(bucket.glob("_machines/*")).read_text())["repositories"][0]["name"] == "shop"
+    assert f"Each job exports to {bucket}. The last was on 2026-01-07 12:00." in site.cli("doctor", "--no-collect").out
     site.configure(export={"to": "metrics-agent.yaml"})
     reply = site.cli("run", "collect")
     assert (reply.code, "Not a directory. Check the path" in reply.err) == (3, True)

@@ -130,6 +130,14 @@ def test_an_agents_only_active_task_counts_in_a_folder_that_names_it(project, bo
     assert books.costs() == {"s-1": 1, "s-2": 2, "s-3": 1, "s-4": 1, "no_evidence": 5}
 
 
+def test_agents_of_one_name_are_told_apart_by_as_much_as_the_folder_gives(project, books):
+    holders = ("north/polecats/nux", "south/polecats/nux", "south/crew/nux", "big-nux")
+    project.track(*(issue(f"s-{n}", "hooked", started_at=ago(20), assignee=name) for n, name in enumerate(holders)))
+    for cwd in ("north/polecats/nux/src", "crew/nux", ".worktrees/a_Big_Nux_b", "polecats/nux", "nux", "big/nuxt"):
+        books.session(None, cwd=cwd)
+    assert books.costs() == {"s-0": 1, "s-2": 1, "s-3": 1, "no_evidence": 3}
+
+
 def test_a_subagent_keeps_the_task_that_its_parent_had_when_it_began(books):
     books.session(CLAIM_1, None, CLAIM_2, name="p", branch="s-12", minutes_apart=10)
     child = {"name": "p", "hours": 9.9, "minutes_apart": 10, "isSidechain": True}

@@ -23,25 +23,50 @@ steps AS (
 SELECT steps.assignee, from_at, CASE WHEN held = 1 THEN id END AS task_id
 FROM steps LEFT JOIN spans ON spans.number = steps.number::BIGINT;
 
+-- Every run of neighbouring parts. Joining on them is linear, where a search for each name in each folder is not.
+CREATE OR REPLACE TEMP MACRO runs_of(parts, joint) AS
+list_distinct(flatten([[array_to_string(parts[low:high], joint) FOR high IN range(low, len(parts) + 1)] FOR low IN range(1, len(parts) + 1)]));
+
 -- The assignee that a folder names: by role/name anywhere in it, by a part of its own, or in its worktree's name.
 CREATE OR REPLACE TEMP TABLE folder_assignees AS
-WITH assignees AS (
-    SELECT DISTINCT assignee, string_split(trim(assignee, '/'), '/') AS parts, parts[-1] AS name FROM assignments
+WITH assignees AS MATERIALIZED (
+    SELECT DISTINCT
+        assignee, string_split(trim(assignee, '/'), '/') AS parts, parts[-1] AS name, regexp_extract(name, '[\pL\pN]+$') AS word
+    FROM assignments
 ),
-words AS (
-    SELECT *, unnest(list_distinct(regexp_split_to_array(lower(folder), '[^\pL\pN]+'))) AS word FROM places WHERE is_inside
+names AS (
+    SELECT rank, key, name, word, min(assignee) AS assignee, count(*) AS bearers
+    FROM (
+        SELECT *, unnest([4, 3, 2, 1]) AS rank, unnest([
+            CASE WHEN len(parts) > 2 THEN array_to_string(parts, '/') END,
+            CASE WHEN len(parts) > 1 THEN array_to_string(parts[-2:], '/') END,
+            name,
+            as_words(name)[2:-2]
+        ]) AS key
+        FROM assignees
+    )
+    GROUP BY rank, key, name, word
+),
+near AS MATERIALIZED (
+    SELECT folder, own_part, worktree, list(word) AS words
+    FROM (SELECT *, unnest(list_distinct(regexp_split_to_array(lower(folder), '[^\pL\pN]+'))) AS word FROM places WHERE is_inside)
+    SEMI JOIN assignees USING (word)
+    GROUP BY folder, own_part, worktree
+),
+keys AS (
+    SELECT folder, words, unnest([4, 3]) AS rank, key
+    FROM (SELECT *, unnest(runs_of(string_split(lower(folder), '/')[2:], '/')) AS key FROM near)
+    UNION ALL
+    -- src/frontend is a part of the code, whatever an agent is called.
+    SELECT folder, words, 2, unnest(list_distinct(string_split(regexp_replace(own_part, '/(?:src|lib|apps?|packages|services|tests?)/.*', ''), '/')[2:]))
+    FROM near
+    UNION ALL
+    SELECT folder, words, 1, unnest(runs_of(worded, '-')) FROM (SELECT *, string_split(as_words(worktree), '-')[2:-2] AS worded FROM near)
 ),
 matches AS (
-    SELECT
-        folder, assignee,
-        CASE
-            WHEN len(parts) > 2 AND contains(lower(folder) || '/', '/' || array_to_string(parts, '/') || '/') THEN 4
-            WHEN len(parts) > 1 AND contains(lower(folder) || '/', '/' || array_to_string(parts[-2:], '/') || '/') THEN 3
-            -- src/frontend is a part of the code, whatever an agent is called.
-            WHEN contains(regexp_replace(own_part, '/(?:src|lib|apps?|packages|services|tests?)/.*', '') || '/', '/' || name || '/') THEN 2
-            WHEN contains(as_words(worktree), as_words(name)) THEN 1
-        END * 1000 + len(name) AS fit
-    FROM words JOIN assignees ON word = regexp_extract(name, '[\pL\pN]+$')
+    SELECT folder, assignee, bearers, rank * 1000 + len(name) AS fit
+    FROM keys JOIN names USING (rank, key)
+    WHERE list_contains(words, word)
     QUALIFY fit = max(fit) OVER (PARTITION BY folder)
 )
-SELECT folder, min(assignee) AS assignee FROM matches GROUP BY folder HAVING count(*) = 1
+SELECT folder, min(assignee) AS assignee FROM matches GROUP BY folder HAVING sum(bearers) = 1

@@ -59,6 +59,11 @@ def test_claims(books, steps, expected):
     assert books.costs() == expected
 
 
+def test_a_session_with_many_claims_is_cut_at_each(books):
+    books.session(*[CLAIM_1, CLOSE_1, None, CLAIM_2, None, CLOSE_2] * 12)
+    assert books.costs() == {"s-1": 24, "s-2": 36, "no_evidence": 12}
+
+
 def test_a_claim_reaches_into_the_window_and_now_leaves_out_later_calls(books):
     books.session(CLAIM_1, None, None, None, hours=35, minutes_apart=600)
     assert (books.costs("--days", 1), books.costs(now=ago(20))) == ({"s-1": 2}, {"s-1": 2})

@@ -64,6 +64,13 @@ def test_a_pull_request_gets_its_cost_with_no_task_or_with_several(project, book
     assert outcomes(found) == {"s-3": "abandoned"}
 
 
+def test_a_branch_that_is_used_for_many_pull_requests_is_cut_at_each(project, books, github):
+    project.list_source("claude_code", "claude")
+    github.pulls = [pull(n, 51 - n, merged=50.25 - n, headRefName="work") for n in range(1, 41)]
+    books.session(*[None] * 80, branch="work", hours=50, minutes_apart=30)
+    assert {pr["number"]: pr["cost_usd"] for pr in books.ledger()["prs"]} == dict.fromkeys(range(1, 41), 2)
+
+
 def test_an_epic_holds_each_descendant_once(project, books):
     epic = {"issue_type": "epic"}
     project.track(

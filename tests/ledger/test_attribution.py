@@ -46,6 +46,7 @@ def tracker(project):
         ),
         (["bd update s-9 s-1 --status in_progress"], {"s-1": 1}),
         (["gt hook s-1", None, "gt done", None], {"s-1": 3, "no_evidence": 1}),
+        (["gt done", CLAIM_1, "gt done", None, f"gt done && {CLAIM_2}", None], {"s-1": 2, "s-2": 2, "no_evidence": 2}),
         (["bd update s-1 s-2 --claim", None, CLOSE_1, None], {"ambiguous": 3, "s-2": 1}),
         ([CLAIM_1, "bd update s-m --claim", "bd update s-wisp-x --claim", "bd close s-wisp-x", None], {"s-1": 5}),
         ([{"branch": "s-1"}, None, CLAIM_2, CLOSE_2, None], {"s-1": 2, "s-2": 2}),

@@ -23,6 +23,10 @@ closes AS MATERIALIZED (
 ),
 
 -- `gt done` names no task, and closes whatever its session holds.
+unnamed_closes AS (
+    SELECT session, happened_at, position, called_at FROM closes WHERE lowered_id IS NULL
+),
+
 closed AS (
     SELECT claim, min(closed_at) + INTERVAL 1 MICROSECOND AS closed_at
     FROM (
@@ -30,9 +34,13 @@ closed AS (
         FROM made JOIN closes USING (lowered_id)
         WHERE (closes.happened_at, closes.position) > (made.happened_at, made.position) AND (is_here OR closes.session = made.session)
         UNION ALL
-        SELECT claim, closes.called_at
-        FROM made JOIN closes USING (session)
-        WHERE closes.lowered_id IS NULL AND (closes.happened_at, closes.position) > (made.happened_at, made.position)
+        SELECT claim, min(called_at) OVER (PARTITION BY session ORDER BY happened_at DESC, position DESC, claim NULLS LAST ROWS UNBOUNDED PRECEDING)
+        FROM (
+            SELECT session, happened_at, position, claim FROM made SEMI JOIN unnamed_closes USING (session)
+            UNION ALL BY NAME
+            FROM unnamed_closes
+        )
+        QUALIFY claim IS NOT NULL
     )
     GROUP BY claim
 )

@@ -154,6 +154,13 @@ def test_a_subagent_keeps_the_task_that_its_parent_had_when_it_began(books):
     assert books.costs("--since", ago(9.6)) == {"s-1": 1}
 
 
+@pytest.mark.parametrize(("close", "kept"), [(CLOSE_1, 3), ("gt done", 3), (CLOSE_2, 4)])
+def test_a_subagent_gives_up_its_parents_task_by_closing_it(books, close, kept):
+    books.session(CLAIM_1, name="p")
+    books.session(None, close, None, name="p", agentId="a", hours=9.9, isSidechain=True)
+    assert books.costs()["s-1"] == kept
+
+
 def test_codex_books_a_call_after_its_command_and_nested_subagents_inherit(project, books):
     def rollout(id, hours, *commands, parent=None):
         source = parent and {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}

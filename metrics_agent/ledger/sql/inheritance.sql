@@ -1,10 +1,10 @@
 -- A subagent runs where its parent does, so their shared branch is not its own evidence against the parent's claim.
-CREATE OR REPLACE TEMP MACRO inherits(own, parent) AS
+CREATE OR REPLACE TEMP MACRO inherits(own, parent, own_close) AS
 NOT own.is_claimed AND (
     own.evidence IN ('no_evidence', 'no_folder') AND parent.evidence NOT IN ('no_evidence', 'no_folder')
     OR own.evidence <> 'outside' AND parent.is_claimed AND own.place = parent.place
 )
-AND NOT coalesce(list_has_any(own.closed_tasks, [parent.task_id, '']), false)
+AND NOT coalesce(least(own_close.called_at, own.done_at) < own.first_at, false)
 AND NOT coalesce(parent.closed_at > parent.first_at AND own.first_at > parent.closed_at + getvariable('unseen_close_grace'), false);
 
 CREATE OR REPLACE TEMP TABLE inherited AS
@@ -12,18 +12,19 @@ WITH RECURSIVE of_family AS MATERIALIZED (
     FROM pieces WHERE child IS NOT NULL OR session IN (SELECT child FROM spawns)
 ),
 
-closed_before AS (
-    SELECT piece, list(coalesce(task_id, CASE WHEN lowered_id IS NULL THEN '' END)) AS closed_tasks
-    FROM of_family JOIN marks USING (session)
-    WHERE kind = 'close' AND called_at < first_at
-    GROUP BY piece
+-- A close that names no task has '' for one.
+first_closes AS MATERIALIZED (
+    SELECT session, coalesce(task_id, CASE WHEN lowered_id IS NULL THEN '' END) AS task_id, min(called_at) AS called_at
+    FROM marks SEMI JOIN of_family USING (session)
+    WHERE kind = 'close'
+    GROUP BY ALL
 ),
 
 own AS MATERIALIZED (
-    SELECT session, child, first_at, own_evidence.*, closed_tasks, closed_at
+    SELECT session, child, first_at, own_evidence.*, done_at, closed_at
     FROM of_family
     JOIN own_evidence USING (piece)
-    LEFT JOIN closed_before USING (piece)
+    LEFT JOIN (SELECT session, called_at AS done_at FROM first_closes WHERE task_id = '') USING (session)
     LEFT JOIN ledger_tasks ON id = task_id
 ),
 
@@ -33,10 +34,11 @@ handed_down AS (
     FROM own WHERE child IS NOT NULL AND session NOT IN (SELECT child FROM spawns)
     UNION ALL
     SELECT own.child, own.first_at, own.place, unnest(CASE
-        WHEN inherits(own, parent) THEN (parent.evidence, parent.task_id, parent.pr_number, parent.is_claimed, parent.closed_at)
+        WHEN inherits(own, parent, own_close) THEN (parent.evidence, parent.task_id, parent.pr_number, parent.is_claimed, parent.closed_at)
         ELSE (own.evidence, own.task_id, own.pr_number, own.is_claimed, own.closed_at)
     END::STRUCT(evidence VARCHAR, task_id VARCHAR, pr_number BIGINT, is_claimed BOOLEAN, closed_at TIMESTAMP))
     FROM handed_down AS parent JOIN own ON own.session = parent.child
+    LEFT JOIN first_closes AS own_close ON own_close.session = own.session AND own_close.task_id = parent.task_id
     WHERE own.child IS NOT NULL
 )
 
@@ -44,4 +46,5 @@ SELECT
     own.piece, parent.task_id, coalesce(parent.pr_number, own.pr_number) AS pr_number,
     CASE WHEN parent.task_id IS NOT NULL OR parent.evidence = 'pr' THEN 'parent' ELSE parent.evidence END AS evidence
 FROM own JOIN handed_down AS parent ON parent.child = own.session
-WHERE own.child IS NULL AND inherits(own, parent)
+LEFT JOIN first_closes AS own_close ON own_close.session = own.session AND own_close.task_id = parent.task_id
+WHERE own.child IS NULL AND inherits(own, parent, own_close)

@@ -1,7 +1,6 @@
 """Agents and models: what each spent, and what a shipped task costs with it."""
 
 import math
-from itertools import permutations
 from statistics import NormalDist
 from typing import Literal
 
@@ -43,16 +42,21 @@ def _compare(kind: Kind, rows: list[Row]) -> Comparison | None:
         for row in rows
         if row["shipped"] >= MIN_SHIPPED_TO_COMPARE and row["led_cost_usd"] and not row["led_unpriced_calls"]
     ]
-    found = []
-    for cheaper, dearer in permutations(able, 2):
-        ratio = _per_shipped(dearer) / _per_shipped(cheaper)
-        error = math.sqrt(_log_variance(cheaper) + _log_variance(dearer))
-        needed = NormalDist().inv_cdf(1 - _FALSE_VERDICT_RISK / (len(able) * (len(able) - 1)))
-        # Student's correction, to first order: the variances come from the same few tasks.
-        needed += (needed**3 + needed) / (4 * (min(cheaper["shipped"], dearer["shipped"]) - 1))
-        if ratio >= _SMALLEST_RATIO and math.log(ratio) > needed * error:
-            found.append(Comparison(kind=kind, cheaper=cheaper["name"], dearer=dearer["name"], ratio=round(ratio, 2)))
-    return max(found, key=lambda comparison: comparison.ratio, default=None)
+    if len(able) < 2:
+        return None
+    normal = NormalDist().inv_cdf(1 - _FALSE_VERDICT_RISK / (len(able) * (len(able) - 1)))
+    ranked = sorted(((_per_shipped(row), _log_variance(row), row) for row in able), key=lambda each: each[0])
+    widest, least = None, _SMALLEST_RATIO
+    for low, low_variance, cheaper in ranked:
+        for high, high_variance, dearer in reversed(ranked):
+            if (ratio := high / low) < least:
+                break
+            # Student's correction, to first order: the variances come from the same few tasks.
+            needed = normal + (normal**3 + normal) / (4 * (min(cheaper["shipped"], dearer["shipped"]) - 1))
+            if math.log(ratio) > needed * math.sqrt(low_variance + high_variance):
+                widest = Comparison(kind=kind, cheaper=cheaper["name"], dearer=dearer["name"], ratio=round(ratio, 2))
+                least = math.nextafter(ratio, math.inf)
+    return widest
 
 
 def _per_shipped(row: Row) -> float:

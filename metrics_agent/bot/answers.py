@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from collectors.secrets import redact
 from metrics_agent import analyses
 from metrics_agent.agent import Agent
 from metrics_agent.periods import PeriodKind
 from metrics_agent.roster import views
-from metrics_agent.secrets import redact
 from reports import markdown, slack_blocks
 from reports.rendering import Renderer
 from reports.slack_blocks import Message

@@ -1,9 +1,9 @@
 """Tries the bot's tokens and scopes for `doctor`. It opens no socket, which would take events from `serve`."""
 
+from collectors.secrets import secret
 from metrics_agent.bot.api import SlackApi, SlackError
 from metrics_agent.bot.channels import Channels
 from metrics_agent.config.model import SlackSettings
-from metrics_agent.secrets import secret
 
 SCOPES = frozenset({"app_mentions:read", "chat:write", "commands"})
 SCOPES_FOR_NAMES = frozenset({"channels:read", "groups:read"})

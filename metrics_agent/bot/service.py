@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from collectors.secrets import secret
 from metrics_agent.agent import Agent
 from metrics_agent.bot.api import SlackApi
 from metrics_agent.bot.channels import Channels
@@ -15,7 +16,6 @@ from metrics_agent.bot.replies import Replies
 from metrics_agent.bot.requests import understand
 from metrics_agent.bot.seen import Seen
 from metrics_agent.bot.worker import Worker
-from metrics_agent.secrets import secret
 from reports.delivery.slack import SlackBot
 
 logger = logging.getLogger(__name__)

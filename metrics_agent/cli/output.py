@@ -19,7 +19,7 @@ class Exit(IntEnum):
 
 def printable(text: str) -> str:
     """Messages quote ids and file names from outside, which a terminal must not obey."""
-    from metrics_agent.secrets import redact  # it needs `collectors`, which must wait for `import_own_packages`
+    from collectors.secrets import redact  # it needs `collectors`, which must wait for `import_own_packages`
 
     return _TERMINAL_CONTROLS.sub(" ", redact(text))
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from collectors.base import SourceError, SourceOff
+from collectors.secrets import redact
 from metrics_agent.errors import MetricsError
-from metrics_agent.secrets import redact
 
 
 @contextmanager

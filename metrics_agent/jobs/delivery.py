@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from collectors.secrets import redact
 from metrics_agent.agent import Agent
 from metrics_agent.jobs.outbox import Entry, Outbox, Parcel
 from metrics_agent.jobs.targets import Target, Targets, Unavailable
 from metrics_agent.periods import DAY
-from metrics_agent.secrets import redact
 from reports.delivery import DeliveryError
 
 State = Literal["sent", "already_sent", "would_send", "skipped", "failed"]

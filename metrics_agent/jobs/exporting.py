@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from collectors.base import SourceError
+from collectors.secrets import redact
 from metrics_agent.agent import Agent
 from metrics_agent.collection.sources import FLEET, SESSION_SOURCES
 from metrics_agent.config.loading import CONFIG_NAME
@@ -17,7 +18,6 @@ from metrics_agent.fleet.reading import machines_in, read_manifest
 from metrics_agent.fleet.store import Store, open_store
 from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.metrics.freshness import source_statuses
-from metrics_agent.secrets import redact
 
 
 def export(agent: Agent, store: Store) -> exporting.Exported:

@@ -1,7 +1,7 @@
 """Tells an outside monitor that jobs run and their messages arrive. It raises the alarm when this stops."""
 
+from collectors.secrets import secret
 from metrics_agent.config.loading import Config
-from metrics_agent.secrets import secret
 
 VARIABLE = "METRICS_AGENT_HEARTBEAT_URL"
 _TIMEOUT_SECONDS = 10

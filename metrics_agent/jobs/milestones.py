@@ -12,12 +12,13 @@ from metrics_agent.jobs import publishing
 from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.jobs.records import JobRecords
 from metrics_agent.jobs.targets import Targets
-from metrics_agent.metrics.queries import sql
 from metrics_agent.metrics.together import id_prefix
 from metrics_agent.periods import DAY, Period, Window
-from metrics_agent.warehouse.session import Row, Session
+from metrics_agent.warehouse.session import Row, Session, scripts_beside
 from reports.model import Milestone
 from reports.parts import Task
+
+sql = scripts_beside(__file__)
 
 
 @dataclass(frozen=True)

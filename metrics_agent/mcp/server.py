@@ -9,12 +9,12 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from collectors.secrets import redact
 from metrics_agent import __version__, analyses
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError, for_parameters
 from metrics_agent.mcp.bounds import bounded
 from metrics_agent.roster import views
-from metrics_agent.secrets import redact
 from metrics_agent.warehouse.user_sql import as_records, run_select
 
 SQL_SECONDS = 10

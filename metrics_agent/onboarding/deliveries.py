@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 
 from collectors.beads.collector import LIVE_ORIGIN
+from collectors.secrets import redact, secret
 from metrics_agent.agent import Agent
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
 from metrics_agent.onboarding.checks import Check
-from metrics_agent.secrets import redact, secret
 from reports.delivery import DeliveryError
 from reports.model import Report
 

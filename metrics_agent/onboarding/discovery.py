@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from collectors.secrets import secret
 from metrics_agent.config.repository import Repository
-from metrics_agent.secrets import secret
 
 
 @dataclass(frozen=True)

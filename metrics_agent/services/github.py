@@ -17,15 +17,16 @@ from metrics_agent.metrics.arithmetic import hours_between, known_sum, percentag
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.freshness import covers
 from metrics_agent.metrics.outcomes import Outcomes, duration
-from metrics_agent.metrics.queries import sql
 from metrics_agent.metrics.swarm import MAX_NAMED_TASKS
 from metrics_agent.metrics.together import only, pull_prefix, unite_as_views
 from metrics_agent.metrics.tracker import prepare_pull_mentions
 from metrics_agent.periods import Window
-from metrics_agent.warehouse.session import Row, Session
+from metrics_agent.warehouse.session import Row, Session, scripts_beside
 from reports.model import AgentMetrics
 from reports.parts import Task
 from reports.services.github import MakerFlow, PullFlow, PullRequests
+
+sql = scripts_beside(__file__)
 
 # Marks this product's own report issues.
 REPORT_LABEL = "metrics-report"

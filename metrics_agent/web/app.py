@@ -11,10 +11,10 @@ from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
+from collectors.secrets import redact
 from metrics_agent import __version__
 from metrics_agent.agent import Agent
 from metrics_agent.errors import ConfigError, MetricsError, NotFoundError, SourceOffError, for_parameters
-from metrics_agent.secrets import redact
 from metrics_agent.web.access import SIGN_IN, Access, is_page
 from metrics_agent.web.api import api_routes
 from metrics_agent.web.pages import Console

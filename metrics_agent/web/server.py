@@ -8,9 +8,9 @@ from collections.abc import Callable
 import uvicorn
 from fastapi import FastAPI
 
+from collectors.secrets import secret
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError, MetricsError
-from metrics_agent.secrets import secret
 from metrics_agent.web.access import TOKEN_VARIABLE, Access
 
 

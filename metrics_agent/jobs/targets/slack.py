@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from collectors.secrets import secret
 from metrics_agent.config.loading import Config
 from metrics_agent.jobs.outbox import Parcel
 from metrics_agent.jobs.targets.protocol import ALERT, Payload, Target, Unavailable
 from metrics_agent.jobs.targets.text import renderer
-from metrics_agent.secrets import secret
 from reports import slack_blocks
 from reports.charts import Chart, report_charts
 from reports.model import Report

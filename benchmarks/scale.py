@@ -36,6 +36,7 @@ COMMANDS = (
     "agents",
     "agents shop/polecats/nux",
     "sql 'SELECT model, sum(cost_usd) FROM model_calls GROUP BY model'",
+    "export --to export",
     "init --config fresh.yaml",
     "doctor",
     "serve --no-scheduler --port 0",

@@ -177,7 +177,7 @@ def _commit(store: Store, manifest: Manifest, written: list[DataFile], folder: P
 def _publish_pending(store: Store, manifest: Manifest) -> None:
     """Also finishes an export that was cut off after its commit, and clears away one that was cut off before."""
     targets = {file.pending_name(manifest.machine): file.name(manifest.machine) for file in manifest.files}
-    for name in store.sizes(pending_folder(manifest.machine)):
+    for name in sorted(store.sizes(pending_folder(manifest.machine))):
         if name in targets:
             store.move(name, targets[name])
         else:

@@ -252,6 +252,7 @@ class Machine(Part, kw_only=True):
     name: str
     state: Literal["ok", "stale", "retired"]
     exported_at: datetime
+    has_telemetry: bool
     repositories: list[str]
     failing_sources: list[str]
 

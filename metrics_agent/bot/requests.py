@@ -69,7 +69,7 @@ REQUESTS = (
     Request(
         "cost ID",
         "What one task or epic has cost",
-        r"(?:costs?|ledger)(?: of)? (?P<task_id>\S{1,200})",
+        r"(?:costs?|ledger)(?: of)? (?P<task_id>\S{1,200}|[^:]{1,200}:\S{1,200})",
         Reads.DAY,
         answers.cost,
     ),

@@ -39,7 +39,7 @@ def place_options(command: Command) -> Command:
             "--repo",
             metavar="DIR",
             shell_complete=offer_paths("dir"),
-            help="The repository. [default: the current one]",
+            help="The repository's folder, or its name in `repos`. [default: the current one]",
         ),
         click.option(
             "--config",

@@ -5,7 +5,7 @@ import click
 from metrics_agent.agent import Agent
 from metrics_agent.cli.help import examples
 from metrics_agent.cli.options import export_place_option, json_option, with_agent
-from metrics_agent.cli.output import Exit, print_json, say
+from metrics_agent.cli.output import Exit, print_json, say, warn
 from reports import words
 
 
@@ -26,6 +26,8 @@ def restore(agent: Agent, place: str | None, machine: str | None, as_json: bool)
     from metrics_agent.jobs import exporting
 
     done = exporting.restore(agent, exporting.store_for(agent, place, "--from"), machine)
+    for warning in done.warnings:
+        warn(f"Warning: {warning}")
     if as_json:
         print_json(done)
     else:

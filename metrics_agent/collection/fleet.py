@@ -7,6 +7,7 @@ import duckdb
 
 from collectors.base import SourceError
 from metrics_agent.collection.failures import as_source_error, storable
+from metrics_agent.collection.fleet_authors import authors
 from metrics_agent.collection.identity import settle_identities
 from metrics_agent.collection.log import Attempt, CollectionLog
 from metrics_agent.collection.sources import FLEET, OF_A_REPOSITORY
@@ -38,7 +39,8 @@ class FleetImport:
     def __init__(self, config: Config, warehouse: Warehouse, clock: Clock) -> None:
         self.config, self.warehouse, self.clock = config, warehouse, clock
         self.cache = warehouse.folder / "fleet"
-        self.failures: list[str] = []
+        # In order, each once.
+        self.failures: dict[str, None] = {}
         self.changes = 0
         self.has_merged = False
 
@@ -46,26 +48,18 @@ class FleetImport:
         with self.warehouse.read() as session:
             own, last = stored_identity(session), self._log(session).last_attempt()
             merged = {manifest.machine: manifest for manifest in merged_manifests(session)}
+            cursor = self._cursor(session)
         found = {machine: each for machine, each in self._find().items() if not (own and own.id == machine)}
-        manifests = {machine: manifest for machine, (_, manifest) in found.items()}
+        is_merged = all(manifest == merged.get(machine) for machine, (_, manifest) in found.items())
         is_recorded = last and last.outcome == "ok" and abs(self.clock() - last.collected_at) < HOUR / 2
-        if last and is_recorded and not self.failures and manifests == merged and last.cursor == self._cursor(merged):
+        if last and is_recorded and not self.failures and is_merged and last.cursor == cursor:
             last.changes = 0
             return last
-        gone = [] if self.failures else [machine for machine in merged if machine not in found]
         copies = []
         for store, manifest in found.values():
             with self._on_its_own(f"The export of {manifest.title}"):
                 copies.append(self._merge_telemetry(store, manifest, merged.get(manifest.machine)))
-        with self.warehouse.write() as session:
-            session.execute("DELETE FROM fleet_machines WHERE id IN $gone::VARCHAR[]", gone=gone)
-            settle_identities(session, self.config, self.clock())
-            identity(session, self.clock())
-            authors = self._authors(session)
-        # Newest first, since an older machine's history is put in front of what there is.
-        for copy in sorted(copies, key=lambda copy: copy.manifest.exported_at, reverse=True):
-            with self._on_its_own(f"The export of {copy.manifest.title}"), self.warehouse.write() as session:
-                self._merge_history(session, copy, authors)
+        self._merge_histories(copies)
         with self.warehouse.write() as session:
             derived.refresh(session, self.config.settings.prices)
             return self._record(session)
@@ -115,25 +109,28 @@ class FleetImport:
         self.has_merged = True
         return copy
 
-    def _authors(self, session: Session) -> list[tuple[Match, bool]]:
-        """Each match, and whether that machine reads the repository in our place: the same one until it goes quiet."""
-        now = self.clock()
-        known = {machine.id: machine for machine in machines(session, self.config, now, now)}
+    def _merge_histories(self, copies: list[LocalCopy]) -> None:
+        with self.warehouse.write() as session:
+            now = self.clock()
+            settle_identities(session, self.config, now)
+            identity(session, now)
+            matches = match_repositories(session, self.config)
+            quiet = {machine.id for machine in machines(session, self.config, now, now) if machine.state != "ok"}
+        # The authors first and then the newest, since the others' history is put in front of what there is.
+        by_machine = {copy.manifest.machine: copy for copy in copies}
+        for match, sources in authors(matches, quiet):
+            if copy := by_machine.get(match.manifest.machine):
+                with self._merging(copy) as session:
+                    HistoryMerge(session, copy, match.theirs.keys[0], match.ours.key).merge(sources, continues=True)
+        for copy in sorted(copies, key=lambda copy: copy.manifest.exported_at, reverse=True):
+            with self._merging(copy) as session:
+                self._merge_earlier_history(session, copy, matches)
 
-        def rank(match: Match) -> tuple[bool, float, str]:
-            machine = known[match.machine]
-            is_quiet = machine.state != "ok"
-            return is_quiet, -machine.exported_at.timestamp() if is_quiet else 0, machine.id
-
-        matches = match_repositories(self.config, merged_manifests(session))
-        first = {match.ours.key: match for match in sorted(matches, key=rank, reverse=True)}
-        return [(match, match.ours.is_elsewhere and first[match.ours.key] is match) for match in matches]
-
-    def _merge_history(self, session: Session, copy: LocalCopy, authors: list[tuple[Match, bool]]) -> None:
+    def _merge_earlier_history(self, session: Session, copy: LocalCopy, matches: list[Match]) -> None:
         manifest = copy.manifest
-        for match, continues in (each for each in authors if each[0].machine == manifest.machine):
+        for match in (match for match in matches if match.manifest.machine == manifest.machine):
             history = HistoryMerge(session, copy, match.theirs.keys[0], match.ours.key)
-            history.merge(OF_A_REPOSITORY, continues=continues)
+            history.merge(OF_A_REPOSITORY, continues=False)
             history.merge_folders(match.theirs)
         if is_same_subject(self.config.repo, manifest):
             history = HistoryMerge(session, copy, manifest.keys[0], self.config.repo.key)
@@ -154,22 +151,27 @@ class FleetImport:
             live=True,
             newest_at=max((manifest.exported_at for manifest in manifests), default=None),
             changes=self.changes,
-            cursor=self._cursor({manifest.machine: manifest for manifest in manifests}),
+            cursor=self._cursor(session),
         )
         if self.failures:
             if self.has_merged:
                 log.add(attempt)  # what the other machines gave is there to be reported, as of now
             attempt.collected_at, attempt.outcome = log.next_stamp(self.clock()), "failed"
             more = len(self.failures) - _MAX_NAMED_FAILURES
-            attempt.message = " ".join(self.failures[:_MAX_NAMED_FAILURES]) + (f" And {more} more." if more > 0 else "")
+            attempt.message = " ".join(list(self.failures)[:_MAX_NAMED_FAILURES]) + (
+                f" And {more} more." if more > 0 else ""
+            )
         log.add(attempt)
         return attempt
 
-    def _cursor(self, manifests: dict[str, Manifest]) -> dict[str, list[str]]:
+    def _cursor(self, session: Session) -> dict[str, list[str]]:
         """A change of the configuration can bring in a repository from an export that has not changed."""
-        return {
-            "repos": sorted({match.ours.key for match in match_repositories(self.config, list(manifests.values()))})
-        }
+        return {"repos": sorted({match.ours.key for match in match_repositories(session, self.config)})}
+
+    @contextmanager
+    def _merging(self, copy: LocalCopy) -> Iterator[Session]:
+        with self._on_its_own(f"The export of {copy.manifest.title}"), self.warehouse.write() as session:
+            yield session
 
     @contextmanager
     def _on_its_own(self, subject: str) -> Iterator[None]:
@@ -181,7 +183,7 @@ class FleetImport:
                     cause = str(error).splitlines()[0]
                     raise SourceError(f"{subject} cannot be merged ({cause}). Delete it, and export again.") from error
         except SourceError as error:
-            self.failures.append(storable(str(error)))
+            self.failures[storable(str(error))] = None
 
     def _log(self, session: Session) -> CollectionLog:
         return CollectionLog(session, self.config.repo.key, FLEET.name)

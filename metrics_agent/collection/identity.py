@@ -7,6 +7,7 @@ from metrics_agent.collection.log import Attempt, CollectionLog
 from metrics_agent.collection.sources import OF_A_REPOSITORY
 from metrics_agent.config.loading import SHARED_MARK, Config
 from metrics_agent.config.repository_list import JOINT_KEY
+from metrics_agent.warehouse.keys import change_key
 from metrics_agent.warehouse.session import Session
 
 # In `collections`, the row that says when several repositories were first reported on together.
@@ -42,13 +43,8 @@ def _adopt(session: Session, keys: Sequence[str], source: str) -> bool:
         for row in session.rows("SELECT DISTINCT repo FROM collections WHERE source = $source", source=source)
     }
     former = next((key for key in keys if key in known), None)
-    if former not in (None, keys[0]):
-        tables = session.rows(
-            """SELECT table_name FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
-               WHERE database_name = 'warehouse' AND column_name = 'repo'"""
-        )
-        for table in tables:
-            session.execute(f"UPDATE {table['table_name']} SET repo = $new WHERE repo = $old", new=keys[0], old=former)
+    if former and former != keys[0]:
+        change_key(session, former, keys[0])
     return former is not None
 
 

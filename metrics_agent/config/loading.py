@@ -74,11 +74,11 @@ class Config:
 
     def _github_for(self, repo: Repository) -> GitHubSettings | None:
         settings = self.settings.sources.github
-        if not any(each.github for each in self.several):
+        named = [each for each in self.several if (each.has_pulls_elsewhere if each.is_elsewhere else each.github)]
+        if not named:
             return settings if repo is self.several[0] else None  # so that the missing name is reported
         # Trackers in one GitHub repository share its pull requests, which count for the first.
-        first = next(each for each in self.several if each.github_key == repo.github_key)
-        if not repo.github or first is not repo:
+        if repo is not next((each for each in named if each.github_key == repo.github_key), None):
             return None
         return GitHubSettings() if repo.is_elsewhere else settings
 
@@ -87,6 +87,8 @@ def load_config(
     config: str | PathLike[str] | None = None, repo: str | PathLike[str] | None = None, *, defaults_only: bool = False
 ) -> Config:
     """With `defaults_only`, files in the repository are not read: `init` must work where they are broken."""
+    if isinstance(repo, str) and not defaults_only and (named := _narrowed_by_name(config, repo)):
+        return named
     asked_root = None if repo is None else find_root(existing_folder(Path(repo).expanduser(), "--repo"))
     if config is None:
         folder = asked_root or find_root(Path.cwd())
@@ -134,6 +136,15 @@ def machine_zone() -> ZoneInfo:
 
 def either_spelling(path: Path) -> Path | None:
     return next((candidate for candidate in (path, path.with_suffix(".yml")) if candidate.exists()), None)
+
+
+def _narrowed_by_name(config: str | PathLike[str] | None, name: str) -> Config | None:
+    """`--repo` also takes the name that a report shows, unless there is such a folder."""
+    if Path(name).expanduser().exists():
+        return None
+    whole = load_config(config)
+    root = next((repo.root for repo in whole.several if repo.name.lower() == name.lower()), None)
+    return load_config(whole.file, root) if root else None
 
 
 def _chosen(listed: list[Repository], folder: Path, asked_root: Path | None) -> list[Repository]:

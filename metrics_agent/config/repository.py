@@ -13,6 +13,7 @@ from collectors.git import checkout_of, common_dir, git, main_checkout
 
 _ID_FILE = "metrics-agent-id"
 FOLDER_KEY = "folder:"
+CHECKOUT_KEY = "git:"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Repository:
     folders: tuple[str, ...]
     # Known only from other machines' exports. Its paths are theirs, and it is not collected here.
     is_elsewhere: bool = False
+    # For such a one: whether any of those machines collects its pull requests, and which of them have telemetry.
+    has_pulls_elsewhere: bool = False
+    telemetry_from: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -113,5 +117,5 @@ def _kept_id(checkout: Path, *, create: bool) -> str | None:
             finally:
                 draft.unlink()
     with suppress(OSError):
-        return f"git:{path.read_text().strip()}"
+        return f"{CHECKOUT_KEY}{path.read_text().strip()}"
     return None

@@ -133,31 +133,34 @@ def _write(session: Session, table: str, moment: str, month: Row, folder: Path) 
 
 def _repositories(session: Session, config: Config, earlier: Manifest | None, times: Times) -> list[ExportedRepository]:
     """Those whose tracker is read here."""
+    rows = session.rows(
+        """SELECT repo, max(collected_at) AS last_at,
+                  arg_max(newest_at, collected_at) FILTER (source = 'beads' AND outcome = 'ok') AS newest_at
+           FROM collections WHERE source IN ('beads', 'github', 'knowledge') AND outcome <> 'off' GROUP BY repo"""
+    )
+    read = {row["repo"]: row for row in rows}
     listed = [
         ExportedRepository(
             name=part.repo.name,
             keys=part.repo.keys,
-            github=part.repo.github if part.settings.sources.github else None,
+            github=part.repo.github,
+            has_pull_requests=bool(part.repo.github and part.settings.sources.github),
+            newest_at=read[part.repo.key]["newest_at"],
             root=str(part.repo.root),
             folder_in_checkout=part.repo.folder_in_checkout,
             folders=part.repo.folders,
         )
         for part in config.parts
-        if not part.repo.is_elsewhere
+        if not part.repo.is_elsewhere and part.repo.key in read
     ]
-    rows = session.rows(
-        """SELECT repo, max(collected_at) AS last_at FROM collections
-           WHERE source IN ('beads', 'github', 'knowledge') AND outcome <> 'off' GROUP BY repo"""
-    )
-    last_read = {row["repo"]: row["last_at"] for row in rows}
     others = [
         repo
         for repo in (earlier.repositories if earlier else ())
         if repo.keys[0] not in config.repo_keys
-        and repo.keys[0] in last_read
-        and times.real - last_read[repo.keys[0]] < _STILL_READ
+        and repo.keys[0] in read
+        and times.real - read[repo.keys[0]]["last_at"] < _STILL_READ
     ]
-    return [repo for repo in listed if repo.keys[0] in last_read] + others
+    return listed + others
 
 
 def _commit(store: Store, manifest: Manifest, written: list[DataFile], folder: Path) -> None:

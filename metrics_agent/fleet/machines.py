@@ -1,5 +1,6 @@
 """The other machines whose exports have been merged, and whether they still export."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -8,17 +9,24 @@ import msgspec
 from metrics_agent.config.loading import Config
 from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.fleet.manifest import Manifest
-from metrics_agent.periods import HOUR
+from metrics_agent.periods import DAY, HOUR
 from metrics_agent.warehouse.session import Session
 from reports import words
 from reports.model import Machine
 
 _MOST_NAMED = 3
+_RETIRED_ARE_LISTED_FOR = 30 * DAY
 
 
 def merged_manifests(session: Session) -> list[Manifest]:
     rows = session.rows("SELECT manifest FROM fleet_machines ORDER BY id")
     return [msgspec.json.decode(row["manifest"], type=Manifest) for row in rows]
+
+
+def has_trackers_only(session: Session) -> bool:
+    """Such a fleet says nothing about spend, not that there was none."""
+    manifests = merged_manifests(session)
+    return bool(manifests) and not any(manifest.has_telemetry for manifest in manifests)
 
 
 def record_merged(session: Session, manifest: Manifest) -> None:
@@ -27,18 +35,29 @@ def record_merged(session: Session, manifest: Manifest) -> None:
     session.insert("fleet_machines", id=manifest.machine, exported_at=manifest.exported_at, manifest=text)
 
 
+def retired_machines(session: Session, config: Config, manifests: Sequence[Manifest]) -> set[str]:
+    """Those listed as retired, and those whose name a machine that was set up anew has taken."""
+    listed = set(fleet.retired if (fleet := config.settings.sources.fleet) else ())
+    births = [(manifest.created_at, manifest.name) for manifest in manifests]
+    births += [(own.created_at, config.settings.export.name)] if (own := stored_identity(session)) else []
+    last_born = {name: born for born, name in sorted(births, key=lambda birth: birth[0]) if name}
+    return {
+        manifest.machine
+        for manifest in manifests
+        if {manifest.machine, manifest.name} & listed
+        or last_born.get(manifest.name or "", manifest.exported_at) > manifest.exported_at
+    }
+
+
 def machines(session: Session, config: Config, instant: datetime, now: datetime) -> list[Machine]:
     """A past period that a machine's export covers is not touched by its silence since."""
     if (settings := config.settings.sources.fleet) is None:
         return []
-    manifests, own = merged_manifests(session), stored_identity(session)
-    births = [(manifest.name, manifest.created_at) for manifest in manifests]
-    births += [(config.settings.export.name, own.created_at)] if own else []
+    manifests = merged_manifests(session)
+    retired = retired_machines(session, config, manifests)
 
     def state(manifest: Manifest) -> Literal["ok", "stale", "retired"]:
-        # A machine that was set up anew under the same name has taken its place.
-        is_succeeded = any(name and name == manifest.name and born > manifest.exported_at for name, born in births)
-        if is_succeeded or {manifest.machine, manifest.name} & set(settings.retired):
+        if manifest.machine in retired:
             return "retired"
         is_quiet = manifest.exported_at < min(instant, now - settings.stale_after_hours * HOUR)
         return "stale" if is_quiet or manifest.failing_sources else "ok"
@@ -49,10 +68,12 @@ def machines(session: Session, config: Config, instant: datetime, now: datetime)
             name=manifest.title,
             state=state(manifest),
             exported_at=manifest.exported_at,
+            has_telemetry=manifest.has_telemetry,
             repositories=[repo.name for repo in manifest.repositories],
             failing_sources=manifest.failing_sources,
         )
         for manifest in sorted(manifests, key=lambda manifest: (manifest.title, manifest.exported_at))
+        if manifest.machine not in retired or instant - manifest.exported_at < _RETIRED_ARE_LISTED_FOR
     ]
 
 

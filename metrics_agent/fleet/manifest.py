@@ -72,8 +72,10 @@ class DataFile(Struct, frozen=True):
 class ExportedRepository(Struct, kw_only=True):
     name: str
     keys: Annotated[tuple[str, ...], Meta(min_length=1)]
-    # Only where its pull requests are collected.
     github: str | None
+    has_pull_requests: bool
+    # Of the last change to its tracker. A clone that has not been pulled is behind.
+    newest_at: Annotated[datetime, Meta(tz=True)] | None
     root: str
     folder_in_checkout: str
     folders: tuple[str, ...]
@@ -96,6 +98,10 @@ class Manifest(Struct, kw_only=True):
     @property
     def title(self) -> str:
         return self.name or self.machine
+
+    @property
+    def has_telemetry(self) -> bool:
+        return any(file.table in ("sessions", "model_calls") for file in self.files)
 
 
 class _Versions(Struct):

@@ -9,34 +9,39 @@ from collectors.beads.workspace import Workspace
 from metrics_agent.config.loading import Config
 from metrics_agent.config.repository import FOLDER_KEY, Repository
 from metrics_agent.config.repository_list import joint_name, with_distinct_names
-from metrics_agent.fleet.machines import merged_manifests
+from metrics_agent.fleet.machines import merged_manifests, retired_machines
 from metrics_agent.fleet.manifest import ExportedRepository, Manifest
 from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.session import Session
 
 
 @dataclass(frozen=True)
 class Match:
-    machine: str
+    manifest: Manifest
+    is_retired: bool
     theirs: ExportedRepository
     ours: Repository
 
 
-def match_repositories(config: Config, manifests: Sequence[Manifest]) -> list[Match]:
-    """`config` is as it was loaded."""
+def match_repositories(session: Session, config: Config) -> list[Match]:
+    """`config` is as it was loaded. A retired machine adds to the history of a repository, but brings in none."""
+    manifests = merged_manifests(session)
+    retired = retired_machines(session, config, manifests)
     settings = config.settings.sources.fleet
     patterns = () if settings is None or config.is_narrowed else settings.repos
     known = [part.repo for part in config.parts if _is_read_here(part)]
     matches = []
-    for manifest in manifests:
+    for manifest in sorted(manifests, key=lambda manifest: manifest.machine in retired):
+        is_retired = manifest.machine in retired
         # A machine's own repositories are distinct, even where they share a remote.
         exact = {theirs.keys[0] for theirs in manifest.repositories}
         for theirs in manifest.repositories:
             candidates = [repo for repo in known if repo.key == theirs.keys[0]]
-            candidates += [repo for repo in known if repo.key not in exact and _share_a_key(repo.keys, theirs.keys)]
-            if not candidates and any(fnmatchcase(theirs.name.lower(), pattern.lower()) for pattern in patterns):
+            candidates += [repo for repo in known if repo.key not in exact and share_a_key(repo.keys, theirs.keys)]
+            if not candidates and not is_retired and any(is_chosen_by(each, theirs.name) for each in patterns):
                 candidates = [_elsewhere(theirs)]
                 known += candidates
-            matches += [Match(manifest.machine, theirs, ours) for ours in candidates[:1]]
+            matches += [Match(manifest, is_retired, theirs, ours) for ours in candidates[:1]]
             exact.update(ours.key for ours in candidates[:1])
     return matches
 
@@ -46,8 +51,10 @@ def with_fleet(config: Config, warehouse: Warehouse) -> Config:
     if config.settings.sources.fleet is None or not warehouse.path.exists():
         return config
     with warehouse.read() as session:
-        manifests = merged_manifests(session)
-    found = {match.ours.key: match.ours for match in match_repositories(config, manifests) if match.ours.is_elsewhere}
+        matches = match_repositories(session, config)
+    found: dict[str, Repository] = {}
+    for match in (match for match in matches if match.ours.is_elsewhere and not match.is_retired):
+        found[match.ours.key] = _also_read_by(found.get(match.ours.key, match.ours), match)
     if not found:
         return config
     # A machine that only gathers has no repository of its own.
@@ -55,15 +62,29 @@ def with_fleet(config: Config, warehouse: Warehouse) -> Config:
         part.repo
         for part in config.parts
         if _is_read_here(part)
-        or (config.settings.repos and not any(_share_a_key(part.repo.keys, each.keys) for each in found.values()))
+        or (config.settings.repos and not any(share_a_key(part.repo.keys, each.keys) for each in found.values()))
     ]
     repos = with_distinct_names([*here, *sorted(found.values(), key=lambda repo: repo.name)])
     return replace(config, repo=replace(config.repo, name=joint_name(repos)), several=tuple(repos))
 
 
+def is_chosen_by(pattern: str, name: str) -> bool:
+    return fnmatchcase(name.lower(), pattern.lower())
+
+
 def is_same_subject(repo: Repository, manifest: Manifest) -> bool:
     """Whether that machine's reports and web services are about what ours are."""
-    return _share_a_key(repo.keys, manifest.keys)
+    return share_a_key(repo.keys, manifest.keys)
+
+
+def _also_read_by(repo: Repository, match: Match) -> Repository:
+    has_pulls = match.theirs.has_pull_requests
+    return replace(
+        repo,
+        github=match.theirs.github if has_pulls else repo.github or match.theirs.github,
+        has_pulls_elsewhere=repo.has_pulls_elsewhere or has_pulls,
+        telemetry_from=repo.telemetry_from + ((match.manifest.machine,) if match.manifest.has_telemetry else ()),
+    )
 
 
 def _is_read_here(config: Config) -> bool:
@@ -72,7 +93,7 @@ def _is_read_here(config: Config) -> bool:
     return bool(Workspace(beads_dir, 0).has_tracker() or (beads_dir / "knowledge").is_dir() or has_github)
 
 
-def _share_a_key(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+def share_a_key(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """A folder's name counts only where there is nothing better."""
     return any(FOLDER_KEY not in key or key in (ours[0], theirs[0]) for key in set(ours) & set(theirs))
 

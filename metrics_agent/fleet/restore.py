@@ -1,6 +1,7 @@
 """Fills an empty warehouse from one machine's export, and makes it that machine again."""
 
 import tempfile
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
@@ -8,13 +9,17 @@ from msgspec import Struct
 
 from collectors.base import SourceError
 from metrics_agent.config.loading import Config
+from metrics_agent.config.repository import CHECKOUT_KEY
+from metrics_agent.config.repository_list import JOINT_KEY
 from metrics_agent.errors import ConfigError
 from metrics_agent.fleet.identity import Identity, take_identity
 from metrics_agent.fleet.manifest import TABLES, Manifest
 from metrics_agent.fleet.reading import fetch, machines_in, read_manifest
+from metrics_agent.fleet.repositories import share_a_key
 from metrics_agent.fleet.store import Store
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.keys import change_key
 from metrics_agent.warehouse.session import Session
 
 
@@ -23,6 +28,7 @@ class Restored(Struct):
     machine: str
     exported_at: datetime
     rows: dict[str, int]
+    warnings: list[str]
 
 
 def restore(config: Config, warehouse: Warehouse, store: Store, machine: str | None) -> Restored:
@@ -37,11 +43,35 @@ def restore(config: Config, warehouse: Warehouse, store: Store, machine: str | N
             for table in TABLES:
                 rows[table] = copy.load(session, table)
                 session.execute(f"INSERT INTO {table} FROM incoming")
+            warnings = _match_keys(session, config, manifest)
             take_identity(session, Identity(manifest.machine, manifest.created_at))
             session.insert("exports", token=manifest.token, started_at=manifest.exported_at)
             session.execute("DELETE FROM derivations")
             derived.refresh(session, config.settings.prices)
-    return Restored(str(warehouse.path), manifest.machine, manifest.exported_at, rows)
+    return Restored(str(warehouse.path), manifest.machine, manifest.exported_at, rows, warnings)
+
+
+def _match_keys(session: Session, config: Config, manifest: Manifest) -> list[str]:
+    """Puts each repository's history under the key that it has here. Returns a warning for each that is not here."""
+    exported = {theirs.keys[0] for theirs in manifest.repositories}
+    folders = Counter(theirs.keys[-1] for theirs in manifest.repositories)
+    new, warnings = [part.repo for part in config.parts if part.repo.key not in exported], []
+    for theirs in (theirs for theirs in manifest.repositories if theirs.keys[0] not in config.repo_keys):
+        # The id of a checkout without a remote is lost with it, and then the folder's name is all that is left.
+        is_id_lost = theirs.keys[0].startswith(CHECKOUT_KEY) and folders[theirs.keys[-1]] == 1
+        key = theirs.keys[-1] if is_id_lost else theirs.keys[0]
+        fitting = [ours for ours in new if key in ours.keys or share_a_key(ours.keys, theirs.keys)]
+        if len(fitting) == 1:
+            new.remove(fitting[0])
+            key = fitting[0].key
+        else:
+            warnings.append(
+                f"{theirs.name}, which was at {theirs.root}, matches no repository here. Its history is kept for a "
+                "checkout with the same `name` or remote, or without either, the same folder name."
+            )
+        for joint in ("", JOINT_KEY):
+            change_key(session, joint + theirs.keys[0], joint + key)
+    return warnings
 
 
 def _require_empty(session: Session, warehouse: Warehouse, store: Store) -> None:
@@ -64,5 +94,6 @@ def _choose(store: Store, wanted: str | None) -> Manifest:
             f"exported {each.exported_at:%Y-%m-%d %H:%M} UTC)"
             for each in fitting or every
         )
-        raise ConfigError(f"Say which machine to restore, with --machine: {choices}.")
+        unknown = "" if fitting else f"No machine there is called {wanted!r}. "
+        raise ConfigError(f"{unknown}Say which machine to restore, with --machine: {choices}.")
     return fitting[0]

@@ -16,6 +16,9 @@ _HINTS = {
     "`metrics-agent doctor`.",
     "pr_state_unknown": "It went into pull requests that name no task and have not been collected. {remedy}",
 }
+_OUTSIDE_OF_ONE = (
+    "It was spent in other folders, most in {folder}. Leave out --repo to see the other repositories' share."
+)
 
 
 def gaps(session: Session, config: Config) -> list[Gap]:
@@ -29,10 +32,11 @@ def gaps(session: Session, config: Config) -> list[Gap]:
         if (config.group or config).settings.sources.github
         else "List `github` under `sources:`."
     )
+    hints = _HINTS | ({"outside": _OUTSIDE_OF_ONE} if config.is_narrowed else {})
     return [
         Gap(
             reason=row["evidence"],
-            hint=_HINTS[row["evidence"]].format(
+            hint=hints[row["evidence"]].format(
                 folder=row["folder"],
                 remedy=remedy,
                 repository="a listed repository" if config.members else "this repository",

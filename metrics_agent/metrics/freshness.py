@@ -17,6 +17,10 @@ from reports.model import Machine, SourceStatus
 UNCOLLECTED_LIMIT = DAY + 2 * HOUR
 # Figures older than this are dated. An hourly collection may have been missed once.
 FRESH_ENOUGH = 2 * HOUR
+_NOT_COLLECTED = "It has not been collected since. To refresh it, run `metrics-agent collect`."
+_NOT_EXPORTED = (
+    "No machine has exported a newer view of it. If it is out of use, leave it out of `sources.fleet.repos`."
+)
 
 
 def source_statuses(
@@ -84,7 +88,9 @@ def _joint_status(name: str, parts: dict[str, SourceStatus], window: Window) -> 
 
 def _add_machines(status: SourceStatus, known: list[Machine], instant: datetime, now: datetime) -> None:
     """Figures go on while any machine exports. One that is stale makes them a lower bound, and the source stale."""
-    newest = max((machine.exported_at for machine in known if machine.state != "retired"), default=None)
+    active = [machine for machine in known if machine.state != "retired"]
+    spending = [machine for machine in active if machine.has_telemetry]
+    newest = max((machine.exported_at for machine in spending or active), default=None)
     if newest and instant - newest > FRESH_ENOUGH:
         status.as_of = min(newest, status.as_of or newest)
     if stale := [machine for machine in known if machine.state == "stale"]:
@@ -100,6 +106,8 @@ def _is_asked_by_window(source: Source | TelemetrySource) -> bool:
 
 def _patience(source: Source | TelemetrySource, config: Config) -> timedelta:
     """How long a source may go uncollected. One that is asked only for reports may wait for a weekly one."""
+    if config.repo.is_elsewhere and (fleet := (config.group or config).settings.sources.fleet):
+        return fleet.stale_after_hours * HOUR
     if _is_asked_by_window(source):
         return WEEK + UNCOLLECTED_LIMIT
     return max(UNCOLLECTED_LIMIT, (getattr(source.settings(config), "every_hours", 0) + 2) * HOUR)
@@ -128,7 +136,8 @@ def _status(
     )
     sentences = [f"Read from {success.origin}" + (f" ({success.message})." if success.message else ".")]
     stale_after = config.settings.beads.stale_after_days * DAY
-    unread = min(instant, times.real) - success.collected_at
+    # Under --now, what is read here has just been collected. What another machine reads has not.
+    unread = min(instant, times.now if config.repo.is_elsewhere else times.real) - success.collected_at
     if not success.live and success.newest_at is None:
         status.state = "stale"
         sentences = [f"{success.origin} holds no dated issue. If there should be some, {REFRESH_HINT}."]
@@ -139,7 +148,7 @@ def _status(
         sentences = [f"The newest record in {success.origin} is {age} old. To refresh it, {REFRESH_HINT}."]
     elif unread > _patience(source, config):
         status.state, status.as_of = "stale", success.collected_at
-        sentences = ["It has not been collected since. To refresh it, run `metrics-agent collect`."]
+        sentences = [_NOT_EXPORTED if config.repo.is_elsewhere else _NOT_COLLECTED]
     elif unread > FRESH_ENOUGH and not _is_asked_by_window(source):
         status.as_of = success.collected_at
     if attempt.outcome == "failed":

@@ -9,6 +9,7 @@ from metrics_agent.errors import MetricsError
 from metrics_agent.onboarding.checks import Check, State
 from metrics_agent.onboarding.deliveries import delivery_checks
 from metrics_agent.onboarding.discovery import discover_telemetry
+from metrics_agent.onboarding.fleet import fleet_checks
 from metrics_agent.onboarding.operation import operation_checks
 from metrics_agent.periods import DAY, WEEK, Window, period_ending
 from metrics_agent.reporting.builder import require_data
@@ -35,7 +36,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
     except MetricsError as error:
         return [*checks, Check("warehouse", "failed", str(error))]
     checks.append(Check("warehouse", "ok", str(agent.warehouse.path)))
-    checks += _sources(agent, daily)
+    checks += [*_sources(agent, daily), *fleet_checks(agent, daily)]
     return [
         *checks,
         *delivery_checks(agent, daily),
@@ -67,10 +68,6 @@ def _sources(agent: Agent, report: Report) -> Iterator[Check]:
         if source.state == "ok" and source.newest_at:
             detail += f" Newest record: {source.newest_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M}."
         yield Check(name, state, detail, tuple(source.problems))
-    for machine in report.machines:
-        exported = f"{machine.exported_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M}"
-        detail = f"{machine.state.capitalize()}. It last exported on {exported}, as {machine.id}."
-        yield Check(f"machine {machine.name}", "warning" if machine.state == "stale" else "ok", detail)
     if all(source.state != "failed" for source in report.sources):
         try:
             require_data(report, agent.config)

@@ -83,6 +83,7 @@ class ReportBuilder:
         budgets = telemetry.budgets if telemetry else []
         alerts = PeriodAlerts(self.session, config, figures, budgets, self.times).reported()
         spent = ledger_section(view, period)
+        fleet = machines(self.session, config, period.instant, self.times.now)
         changes = trends(figures, config.zone)
         is_digest = period.kind == "daily"
         hidden = left_out(self.session, config, DIGEST, period.window) if is_digest else LeftOut()
@@ -96,8 +97,8 @@ class ReportBuilder:
             status=status(figures, alerts),
             summary=summarise(figures, changes, telemetry, config.zone),
             sources=list(figures.sources.values()),
-            repositories=repository_rows(figures, alerts, spent.by_repository),
-            machines=machines(self.session, config, period.instant, self.times.now),
+            repositories=repository_rows(config, figures, alerts, spent.by_repository, fleet),
+            machines=fleet,
             swarm=swarm_counts(figures),
             tasks=named_tasks(figures),
             agents=figures.outcomes.agents,

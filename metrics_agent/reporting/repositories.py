@@ -2,13 +2,20 @@
 
 from metrics_agent.alerts.repositories import alerts_of
 from metrics_agent.collection.sources import OF_A_REPOSITORY
+from metrics_agent.config.loading import Config
 from metrics_agent.ledger.summary import RepositorySpend
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.reporting.swarm import status, swarm_counts
-from reports.model import Alert, RepositoryRow
+from reports.model import Alert, Machine, RepositoryRow
 
 
-def repository_rows(figures: Figures, alerts: list[Alert], spent: dict[str, RepositorySpend]) -> list[RepositoryRow]:
+def repository_rows(
+    config: Config, figures: Figures, alerts: list[Alert], spent: dict[str, RepositorySpend], machines: list[Machine]
+) -> list[RepositoryRow]:
+    current = {machine.id for machine in machines if machine.state == "ok"}
+    unwatched = {repo.key for repo in config.several if repo.is_elsewhere and current.isdisjoint(repo.telemetry_from)}
+    # That no call was seen means nothing where no machine would have seen it.
+    spent = {key: share for key, share in spent.items() if share.cost.calls or key not in unwatched}
     return [
         RepositoryRow(
             name=name,
@@ -16,8 +23,8 @@ def repository_rows(figures: Figures, alerts: list[Alert], spent: dict[str, Repo
             sources=[part.sources[source] for source in OF_A_REPOSITORY],
             swarm=swarm_counts(part),
             throughput=part.outcomes.throughput,
-            spend=spent[part.repo].cost if spent else None,
-            by_outcome=spent[part.repo].by_outcome if spent else None,
+            spend=spent[part.repo].cost if part.repo in spent else None,
+            by_outcome=spent[part.repo].by_outcome if part.repo in spent else None,
         )
         for name, part in figures.parts.items()
     ]

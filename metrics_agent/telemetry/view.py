@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from metrics_agent.collection.sources import TelemetrySource
+from metrics_agent.collection.sources import FLEET, TelemetrySource
 from metrics_agent.config.loading import Config
-from metrics_agent.errors import MetricsError
+from metrics_agent.errors import MetricsError, SourceOffError
+from metrics_agent.fleet.machines import has_trackers_only
 from metrics_agent.metrics.freshness import covers, source_statuses
 from metrics_agent.periods import BEGINNING, Times, Window
 from metrics_agent.telemetry.budgets import LOOKBACK_DAYS, Budgets, daily_spend
@@ -25,12 +26,18 @@ if TYPE_CHECKING:
 class TelemetryView:
     def __init__(self, session: Session, config: Config, times: Times, sources: Sequence[TelemetrySource]) -> None:
         self.session, self.config, self.now = session, config, times.now
-        self.sources = source_statuses(
-            session, config, times.now, times, [source for source in sources if source.is_on(config)]
-        )
+        listed = [source for source in sources if source.is_on(config)]
+        if FLEET in listed and has_trackers_only(session):
+            listed.remove(FLEET)
+        self.sources = source_statuses(session, config, times.now, times, listed)
 
     def with_data(self) -> TelemetryView:
         """Raises where no source has ever been read."""
+        if not self.sources:
+            raise SourceOffError(
+                "No machine of the fleet has exported any telemetry. List its agents' records under `sources:` there; "
+                "`metrics-agent init` finds them."
+            )
         if not any(source.collected_at for source in self.sources):
             failures = " ".join(
                 f"{source.name} failed. {source.detail}" for source in self.sources if source.state == "failed"

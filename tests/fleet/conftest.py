@@ -59,6 +59,14 @@ def machine(tmp_path, capsys):
 
 
 @pytest.fixture
+def hub(machine, bucket):
+    """A machine that only gathers."""
+    site = machine("hub", "reports", repos=[], sources={"fleet": {"paths": [str(bucket)]}})
+    site.beads.rmdir()
+    return site
+
+
+@pytest.fixture
 def shop(tmp_path, capsys):
     """It lists itself and `api`."""
     return Site(tmp_path / "shop", capsys, repos=[".", "../api"])

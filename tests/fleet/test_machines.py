@@ -9,14 +9,6 @@ from tests.support.project import ago, closed, ids, issue, lines
 from tests.support.telemetry import HermesState, HermesTelemetry, codex_line, span, token_count
 
 
-@pytest.fixture
-def hub(machine, bucket):
-    """A machine that only gathers."""
-    site = machine("hub", "reports", repos=[], sources={"fleet": {"paths": [str(bucket)]}})
-    site.beads.rmdir()
-    return site
-
-
 def usage(site):
     """Every runtime's sessions and calls, as reports read them."""
     return site.rows(

@@ -213,3 +213,6 @@ def test_repo_chooses_one_and_shares_the_warehouse(shop, api):
     shop.configure()
     both, one = (load_config(shop.root / "metrics-agent.yaml", repo) for repo in (None, api.root))
     assert (one.repo.name, one.several, one.state_dir) == ("api", (), both.state_dir)
+    assert load_config(shop.root / "metrics-agent.yaml", "API") == one
+    with pytest.raises(ConfigError, match="--repo: there is no folder apj"):
+        load_config(shop.root / "metrics-agent.yaml", "apj")

@@ -47,6 +47,26 @@ def test_restore_brings_back_every_row_and_goes_on_as_that_machine(site, bucket,
     assert (len(slack.posts), site.export(bucket).machine) == (posts, site.exported_as)
 
 
+@pytest.mark.parametrize("at_restore", [[".", "../api"], ["../api"]])
+def test_a_new_checkout_without_a_remote_goes_on_from_its_history(shop, api, bucket, slack, monkeypatch, at_restore):
+    monkeypatch.setenv("SLACK_BOT_TOKEN", slack.token)
+    shop.configure(slack={"base_url": slack.api_url})
+    shop.git("init", "-q")
+    api.track(issue("a-1"))
+    shop.run("daily", closed("t-1"))
+    shop.export(bucket)
+    posts = len(slack.posts)
+    for lost in (shop.warehouse.parent, shop.root / ".git"):
+        shutil.rmtree(lost)
+    shop.git("init", "-q")
+    shop.configure(repos=at_restore)
+    warnings = shop.cli("restore", "--from", bucket, "--json").json["warnings"]
+    assert [warning.split(",")[0] for warning in warnings] == ([] if "." in at_restore else ["shop"])
+    shop.configure(repos=[".", "../api"])
+    shop.run()
+    assert (len(slack.posts), shop.rows("SELECT id FROM issues ORDER BY id")) == (posts, [("a-1",), ("t-1",)])
+
+
 def test_restore_asks_which_machine(site, machine, bucket):
     two = machine("two", "api")
     two.track(issue("a-1"))
@@ -54,6 +74,7 @@ def test_restore_asks_which_machine(site, machine, bucket):
     lose(site)
     reply = site.cli("restore", "--from", bucket)
     assert (reply.code, "(two, api, exported 2026-01-07 12:00 UTC)" in reply.err) == (2, True)
+    assert "No machine there is called 'won'." in site.cli("restore", "--from", bucket, "--machine", "won").err
     assert site.cli("restore", "--from", bucket, "--machine", "one", "--json").json["machine"] == site.exported_as
 
 

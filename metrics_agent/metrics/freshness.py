@@ -18,9 +18,7 @@ UNCOLLECTED_LIMIT = DAY + 2 * HOUR
 # Figures older than this are dated. An hourly collection may have been missed once.
 FRESH_ENOUGH = 2 * HOUR
 _NOT_COLLECTED = "It has not been collected since. To refresh it, run `metrics-agent collect`."
-_NOT_EXPORTED = (
-    "No machine has exported a newer view of it. If it is out of use, leave it out of `sources.fleet.repos`."
-)
+_NOT_EXPORTED = "No machine has exported a newer view of it."
 
 
 def source_statuses(

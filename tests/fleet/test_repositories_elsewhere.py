@@ -1,10 +1,11 @@
 """Repositories that only other machines read."""
 
 import shutil
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import pytest
 
+from reports.rendering import Renderer
 from tests.support.github_server import GitHubServer, pull
 from tests.support.project import NOW, ago, closed, ids, issue, lines
 
@@ -94,6 +95,8 @@ def test_a_quiet_machines_repository_is_unknown_not_idle(machine, hub, bucket, i
     ] == [("api", "unknown", None, None), ("shop", "ok", 0, 0)]
     assert "What got done in api is unknown." in report.summary
     assert "api: No machine has exported a newer view of it." in report.source("beads").detail
+    digest = Renderer(UTC).markdown(report)
+    assert (digest.count("is stale"), "two has not exported for 30 h." in digest) == (1, True)
 
     hub.list_source("fleet", bucket, stale_after_hours=48)
     assert hub.report(**later).status == "ok"

@@ -1,7 +1,8 @@
 """Collects one telemetry source: only the files that changed, in slices that each commit with their cursors."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -103,7 +104,7 @@ class TelemetryImport:
         self.failures, self.total_bytes = found.failures, sum(map(size_in, found.changed.values()))
         if found.changed:
             self._read(self.source.collector(self.config), found, earlier)
-        with self.warehouse.write() as session:
+        with self._write() as session:
             if found.gone:
                 self._loader(session).forget_cursors(found.gone)
                 self._loader(session).forget_undated_decisions(found.gone)
@@ -116,15 +117,15 @@ class TelemetryImport:
             self.rows[batch.table] += batch.rows
         self.cursors[cursor.path] = cursor
         if sum(map(len, self.rows.values())) >= _ROWS_PER_COMMIT:
-            with self.warehouse.write() as session:
+            with self._write() as session:
                 self._flush(session)
 
     def add_stream(self, stream: Stream, cursor: Callable[[list[int]], FileCursor]) -> None:
-        with self.warehouse.write() as session:
+        with self._write() as session:
             loader = self._loader(session)
             added, skipped = loader.store_stream(stream)
             loader.store_cursors([cursor(skipped)])
-        self.changes += added
+            self.changes += added
         self.has_stored = True
 
     def is_empty(self) -> bool:
@@ -145,6 +146,13 @@ class TelemetryImport:
                 collector.read(found.changed, earlier, self)
         except SourceError as error:
             self.fail(str(error))
+
+    @contextmanager
+    def _write(self) -> Iterator[Session]:
+        """Every commit of a large import counts as large, however little is left for it."""
+        with self.warehouse.write() as session:
+            yield session
+            session.note_rows_written(self.changes)
 
     def _flush(self, session: Session) -> None:
         loader = self._loader(session)

@@ -11,6 +11,7 @@ import duckdb
 
 Row = dict[str, Any]
 CONNECTION_SETTINGS = "SET search_path = 'warehouse,scratch'; SET enable_progress_bar = false"
+_BULK_ROWS = 20_000
 
 
 class Session:
@@ -29,6 +30,14 @@ class Session:
         is_new = preparation not in self._prepared
         self._prepared.add(preparation)
         return is_new
+
+    def note_rows_written(self, count: int) -> None:
+        """A checkpoint merges row groups, which would compress a large write a second time.
+
+        Small writes need it: each would otherwise keep a block of its own for ever.
+        """
+        if count >= _BULK_ROWS:
+            self.configure("SET max_vacuum_tasks = 0")
 
     def configure(self, statements: str) -> None:
         """For settings of the whole engine, which must not outlast this session."""

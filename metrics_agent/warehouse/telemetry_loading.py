@@ -10,10 +10,6 @@ from collectors.telemetry.increments import FileCursor, Stream, StreamFailed
 from metrics_agent.warehouse.loading import stage
 from metrics_agent.warehouse.session import Session, script
 
-# A checkpoint merges row groups, which would compress a large import a second time. Small writes need it: each
-# would otherwise keep a block of its own for ever.
-_NO_MERGING = "SET max_vacuum_tasks = 0"
-_BULK_ROWS = 20_000
 _CALL_STREAMS = {"hermes_llm_calls": "model_calls", "hermes_tool_calls": "tool_calls"}
 # Each table's id column, and what tells a call from others of its session and time.
 _CALL_COLUMNS = {"model_calls": ("call_id", "input_tokens, output_tokens"), "tool_calls": ("tool_call_id", "tool")}
@@ -25,8 +21,6 @@ class TelemetryLoader:
         self.parameters = {"source": source, "runtime": runtime, "collected_at": collected_at}
 
     def store(self, batch: Batch) -> None:
-        if len(batch.rows) >= _BULK_ROWS:
-            self.session.configure(_NO_MERGING)
         if batch.rows:
             stage(self.session, "staged", batch.rows)
             self.session.run(script(f"merge_{batch.table}"), **self.parameters)
@@ -64,8 +58,6 @@ class TelemetryLoader:
             connection.unregister("incoming")
         if stream.table not in _CALL_STREAMS:
             return 0, skipped
-        if self.session.value("SELECT count(*) FROM arrivals") >= _BULK_ROWS:
-            self.session.configure(_NO_MERGING)
         return self.add_calls(_CALL_STREAMS[stream.table], may_repeat=stream.may_repeat), skipped
 
     def add_calls(self, table: str, *, may_repeat: bool) -> int:

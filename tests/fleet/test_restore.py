@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from metrics_agent.fleet.manifest import TABLES
+from tests.services.stripe_helpers import price, sub
 from tests.support.project import NOW, closed, issue
+from tests.support.stripe_server import StripeServer
 
 WAITING = issue("t-3", "in_progress", labels=["waiting:human"])
 
@@ -102,3 +104,19 @@ def test_the_fleet_source_puts_the_lost_history_in_front(site, bucket, has_colle
         [("2026-01-08",)],
         ["retired"],
     )
+
+
+def test_the_fleet_source_brings_back_what_revenue_was(machine, bucket, monkeypatch):
+    with StripeServer() as stripe:
+        monkeypatch.setenv("STRIPE_API_KEY", stripe.key)
+        site = machine("one", sources={"stripe": {"base_url": stripe.url}})
+        site.track(issue("t-1"))
+        stripe.subscriptions = [sub(price(10000))]
+        site.export(bucket)
+        site.warehouse.unlink()
+        site.advance(days=7)
+        stripe.subscriptions.append(sub(price(5000)))
+        assert site.report(period="weekly").to_dict()["business"]["revenue"]["mrrChange"] is None
+        site.list_source("fleet", bucket)
+        business = site.report(period="weekly").to_dict()["business"]
+    assert (business["mrr"], business["revenue"]["mrrChange"]) == ({"usd": 150}, {"usd": 50})

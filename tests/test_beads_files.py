@@ -165,6 +165,17 @@ def test_repeated_history_lines_give_one_start(project):
     assert (work.n, work.mean_minutes) == (1, 120)
 
 
+@pytest.mark.parametrize(
+    ("field", "time", "told"),
+    [("status.", ago(3), "its field is not `status`"), ("status", "7/1/26 09:00", "not an ISO 8601 time")],
+)
+def test_a_logged_start_that_cannot_be_read_is_told(project, field, time, told):
+    entry = {"created_at": time, "issue_id": "a", "extra": {"field": field, "new_value": "in_progress"}}
+    project.write(".beads/interactions.jsonl", lines([entry]))
+    report = project.report(closed("a", 2))
+    assert (report.throughput.work_time.n, told in report.source("beads").detail) == (0, True)
+
+
 def test_event_times_are_not_subtracted_from_issue_times(project):
     event = {
         "issue_id": "a",

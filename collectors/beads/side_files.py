@@ -38,13 +38,18 @@ def add_logged_starts(issues: dict[str, Issue], beads_dir: Path) -> Problems:
     if not path.is_file():
         return problems
     unstarted = {issue.id for issue in issues.values() if issue.started_at is None}
-    for _, entry in jsonl.read_file(path, f".beads/{path.name}", problems):
+    shown = f".beads/{path.name}"
+    for line, entry in jsonl.read_file(path, shown, problems):
         change, issue_id = entry.get("extra"), values.text(entry.get("issue_id"))
         if issue_id is None or issue_id not in unstarted or not isinstance(change, dict):
             continue
-        moment = values.timestamp(entry.get("created_at"))
-        is_start = status_word(change.get("new_value")) in ("in_progress", "hooked")
-        if moment and is_start and values.word(change.get("field")) == "status":
+        if status_word(change.get("new_value")) not in ("in_progress", "hooked"):
+            continue
+        if values.word(change.get("field")) != "status":
+            problems.skip(shown, line, "it moves to active work, but its field is not `status`")
+        elif (moment := values.timestamp(entry.get("created_at"))) is None:
+            problems.skip(shown, line, "its created_at is not an ISO 8601 time")
+        else:
             issue = issues[issue_id]
             issue.started_at = min(moment, issue.started_at or moment)
     return problems

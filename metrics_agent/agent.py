@@ -170,8 +170,8 @@ class Agent:
             raise SourceOffError(
                 f"No source is on for this. List one under `sources:` ({names}); `metrics-agent init` finds them."
             )
-        if collect and FLEET in listed:
-            self.collect(FLEET.name)
+        if collect:
+            self.collect_those_on([FLEET])  # it brings every source's records
         # Usually nothing is new, and one connection serves both for finding that out and for the answer.
         with self.warehouse.read() as session:
             due = [

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from metrics_agent.agent import Agent
-from metrics_agent.collection.sources import FLEET, RUNTIME, SESSION_SOURCES, SKILL_LOG, SOURCES
+from metrics_agent.collection.sources import RUNTIME, SESSION_SOURCES, SKILL_LOG, SOURCES
 from metrics_agent.config.budgets import BudgetWindow
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
@@ -74,8 +74,6 @@ def stats(
         limit = _LIST_LIMIT if analysis else _SUMMARY_LIMIT
     _check_range("--limit", limit, *LIMIT_RANGE)
     requested_window(agent.now(), agent.config.zone, DAY, days, since, until)  # a mistake should not wait for an import
-    if collect and own_source:
-        agent.collect_those_on([FLEET])
     with agent.telemetry([own_source] if own_source else SESSION_SOURCES, collect=collect) as view:
         window = requested_window(view.now, agent.config.zone, DAY, days, since, until)
         result = _analyse(view, analysis, window, profile, limit)
@@ -140,8 +138,8 @@ def ledger(
     linked = [source for source in SOURCES if source.name in _LEDGER_SOURCES]
     requested_window(agent.now(), agent.config.zone, WEEK, days, since, until)
     if collect and any(source.is_on(agent.config) for source in SESSION_SOURCES):
-        agent.collect_those_on([FLEET, *linked])
-    with agent.telemetry(SESSION_SOURCES, collect=collect) as view:
+        agent.collect_those_on([*linked, *SESSION_SOURCES])
+    with agent.telemetry(SESSION_SOURCES, collect=False) as view:
         config = view.config
         window = requested_window(view.now, config.zone, WEEK, days, since, until)
         if task_id is None:

@@ -24,21 +24,25 @@ _PARSER_ERRORS = (ResponseParserError, ValueError, TypeError, AttributeError, Ke
 _LONGEST_QUOTE = 200
 
 
+def bounded_session(timeout_seconds: float, *, attempts: int) -> Any:
+    core = botocore.session.Session()
+    # As the default, it also bounds the calls that fetch a role's or an SSO profile's credentials.
+    core.set_default_client_config(
+        Config(
+            connect_timeout=timeout_seconds,
+            read_timeout=timeout_seconds,
+            retries={"mode": "standard", "total_max_attempts": attempts},
+        )
+    )
+    return boto3.Session(botocore_session=core)
+
+
 class Boto3Transport:
     def __init__(self, timeout_seconds: float) -> None:
         self._timeout = timeout_seconds
         self._clients: dict[str, Any] = {}
-        core = botocore.session.Session()
-        # As the default, it also bounds the calls that fetch a role's or an SSO profile's credentials.
-        core.set_default_client_config(
-            Config(
-                connect_timeout=timeout_seconds,
-                read_timeout=timeout_seconds,
-                retries={"mode": "standard", "total_max_attempts": 1},
-            )
-        )
         try:
-            self._session = boto3.Session(botocore_session=core)
+            self._session = bounded_session(timeout_seconds, attempts=1)
             self._secrets = _secrets(self._session)
         except (exceptions.ProfileNotFound, exceptions.ConfigParseError, exceptions.PartialCredentialsError) as error:
             raise SourceError(f"AWS is not set up right. {error}. {_SET_CREDENTIALS}.") from None

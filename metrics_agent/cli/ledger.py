@@ -29,7 +29,7 @@ from metrics_agent.cli.options import (
 @click.argument("task_id", required=False)
 @window_options
 @profile_option
-@number_option("--limit", (analyses.LIMIT_RANGE), help="Most rows in a list; 0 for all. [default: 20]")
+@number_option("--limit", analyses.LIMIT_RANGE, help="Most rows in a list; 0 for all. [default: 20]")
 @json_option
 @collect_option
 @with_agent

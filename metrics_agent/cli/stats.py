@@ -33,7 +33,7 @@ from metrics_agent.cli.options import (
 @profile_option
 @number_option(
     "--limit",
-    (analyses.LIMIT_RANGE),
+    analyses.LIMIT_RANGE,
     help="Most rows in a list; 0 for all. [default: 20, or 5 in the summary]",
 )
 @json_option

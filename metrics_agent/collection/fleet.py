@@ -21,7 +21,7 @@ from metrics_agent.fleet.manifest import Manifest
 from metrics_agent.fleet.reading import LocalCopy, fetch, machines_in, read_manifest
 from metrics_agent.fleet.repositories import Match, is_same_subject, match_repositories
 from metrics_agent.fleet.store import Store, is_address, open_store
-from metrics_agent.periods import HOUR, Clock
+from metrics_agent.periods import Clock
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.database import Warehouse
 from metrics_agent.warehouse.session import Session
@@ -30,7 +30,6 @@ from reports import words
 # These are read as wholes, so their files are kept here, and only those that changed are fetched.
 _KEPT_TABLES = (*HISTORY_TABLES, *telemetry_merge.WHOLE)
 _SERVICES = ("posthog", "stripe", "aws")
-_MAX_NAMED_FAILURES = 3
 
 
 class FleetImport:
@@ -51,8 +50,7 @@ class FleetImport:
             cursor = self._cursor(session)
         found = {machine: each for machine, each in self._find().items() if not (own and own.id == machine)}
         is_merged = all(manifest == merged.get(machine) for machine, (_, manifest) in found.items())
-        is_recorded = last and last.outcome == "ok" and abs(self.clock() - last.collected_at) < HOUR / 2
-        if last and is_recorded and not self.failures and is_merged and last.cursor == cursor:
+        if last and last.is_recent_success(self.clock()) and not self.failures and is_merged and last.cursor == cursor:
             last.changes = 0
             return last
         copies = []
@@ -153,15 +151,11 @@ class FleetImport:
             changes=self.changes,
             cursor=self._cursor(session),
         )
+        # What the other machines gave is there to be reported, as of now.
+        if self.has_merged or not self.failures:
+            log.add(attempt)
         if self.failures:
-            if self.has_merged:
-                log.add(attempt)  # what the other machines gave is there to be reported, as of now
-            attempt.collected_at, attempt.outcome = log.next_stamp(self.clock()), "failed"
-            more = len(self.failures) - _MAX_NAMED_FAILURES
-            attempt.message = " ".join(list(self.failures)[:_MAX_NAMED_FAILURES]) + (
-                f" And {more} more." if more > 0 else ""
-            )
-        log.add(attempt)
+            log.add_failed(attempt, list(self.failures), self.clock(), others="more")
         return attempt
 
     def _cursor(self, session: Session) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """The record of every attempt to read a source."""
 
 import json
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -10,6 +11,8 @@ from metrics_agent.warehouse.session import Row, Session
 
 # A scheduled job collects just after its slot, and that collection stands for the slot.
 SLOT_GRACE = timedelta(minutes=5)
+_RECORDED_EVERY = timedelta(minutes=30)
+_MAX_NAMED_FAILURES = 3
 
 
 class Attempt(Struct, kw_only=True):
@@ -32,6 +35,10 @@ class Attempt(Struct, kw_only=True):
     def title(self) -> str:
         return f"{self.source} of {self.repository}" if self.repository else self.source
 
+    def is_recent_success(self, now: datetime) -> bool:
+        """An attempt that finds nothing is recorded only now and then, as a write costs more than the rest of a command."""
+        return self.outcome == "ok" and abs(now - self.collected_at) < _RECORDED_EVERY
+
 
 class CollectionLog:
     def __init__(self, session: Session, repo: str, source: str) -> None:
@@ -43,6 +50,13 @@ class CollectionLog:
         row = structs.asdict(attempt) | {"repo": self.repo, "cursor": json.dumps(attempt.cursor)}
         del row["repository"]
         self.session.insert("collections", **row)
+
+    def add_failed(self, attempt: Attempt, failures: Sequence[str], now: datetime, *, others: str) -> None:
+        """For a source of many parts. `others` is what the failures that are not named are called."""
+        more = len(failures) - _MAX_NAMED_FAILURES
+        attempt.collected_at, attempt.outcome = self.next_stamp(now), "failed"
+        attempt.message = " ".join(failures[:_MAX_NAMED_FAILURES]) + (f" And {more} {others}." if more > 0 else "")
+        self.add(attempt)
 
     def next_stamp(self, now: datetime) -> datetime:
         """Versions are ordered by their stamps, so a clock that was set back must not reorder them."""

@@ -15,7 +15,7 @@ from metrics_agent.collection.log import Attempt, CollectionLog
 from metrics_agent.collection.sources import SKILL_LOG, TelemetrySource
 from metrics_agent.config.loading import Config
 from metrics_agent.config.paths import expand, resolve
-from metrics_agent.periods import HOUR, Clock
+from metrics_agent.periods import Clock
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.database import Warehouse
 from metrics_agent.warehouse.session import Session
@@ -26,7 +26,6 @@ Progress = Callable[[str, int, int], None]
 
 # Enough to make a transaction worth its cost, and few enough that readers never wait long.
 _ROWS_PER_COMMIT = 150_000
-_MAX_NAMED_FAILURES = 3
 
 
 @dataclass
@@ -71,8 +70,7 @@ def survey(session: Session, config: Config, source: TelemetrySource, now: datet
                 )
     found.changed = {path: current for path, current in sorted(found.signatures.items()) if stored.get(path) != current}
     found.gone = [] if found.failures else [path for path in stored if path not in found.signatures]
-    # An attempt that finds nothing is recorded only now and then, as a write costs more than the rest of a command.
-    is_recorded = last is not None and last.outcome == "ok" and abs(now - last.collected_at) < HOUR / 2
+    is_recorded = last is not None and last.is_recent_success(now)
     found.is_up_to_date = is_recorded and not (found.changed or found.gone or found.failures)
     return found
 
@@ -185,7 +183,6 @@ class TelemetryImport:
             source=self.source.name,
         )
         log = self._log(session)
-        more = len(self.failures) - _MAX_NAMED_FAILURES
         attempt = Attempt(
             source=self.source.name,
             collected_at=log.next_stamp(self.clock()),
@@ -197,15 +194,11 @@ class TelemetryImport:
             skipped=totals["skipped"],
             problems=totals["problems"][:MAX_LISTED_PROBLEMS],
         )
+        # What the other files gave is there to be reported, as of now.
+        if self.changes or not self.failures:
+            log.add(attempt)
         if self.failures:
-            # What the other files gave is there to be reported, as of now.
-            if self.changes:
-                log.add(attempt)
-            attempt.collected_at, attempt.outcome = log.next_stamp(self.clock()), "failed"
-            attempt.message = " ".join(self.failures[:_MAX_NAMED_FAILURES]) + (
-                f" And {more} more files." if more > 0 else ""
-            )
-        log.add(attempt)
+            log.add_failed(attempt, self.failures, self.clock(), others="more files")
         return attempt
 
     def _log(self, session: Session) -> CollectionLog:

@@ -77,7 +77,8 @@ def export(config: Config, warehouse: Warehouse, store: Store, times: Times, fai
             failing_sources=failing_sources,
             files=files,
         )
-        written = sorted(set(files) - set(intact), key=files.index)
+        unchanged = set(intact)
+        written = [file for file in files if file not in unchanged]
         _commit(store, manifest, written, Path(drafts))
         for name in sizes.keys() - {file.name(machine.id) for file in files}:
             store.delete(name)

@@ -8,12 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import boto3
-import botocore.session
 from botocore import exceptions
-from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
+from collectors.aws.client import bounded_session
 from collectors.base import SourceError
 from collectors.remote import ATTEMPTS
 
@@ -70,16 +68,8 @@ class S3Store:
 
     @cached_property
     def _client(self) -> Any:
-        core = botocore.session.Session()
-        # As the default, it also bounds the calls that fetch a role's credentials.
-        core.set_default_client_config(
-            Config(
-                connect_timeout=TIMEOUT_SECONDS,
-                read_timeout=TIMEOUT_SECONDS,
-                retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
-            )
-        )
-        return boto3.Session(botocore_session=core).client("s3", region_name=os.environ.get("AWS_REGION") or None)
+        session = bounded_session(TIMEOUT_SECONDS, attempts=ATTEMPTS)
+        return session.client("s3", region_name=os.environ.get("AWS_REGION") or None)
 
     @contextmanager
     def _explained(self, permission: str) -> Iterator[None]:

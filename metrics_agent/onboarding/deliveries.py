@@ -8,6 +8,7 @@ from collectors.secrets import redact, secret
 from metrics_agent.agent import Agent
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import MetricsError
+from metrics_agent.jobs.targets.slack import channels
 from metrics_agent.onboarding.checks import Check
 from reports.delivery import DeliveryError
 from reports.model import Report
@@ -75,7 +76,7 @@ def _bot_token(config: Config, token: str) -> Check:
     from metrics_agent.bot.api import SlackApi
 
     identity = SlackApi("", token, config.settings.slack.base_url).identity()
-    detail = f"Signed in as {identity.name}. Invite it to {', '.join(_channels(config))}."
+    detail = f"Signed in as {identity.name}. Invite it to {', '.join(dict.fromkeys(channels(config).values()))}."
     if secret("SLACK_WEBHOOK_URL"):
         detail += " The token wins, so SLACK_WEBHOOK_URL is not used."
     fix = "Add that under OAuth & Permissions, and reinstall it."
@@ -84,17 +85,6 @@ def _bot_token(config: Config, token: str) -> Check:
     if identity.scopes is not None and "files:write" not in identity.scopes:
         return Check("slack", "warning", f"{detail} The app lacks files:write, so reports have no chart. {fix}")
     return Check("slack", "ok", detail)
-
-
-def _channels(config: Config) -> list[str]:
-    jobs, usual = config.schedule.jobs, config.settings.slack.channel
-    named = (
-        jobs.daily.channel or usual,
-        jobs.weekly.channel or usual,
-        jobs.collect.channel,
-        config.schedule.milestones.channel,
-    )
-    return list(dict.fromkeys(filter(None, named)))
 
 
 def slack_bot_check(agent: Agent) -> Check:

@@ -95,11 +95,6 @@ class SlackBot:
             return False
         return True
 
-    def identity(self) -> str:
-        with _explained():
-            reply = self.client.auth_test()
-        return f"{reply.get('user')} in {reply.get('team')}"
-
 
 class SlackWebhook:
     can_thread = False

@@ -71,11 +71,16 @@ def report_link(config: Config, report: Report) -> str | None:
 def slack_target(config: Config, period: str) -> Target | Unavailable:
     if (client := slack_client(config)) is None:
         return Unavailable("slack", "set SLACK_BOT_TOKEN or SLACK_WEBHOOK_URL to post reports")
-    jobs = config.schedule.jobs
-    channels = {
-        "daily": jobs.daily.channel,
-        "weekly": jobs.weekly.channel,
-        "milestone": config.schedule.milestones.channel or jobs.daily.channel,
-        ALERT: jobs.collect.channel or jobs.daily.channel,
+    return SlackTarget(client, channels(config)[period], config)
+
+
+def channels(config: Config) -> dict[str, str]:
+    """By the period of what is posted there."""
+    jobs, usual = config.schedule.jobs, config.settings.slack.channel
+    daily = jobs.daily.channel or usual
+    return {
+        "daily": daily,
+        "weekly": jobs.weekly.channel or usual,
+        ALERT: jobs.collect.channel or daily,
+        "milestone": config.schedule.milestones.channel or daily,
     }
-    return SlackTarget(client, channels[period] or config.settings.slack.channel, config)

@@ -1,4 +1,7 @@
-"""Reads Claude Code's transcripts. They have no published schema and no end record."""
+"""Reads Claude Code's transcripts into sessions and tool calls. They have no published schema and no end record.
+
+`claude_code_calls` counts the model calls, and `claude_code_totals` reads Claude Code's own totals.
+"""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -10,23 +13,18 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from collectors.agent_logs import claude_code_forks
-from collectors.agent_logs.claude_code_lines import NULL, Line, Message, Progress, SearchResult, SideCall
+from collectors.agent_logs.claude_code_calls import CallReader
+from collectors.agent_logs.claude_code_lines import Line, Message, Progress
 from collectors.agent_logs.claude_code_totals import Meter
-from collectors.agent_logs.claude_code_usage import (
-    Response,
-    Usage,
-    fill,
-    other_calls,
-    unknown_part,
-)
+from collectors.agent_logs.claude_code_usage import Response
 from collectors.agent_logs.parsing import appended, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
-from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall
-from collectors.common import jsonl, values
+from collectors.agent_logs.parsing.rows import Rows, Session, SessionEvent, ToolCall
+from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
-PARSER_VERSION = 4
+PARSER_VERSION = 5
 
 _REFUSAL = "The user doesn't want to proceed"
 _INTERRUPTION = b"[Request interrupted by user"
@@ -34,13 +32,10 @@ _INTERRUPTION = b"[Request interrupted by user"
 _DECODED_ARGUMENT_BYTES = 500
 # Calls outside the conversation, such as compaction, are in SESSION/subagents/model-calls/calls.jsonl.record.
 _SIDE_CALLS_SUFFIX, _SIDE_CALLS_AGENT = ".jsonl.record", "model-calls"
-# These clouds send no request id, but their message ids are unique.
-_UNIQUE_IDS = ("msg_bdrk_", "msg_vrtx_")
 # Copies of requests and files, which are large and hold no usage.
 _WITHOUT_USAGE = {"api-request-shape", "api-request-blob", "file-history-snapshot"}
 # These hold content, or repeat a subagent's usage.
 _NOT_USAGE = ("content", "input", "toolUseResult", "normalizedMessages", "response", "structuredContent")
-_REMEMBERED = 16
 
 
 class _State(Struct, omit_defaults=True):
@@ -55,8 +50,6 @@ class _State(Struct, omit_defaults=True):
 
 
 _LINE = msgspec.json.Decoder(Line, strict=False)
-_SIDE_CALL = msgspec.json.Decoder(SideCall, strict=False)
-_SEARCH_RESULT = msgspec.json.Decoder(SearchResult, strict=False)
 
 
 class TranscriptParser:
@@ -66,8 +59,8 @@ class TranscriptParser:
         self.state = msgspec.convert(state or {}, _State)
         self.pending, self.meter = self.state.pending, self.state.meter
         self.rows = Rows()
+        self.calls = CallReader(self.rows, self.meter, self.state.responses, self.state.models)
         self.sessions: dict[str, Session] = {}
-        self.last_call: ModelCall | None = None
 
     def feed(self, line: bytes) -> None:
         record: Line = lines.decode(_LINE, line)
@@ -93,10 +86,12 @@ class TranscriptParser:
 
     def take(self) -> tuple[Rows, Any]:
         rows, self.rows = self.rows, Rows()
-        rows.sessions, self.sessions, self.last_call = list(self.sessions.values()), {}, None
+        rows.sessions, self.sessions = list(self.sessions.values()), {}
+        self.calls = CallReader(self.rows, self.meter, self.state.responses, self.state.models)
         return rows, self.state
 
     def _total(self, record: Line, line: bytes) -> None:
+        """Parse the session's own total, which Claude Code writes when it exits."""
         session = Session(session_id=record.session_id or self.file_session, cwd=self.state.cwd)
         if not self.meter.read(line, self.path, session, self.state.branch, self.rows):
             self._unknown(record, line)
@@ -110,22 +105,12 @@ class TranscriptParser:
             self.rows.unknown_usage += unknown_usage.in_line(line, session_id, moment, record.type, _NOT_USAGE)
 
     def _side_call(self, record: Line, line: bytes) -> None:
-        """Parse a line of a side call. Its lines form a chain, from the request's model to the answer's usage."""
-        found: SideCall = (
-            SideCall() if record.attachment == NULL else lines.decode(_SIDE_CALL, bytes(record.attachment))
-        )
-        model = self.state.models.pop(str(record.parent_uuid), None)
-        came, moment = found.came, values.timestamp(record.timestamp)
-        if not (came and came.usage and moment):
-            if record.uuid and not came:
-                _remember(self.state.models, record.uuid, found.sent.model if found.sent else model)
-            if record.type != "assistant":
-                self._unknown(record, line)
-            return
-        record.request_id, record.is_sidechain = came.request_id, False
-        call_id = came.request_id or record.uuid or str(record.timestamp)
-        call = _call(record, self._session(record, moment).session_id, call_id, moment, came.model or model)
-        self._add_calls(call, came.usage, came.stop_reason, line, ("attachment", "came"))
+        """Parse a line of a call outside the conversation."""
+        answer, moment = self.calls.follow_side_call(record), values.timestamp(record.timestamp)
+        if answer and answer.usage and moment:
+            self.calls.add_side_call(record, answer, self._session(record, moment).session_id, moment, line)
+        elif record.type != "assistant":
+            self._unknown(record, line)
 
     def _nested(self, outer: Line, progress: Progress) -> None:
         """Parse a subagent's line that is embedded in its parent's file. It may be the only copy."""
@@ -182,12 +167,7 @@ class TranscriptParser:
         self.state.cwd, self.state.branch = record.cwd, record.git_branch or None
         self.meter.first_call_at, self.meter.is_awaiting_response = self.meter.first_call_at or moment, False
         if message.usage:
-            model_call = _call(record, session_id, call_id, moment, message.model)
-            if record.request_id or not call_id.startswith(_UNIQUE_IDS):
-                model_call.response_id = message.id
-            if model_call.response_id and not record.request_id:
-                self._date_by_first_line(fill(model_call, message.usage), message)
-            self._add_calls(model_call, message.usage, message.stop_reason, line, ("message",))
+            self.calls.add_response(record, message, session_id, call_id, moment, line)
         else:
             self._unknown(record, line)
         for block in message.content if isinstance(message.content, list) else ():
@@ -202,66 +182,17 @@ class TranscriptParser:
                 )
                 is_decoded = call.tool in tools.USUAL_NAMES.shell or len(block.input) < _DECODED_ARGUMENT_BYTES
                 tools.begin(self.pending, self.rows, block.id, call, _value(block.input) if is_decoded else block.input)
-                if call.tool == "WebSearch" and not (self.last_call and self.last_call.web_searches):
-                    _remember(self.state.models, block.id, message.model)
-
-    def _date_by_first_line(self, call: ModelCall, message: Message) -> None:
-        """Give the call the time of its response's first line. A gateway may give all responses one id."""
-        key = f"{call.session_id} {call.call_id}"
-        blocks = message.content if isinstance(message.content, list) else []
-        response = Response.of(call, message.stop_reason, any(block.type == "text" for block in blocks))
-        earlier = self.state.responses.pop(key, None)
-        if earlier and earlier.continues_with(response):
-            call.called_at = response.began_at = earlier.began_at
-        _remember(self.state.responses, key, response)
-
-    def _add_calls(
-        self, call: ModelCall, usage: Usage, stop_reason: str | None, line: bytes, keys: tuple[str, ...]
-    ) -> None:
-        """Add a response's call and its other iterations. `keys` lead to the object that holds its usage."""
-        # Many versions write only the count from the start of the stream, and then no stop reason.
-        fill(call, usage).output_is_partial = not stop_reason
-        if usage.iterations:
-            for kind, other in other_calls(call, usage):
-                self.rows.model_calls.append(other)
-                if kind != "advisor":
-                    self.meter.note_extra(other, call.model if kind == "declined" else None)
-        if usage.may_be_unknown():
-            holder: Any = jsonl.parse_object(line)
-            for key in keys:
-                holder = holder[key]
-            rest = {keys[-1]: {"usage": unknown_part(holder["usage"])}}
-            record_id = f"{call.call_id}@{call.request_id or call.called_at}"
-            found = unknown_usage.in_record(rest, call.session_id, call.called_at, "assistant", record_id)
-            self.rows.unknown_usage += found
-            if found and usage.input_tokens is None and usage.output_tokens is None:
-                return
-        self._add_call(call)
-
-    def _add_call(self, call: ModelCall) -> None:
-        """Add a call, unless it repeats the last one.
-
-        A response is written as one line for each block, nearly always with the same usage. The warehouse merges the
-        copies that differ.
-        """
-        last = self.last_call
-        if last and last.call_id == call.call_id:
-            if last.request_id == call.request_id and (call.request_id or not call.response_id):
-                call.called_at = min(call.called_at, last.called_at)
-            if call == last:
-                return
-        self.rows.model_calls.append(call)
-        self.last_call = call
+                if call.tool == "WebSearch":
+                    self.calls.await_search(block.id, message.model)
 
     def _user(self, record: Line, message: Message, session: Session, moment: datetime) -> None:
         content = message.content
-        for key, response in self.state.responses.items():
-            response.is_answered |= key.startswith(f"{session.session_id} ")
+        self.calls.note_user_line(session.session_id)
         was_interrupted = isinstance(content, str) and content.startswith(_INTERRUPTION.decode())
         for block in content if isinstance(content, list) else ():
             if block.tool_use_id:
                 if block.tool_use_id in self.state.models:
-                    self._search_fee(record, block.tool_use_id, session.session_id, moment)
+                    self.calls.add_search_fee(record, block.tool_use_id, session.session_id, moment)
                 output = partial(_text, block.content)
                 outcome = "ok" if not block.is_error else "refused" if output().startswith(_REFUSAL) else "failed"
                 tools.finish(self.pending, self.rows, block.tool_use_id, outcome, output)
@@ -272,45 +203,6 @@ class TranscriptParser:
             self.rows.session_events.append(
                 SessionEvent(session_id=session.session_id, happened_at=moment, kind="interrupt")
             )
-
-    def _search_fee(self, record: Line, tool_use_id: str, session_id: str, moment: datetime) -> None:
-        """Add the fee of a WebSearch. The searches run in a call of their own, which has no line."""
-        model = self.state.models.pop(tool_use_id)
-        if bytes(memoryview(record.tool_use_result)[:1]) != b"{":
-            return
-        try:
-            result: SearchResult = lines.decode(_SEARCH_RESULT, bytes(record.tool_use_result))
-        except BadLine:
-            return
-        # Before `searchCount`, each search left one list of results.
-        listed = sum(isinstance(item, dict) and "tool_use_id" in item for item in result.results)
-        if searches := listed if result.search_count is None else result.search_count:
-            fee = _call(record, session_id, f"{tool_use_id}:searches", moment, model)
-            fee.calls, fee.web_searches = 0, searches
-            self.rows.model_calls.append(fee)
-
-
-def _call(record: Line, session_id: str, call_id: str, moment: datetime, model: str | None) -> ModelCall:
-    """Return a call without its usage."""
-    return ModelCall(
-        session_id=session_id,
-        call_id=call_id,
-        request_id=record.request_id,
-        called_at=moment,
-        model=model,
-        input_tokens=0,
-        output_tokens=0,
-        reported_cost_usd=record.cost_usd if record.cost_usd and 0 < record.cost_usd < 1e6 else None,
-        is_sidechain=bool(record.is_sidechain),
-        cwd=record.cwd,
-        branch=record.git_branch or None,
-    )
-
-
-def _remember(latest: dict[str, Any], key: str, value: object) -> None:
-    latest[key] = value
-    if len(latest) > _REMEMBERED:
-        del latest[next(iter(latest))]
 
 
 def _value(raw: Raw) -> Any:

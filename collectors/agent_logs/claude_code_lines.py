@@ -39,7 +39,7 @@ class _Sent(Struct, gc=False):
     model: Name | None = None
 
 
-class _Came(Struct, gc=False):
+class Answer(Struct, gc=False):
     request_id: Name | None = field(default=None, name="requestId")
     model: Name | None = None
     stop_reason: str | None = None
@@ -48,7 +48,7 @@ class _Came(Struct, gc=False):
 
 class SideCall(Struct, gc=False):
     sent: _Sent | None = None
-    came: _Came | None = None
+    came: Answer | None = None
 
 
 class SearchResult(Struct, rename="camel", gc=False):

@@ -57,6 +57,13 @@ def test_a_search_costs_a_cent_once_and_is_no_call(project, claude, found, searc
     assert project.totals("calls", "cost_usd") == (1, pytest.approx(0.0075 + searches / 100))
 
 
+def test_each_of_many_parallel_searches_has_its_fee(project, claude):
+    searches = [(f"t{n}", "WebSearch", {"query": str(n)}) for n in range(30)]
+    claude(assistant("m", tools=searches), *(result(id, toolUseResult={"searchCount": 1}) for id, _, _ in searches))
+    project.collect()
+    assert project.rows("SELECT sum(web_searches) FROM model_calls") == [(30,)]
+
+
 def test_a_total_adds_the_searchs_own_call_but_not_its_fee_again(project, claude):
     call, answer = search({"searchCount": 4})
     call["message"]["model"] = SONNET

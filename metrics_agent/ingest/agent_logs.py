@@ -20,6 +20,7 @@ from metrics_agent.periods import Clock
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.hash_key import hash_key
 
 # Called with the source's name, the bytes done and the total bytes.
 Progress = Callable[[str, int, int], None]
@@ -166,6 +167,8 @@ class LogImport:
         loader = self._loader(db)
         if self.source.has_undated_rows:
             loader.delete_undated_decisions(list(self.cursors))
+        if edits := self.rows.pop("edits", None):
+            loader.store_edits(edits, hash_key(db, self.warehouse.folder))
         # Events go last, because storing a tool call deletes its earlier task events.
         for table, rows in sorted(self.rows.items(), key=lambda item: item[0] == "session_events"):
             loader.store(Batch(table, rows))

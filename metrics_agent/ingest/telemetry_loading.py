@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import duckdb
+from msgspec import Struct
 
 from collectors.agent_logs.parsing.increments import FileCursor, Stream, StreamFailed
 from collectors.common.reading import Batch
 from collectors.registry import AGENT_LOGS
 from metrics_agent.warehouse.connection import Connection, scripts_beside
+from metrics_agent.warehouse.hash_key import KEYED_COLUMNS
 from metrics_agent.warehouse.loading import stage
 
 merge_script = scripts_beside(__file__)
@@ -32,6 +34,11 @@ class TelemetryLoader:
             "reuses_call_ids": any(log.reuses_call_ids for log in AGENT_LOGS if log.name == source),
         }
 
+    def store_edits(self, edits: Sequence[Struct], key: str) -> None:
+        """Store agents' edits under the key. One that is read again replaces the stored one."""
+        stage(self.db, "staged", edits)
+        self.db.run(merge_script("merge_edits").format(keyed_columns=KEYED_COLUMNS), **self.parameters, hash_key=key)
+
     def store(self, batch: Batch) -> None:
         if batch.rows:
             stage(self.db, "staged", batch.rows)
@@ -39,6 +46,8 @@ class TelemetryLoader:
                 self.db.execute(f"ALTER TABLE staged ADD COLUMN parser_version INTEGER DEFAULT {self.parser_version:d}")
             if batch.table == "tool_calls":
                 self.db.run(merge_script("delete_task_events"), **self.parameters)
+            if batch.table in ("sessions", "session_events"):
+                self.db.run(merge_script("note_local_sessions"), **self.parameters)
             self.merge_staged(batch.table)
 
     def merge_staged(self, table: str) -> None:

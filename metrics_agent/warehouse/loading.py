@@ -22,6 +22,7 @@ _SQL_TYPES: dict[object, str] = {
     datetime: "TIMESTAMP",
     date: "DATE",
     list[str]: "VARCHAR[]",
+    list[int]: "BIGINT[]",
 }
 
 

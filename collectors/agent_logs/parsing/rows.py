@@ -20,6 +20,7 @@ class Session(Struct, kw_only=True, gc=False):
     # As of `last_at`: ok, error, interrupted, running, or open if its end should be recorded and is not.
     status: str | None = None
     agent_version: str | None = None
+    remote: str | None = None  # host/owner/name
 
 
 # Most fields have their defaults, and leaving those out makes an import faster.
@@ -63,7 +64,10 @@ class ToolCall(Struct, kw_only=True, gc=False):
 
 
 class SessionEvent(Struct, kw_only=True, gc=False):
-    """Something that a session did: `claim`, `release` or `close` a task, `commit`, link a `pr`, or get an `interrupt`."""
+    """Something that a session did: `claim`, `release` or `close` a task, `commit`, link a `pr`, or get an `interrupt`.
+
+    A `turn` begins when a person, or whatever drives the agent, gives it a prompt.
+    """
 
     session_id: str
     happened_at: datetime
@@ -74,6 +78,20 @@ class SessionEvent(Struct, kw_only=True, gc=False):
     position: int = 0  # within one compound command
     pr_repository: str | None = None
     pr_number: int | None = None
+    commit_sha: str | None = None  # as much of it as git printed
+    subject_hash: int | None = None
+    finished_at: datetime | None = None  # when the command that committed ended
+
+
+class Edit(Struct, kw_only=True, gc=False):
+    """What a tool call asked to change in one file, as hashes from `line_hashes`."""
+
+    session_id: str
+    tool_call_id: str
+    edited_at: datetime
+    file: int
+    added: list[int]
+    removed: list[int]
 
 
 class OtelSpan(Struct, kw_only=True, gc=False, omit_defaults=True):
@@ -158,6 +176,7 @@ class Rows(Struct):
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
     session_events: list[SessionEvent] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
     otel_spans: list[OtelSpan] = field(default_factory=list)
     running_totals: list[RunningTotal] = field(default_factory=list)
     own_totals: list[OwnTotal] = field(default_factory=list)

@@ -15,6 +15,7 @@ SELECT
     first(ended_at ORDER BY last_at DESC, is_new DESC) AS ended_at,
     arg_max(status, (last_at, is_new, status)) AS status,
     arg_max(agent_version, (last_at, is_new, agent_version)) AS agent_version,
+    arg_min(remote, (started_at, remote)) AS remote,
     max(parser_version) AS parser_version
 FROM (SELECT *, false AS is_new FROM known UNION ALL BY NAME SELECT *, true AS is_new FROM staged)
 GROUP BY session_id

@@ -7,7 +7,7 @@ FROM (
         SELECT rowid AS event_row, runtime, session_id, happened_at,
             epoch_us(happened_at) * CASE WHEN list_contains($usage_follows_commands, runtime) THEN -1 ELSE 1 END AS position
         FROM session_events SEMI JOIN wanted USING (runtime, session_id)
-        WHERE kind <> 'interrupt'
+        WHERE kind NOT IN ('interrupt', 'turn')
     ),
     calls AS (
         SELECT runtime, session_id, called_at, cwd, branch,

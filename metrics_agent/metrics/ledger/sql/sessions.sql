@@ -40,6 +40,6 @@ SELECT
     session, replace(kind, 'release', 'close') AS kind, lower(task_id) AS lowered_id, pr_number, branch, happened_at, position,
     coalesce(called_at, happened_at) AS called_at, coalesce(events.cwd, ledger_sessions.cwd) AS folder
 FROM session_events AS events LEFT JOIN ledger_sessions USING (runtime, session_id)
-WHERE kind <> 'interrupt' AND succeeded IS NOT false AND happened_at < $now AND happened_at >= getvariable('earliest')
+WHERE kind NOT IN ('interrupt', 'turn') AND succeeded IS NOT false AND happened_at < $now AND happened_at >= getvariable('earliest')
   AND (session IS NOT NULL OR events.kind IN ('close', 'release'))
   AND (kind <> 'pr' OR $github_repo = '' OR coalesce(lower(pr_repository), $github_repo) IN $github_names)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -10,15 +11,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from collectors.agent_logs import droid_forks
 from collectors.agent_logs.parsing import appended, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count, model_name, nested, time_of
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each, size_in, walk
 from collectors.agent_logs.parsing.rows import Rows, RunningTotal, Session, ToolCall
 from collectors.agent_logs.parsing.spreading import Reply, Tokens, spread
-from collectors.common import jsonl, values
+from collectors.common import jsonl, limits, values
 from collectors.common.reading import Problems, SourceError
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 _SETTINGS = ".settings.json"
 _COPIES = ("inclusiveTokenUsage", "childInclusiveTokenUsageBySessionId", "lastCallTokenUsage")
@@ -53,12 +55,14 @@ class _Line(Struct, rename="camel", gc=False):
     timestamp: Any = None
     cwd: Any = None
     calling_session_id: Any = None
+    parent: Any = None
     reason: Any = None
     message: _Message | str | None = None
 
 
 class _State(Struct):
     session: Session | None = None
+    copied_until: datetime | None = None
     pending: dict[str, tools.Pending] = field(default_factory=dict)
 
 
@@ -81,6 +85,9 @@ class _Counted(Struct):
 
     tokens: Tokens = field(default_factory=Tokens)
     replies: int = 0
+    # What a fork has taken from its origin. It is kept, as the origin may go on or be deleted.
+    inherited: Tokens = field(default_factory=Tokens)
+    copied_until: datetime | None = None
 
 
 _LINE = msgspec.json.Decoder(_Line, strict=False)
@@ -89,7 +96,7 @@ _SETTINGS_FILE = msgspec.json.Decoder(_Settings, strict=False)
 
 class TranscriptParser:
     def __init__(self, path: str, state: Any) -> None:
-        self.file_session = _session_id(path)
+        self.file, self.file_session = Path(path), _session_id(path)
         self.state = msgspec.convert(state or {}, _State)
         self.rows = Rows()
 
@@ -102,10 +109,13 @@ class TranscriptParser:
                 parent_session_id=values.text(start.calling_session_id),
                 cwd=values.text(start.cwd),
             )
+            self.state.copied_until = droid_forks.copied_until(
+                self.file, droid_forks.origin_of(self.file, start.parent)
+            )
         session, moment = self.state.session, time_of(record.timestamp)
         if record.type == "agent_turn_outcome":
             session.status = _TURN_STATUSES.get(str(record.reason), "ok")
-        if moment is None:
+        if moment is None or (self.state.copied_until and moment <= self.state.copied_until):
             return
         session.started_at = min(moment, session.started_at or moment)
         session.last_at = max(moment, session.last_at or moment)
@@ -156,16 +166,18 @@ def _read_totals(cursors: Mapping[str, FileCursor], sink: Sink, path: str, signa
         return
     settings, content = record
     earlier = msgspec.json.decode(cursors[path].state, type=_Counted) if path in cursors else _Counted()
-    session, replies = _outline(path)
-    now, rows = _Counted(_tokens(settings.token_usage or _Usage()), len(replies)), Rows()
+    transcript = Path(path.removesuffix(_SETTINGS) + ".jsonl")
+    session, origin, replies = _outline(transcript)
+    now, replies = _own_part(_tokens(settings), replies, earlier, transcript, origin)
+    rows = Rows()
     # The totals can grow after the reply was written, or have no transcript at all.
     times = replies[earlier.replies :] or replies[-1:] or [datetime.fromtimestamp(Path(path).stat().st_mtime, UTC)]
-    if not any(now.tokens):
+    if not any(_tokens(settings)):
         rows.unknown_usage += unknown_usage.in_record(
             content, session.session_id, times[-1], "settings", "settings", _COPIES
         )
     if now.tokens == earlier.tokens:
-        now = earlier
+        now.replies = earlier.replies
     elif any(now.tokens):
         rows.sessions.append(session)
         total = RunningTotal(
@@ -180,24 +192,45 @@ def _read_totals(cursors: Mapping[str, FileCursor], sink: Sink, path: str, signa
     sink.add(rows.batches(), FileCursor.of(path, signature, Problems(), now))
 
 
-def _tokens(usage: _Usage) -> Tokens:
+def _own_part(
+    tokens: Tokens, replies: list[datetime], earlier: _Counted, transcript: Path, origin: Path | None
+) -> tuple[_Counted, list[datetime]]:
+    """Return the totals and the replies, without those that a fork has copied."""
+    until, inherited = earlier.copied_until or droid_forks.copied_until(transcript, origin), earlier.inherited
+    own = [at for at in replies if until is None or at > until]
+    if origin and not any(earlier.tokens.plus(inherited)):
+        inherited = droid_forks.inherited(tokens, _tokens_beside(origin), len(own), len(replies) - len(own))
+    if any(inherited.beyond(tokens)):  # the counters have begun again
+        inherited = Tokens()
+    return _Counted(tokens.beyond(inherited), len(own), inherited, until), own
+
+
+def _tokens_beside(transcript: Path) -> Tokens:
+    path = transcript.with_suffix(_SETTINGS)
+    with suppress(OSError, SourceError, jsonl.BadLine):  # its own read reports that
+        return _tokens(lines.decode(_SETTINGS_FILE, limits.read_whole(path, limits.DOCUMENT_BYTES, "")))
+    return Tokens()
+
+
+def _tokens(settings: _Settings) -> Tokens:
     """Return the counts. Output includes thinking, unless it is too small to."""
+    usage = settings.token_usage or _Usage()
     output, thinking = usage.output_tokens or 0, usage.thinking_tokens or 0
     output += thinking if thinking > output else 0
     return Tokens(usage.input_tokens or 0, output, usage.cache_read_tokens or 0, usage.cache_creation_tokens or 0)
 
 
-def _outline(settings_path: str) -> tuple[Session, list[datetime]]:
-    """Return the session that a settings file belongs to, and the times of its replies."""
-    transcript = Path(settings_path.removesuffix(_SETTINGS) + ".jsonl")
-    session, replies = Session(session_id=_session_id(settings_path)), []
+def _outline(transcript: Path) -> tuple[Session, Path | None, list[datetime]]:
+    """Return a transcript's session, the transcript that it was forked from, and the times of its replies."""
+    session, origin, replies = Session(session_id=_session_id(str(transcript))), None, []
     for _, record in jsonl.read_file(transcript, str(transcript), Problems()) if transcript.exists() else ():
         if record.get("type") == "session_start":
             session.session_id = values.text(record.get("id")) or session.session_id
             session.cwd = values.text(record.get("cwd"))
+            origin = droid_forks.origin_of(transcript, record.get("parent"))
         elif nested(record, "message", "role") == "assistant" and (moment := time_of(record.get("timestamp"))):
             replies.append(moment)
-    return session, sorted(replies)
+    return session, origin, sorted(replies)
 
 
 def _model(value: object) -> str | None:
@@ -227,5 +260,10 @@ def find(path: Path) -> Iterable[str]:
 def read(changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:
     settings = {path: signature for path, signature in changed.items() if path.endswith(_SETTINGS)}
     transcripts = {path: signature for path, signature in changed.items() if path not in settings}
+    # Droid begins every transcript with a line, so an empty one has lost its content.
+    for path in [path for path, signature in transcripts.items() if not size_in(signature)]:
+        problems = Problems()
+        problems.skip(values.text(path) or "", 1, "the transcript is empty, so its replies and tool calls are unknown")
+        sink.add([], FileCursor.of(path, transcripts.pop(path), problems))
     appended.read_files(TranscriptParser, transcripts, cursors, sink)
     read_each(settings, sink, partial(_read_totals, cursors, sink))

@@ -146,3 +146,50 @@ def test_a_damaged_settings_file_is_named_and_the_rest_is_read(project, droid):
     droid(message("assistant"), id="bad", tokenUsage=usage("many", 1))
     assert "bad.settings.json cannot be read" in project.collect()["droid"].message
     assert project.rows("SELECT session_id FROM model_calls") == [("s1",)]
+
+
+def history():
+    claim = {"type": "tool_use", "id": "t", "name": "Execute", "input": {"command": "bd update shop-1 --claim"}}
+    done = message("user", 49.5, {"type": "tool_result", "tool_use_id": "t", "content": "ok"})
+    return [message("assistant", 50, claim), done, *(message("assistant", hours) for hours in (49, 48, 47))]
+
+
+@pytest.mark.parametrize("is_seen_unused", [False, True])
+@pytest.mark.parametrize("inherited", [(0, 0), (400, 40)], ids=["counters restart", "counters go on"])
+def test_a_fork_counts_only_its_own_replies_and_tokens(project, droid, inherited, is_seen_unused):
+    fork = {"id": "fork", "folder": "-other", "start": {"parent": "s1"}}
+    droid(*history(), tokenUsage=usage(400, 40))
+    if is_seen_unused:
+        droid(*history(), **fork, tokenUsage=usage(*inherited))
+        assert project.totals() == (4, 400, 40)
+    own = []
+    for count in (1, 2):
+        own.append(message("assistant", 5 - count))
+        droid(*history(), *own, **fork, tokenUsage=usage(inherited[0] + 300 * count, inherited[1] + 30 * count))
+        assert project.totals() == (4 + count, 400 + 300 * count, 40 + 30 * count)
+        (project.root / "factory/sessions/-code/s1.jsonl").unlink(missing_ok=True)
+    assert [day["input_tokens"] for day in project.stats("usage")["days"]] == [400, 600]
+    assert project.rows("SELECT session_id FROM tool_calls UNION ALL SELECT session_id FROM session_events") == [
+        ("s1",),
+        ("s1",),
+    ]
+    assert project.rows("FROM unknown_usage") == []
+
+
+def test_a_fork_that_has_outgrown_its_origin_keeps_its_tokens(project, droid):
+    droid(*history(), tokenUsage=usage(400, 40))
+    own = [message("assistant", hours) for hours in (4, 3, 2)]
+    droid(*history(), *own, id="fork", start={"parent": "s1"}, tokenUsage=usage(900, 90))
+    assert project.totals() == (7, 1300, 130)
+
+
+@pytest.mark.parametrize(("ending", "told"), [(None, "the transcript is empty"), ("\r", "lines end with CR alone")])
+def test_a_transcript_without_lines_is_warned_of_until_it_is_mended(project, droid, ending, told):
+    droid(message("assistant"), tokenUsage=usage(100, 10))
+    path = project.root / "factory/sessions/-code/s1.jsonl"
+    whole = path.read_text()
+    path.write_text(whole.replace("\n", ending) if ending else "")
+    assert f"s1.jsonl:1: {told}" in project.cli("collect").err
+    assert project.rows("SELECT sum(input_tokens) FROM model_calls") == [(100,)]
+    path.write_text(whole)
+    assert project.collect()["droid"].skipped == 0

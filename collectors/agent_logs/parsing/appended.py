@@ -117,9 +117,12 @@ def _feed(parser: LineParser, stream: IO[bytes], position: FilePosition, label: 
             position.offset += len(line)
             _skip_long_line(stream, position)
             continue
-        if not is_whole and not _is_complete(line):
+        is_joined = not is_whole and b"}\r{" in line
+        if not is_whole and not is_joined and not _is_complete(line):
             return True  # the writer is in the middle of it
         try:
+            if is_joined:
+                raise BadLine("lines end with CR alone. Convert them to LF")
             if not line.isspace():
                 parser.feed(line)
         except BadLine as error:

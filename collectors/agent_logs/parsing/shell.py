@@ -18,6 +18,9 @@ _SEQUENCES = {"list", "pipeline", "negated_command"}
 # The grammar takes `<<END>file` for one delimiter, and the space in `a` `b` for an empty substitution.
 _UNSPACED_DELIMITER = re.compile(r"<<-?[ \t]{0,9}\w{1,99}(?=[;|&<>])")
 _SPACE_BETWEEN_BACKTICKS = re.compile(r"`\s+(?=`)")
+# It also takes the 0 of `0<file` for a word, as it does the name in `{name}<file`.
+_MISREAD_DESCRIPTOR = re.compile(rb"0+|\{?\w+\}")
+_BRACES = re.compile(rb"[{}\s]+")
 # Stands in for a word, or a part of one, whose value is known only when the script runs.
 _UNKNOWN = "$_"
 
@@ -101,9 +104,19 @@ def _split_at_separators(parts: list[Node], source: bytes) -> Iterator[list[str]
             yield words
             words = []
         if not part.is_error and part.type not in _REDIRECTIONS:
-            words.append(_word(part, source))
+            words += _words(part, source)
         end = part.start_byte if part.type in _REDIRECTIONS else part.end_byte
     yield words
+
+
+def _words(node: Node, source: bytes) -> list[str]:
+    """Return the node's word, none for a file descriptor, or several for the `{ {` that the grammar joins after `time`."""
+    start, end = node.start_byte, node.end_byte
+    if source.startswith((b"<", b">"), end) and _MISREAD_DESCRIPTOR.fullmatch(source, start, end):
+        return []
+    if _BRACES.fullmatch(source, start, end):
+        return source[start:end].decode().split()
+    return [_word(node, source)]
 
 
 def _word(node: Node, source: bytes) -> str:

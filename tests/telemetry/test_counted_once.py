@@ -5,7 +5,7 @@ import pytest
 from collectors.agent_logs.parsing.rows import ToolCall
 from tests.support.project import lines
 from tests.support.stored_rows import at, call, session, store, total
-from tests.support.telemetry import span
+from tests.support.telemetry import SONNET, span
 
 
 def relayed(hour, tokens, session="s", **fields):
@@ -110,3 +110,23 @@ def test_an_agents_own_record_wins_over_its_spans(project, is_traced_first):
 
     store(project, total(2, (1165, 115)))
     assert traced_calls(project) == ["kept-apps-own", "kept-later", "stranger:kept"]
+
+
+@pytest.mark.parametrize("is_traced_first", [True, False])
+@pytest.mark.parametrize("traces", ["ttttt", "abcde"])
+def test_spans_without_ids_are_matched_to_recorded_calls_one_to_one(project, is_traced_first, traces):
+    usage = {"request__model": SONNET, "usage__input_tokens": 1000, "usage__output_tokens": 100}
+    spans = [span(f"s{n}", "chat", trace=trace, hours=35 - n / 60, **usage) for n, trace in enumerate(traces)]
+    recorded = [call(f"m{n}", 1 + n / 60) for n in (0, 1, 3, 4)]
+    project.list_source("otel", "otel*.jsonl")
+    store(project, session(), *recorded[: 1 if is_traced_first else 4])
+    path = project.write("otel.jsonl", lines(spans))
+    project.collect()
+    path.unlink()
+    # Each collection compares again, and must not give the span that is left a call that is taken.
+    for _ in range(2):
+        store(project, *recorded)
+        assert traced_calls(project) == [f"{traces[2]}:s2"]
+        assert project.rows("SELECT sum(calls), sum(input_tokens) FROM model_calls") == [(5, 5000)]
+    store(project, call("m2", 1 + 2 / 60))
+    assert traced_calls(project) == []

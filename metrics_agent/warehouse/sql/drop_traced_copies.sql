@@ -25,11 +25,70 @@ JOIN model_calls AS call ON call.source = members.source AND call.session_id = m
 WHERE traced_id IN (SELECT session_id FROM sessions WHERE source = 'otel')
 GROUP BY traced_id;
 
+-- 0.1.0 stored spans without ids, so they are matched by tokens and time. A recorded call stands for one span only, and
+-- a span that was dropped before keeps the call that it took.
+CREATE OR REPLACE TEMP TABLE matched AS
+WITH spans AS (
+    SELECT session_id, call_id, called_at, model, prompt, output_tokens, false AS was_dropped FROM traced WHERE is_anonymous
+    UNION ALL
+    SELECT
+        session_id, trace_id || ':' || span_id, started_at, model,
+        coalesce(input_tokens, 0) + cache_read_tokens + cache_write_tokens, output_tokens, true
+    FROM otel_spans
+    WHERE session_id = trace_id AND role IN ('call', 'agent') AND coalesce(response_id, request_id) IS NULL
+      AND started_at >= $since - INTERVAL 10 MINUTE
+      AND trace_id || ':' || span_id NOT IN (SELECT call_id FROM model_calls WHERE source = 'otel')
+      AND NOT EXISTS (
+          FROM otel_spans AS child
+          WHERE child.trace_id = otel_spans.trace_id AND child.parent_span_id = otel_spans.span_id AND child.output_tokens > 0
+      )
+),
+
+-- Spans with equal tokens that follow each other closely compete for the same calls.
+series AS (
+    SELECT *, max(series_start) OVER (PARTITION BY prompt, output_tokens ORDER BY called_at) AS series_at
+    FROM (
+        SELECT *, CASE
+            WHEN coalesce(epoch(called_at - lag(called_at) OVER (PARTITION BY prompt, output_tokens ORDER BY called_at)) >= 600, true)
+            THEN called_at
+        END AS series_start
+        FROM spans
+        WHERE output_tokens > 0 AND prompt > 0
+    )
+),
+
+pairs AS (
+    SELECT
+        span.*, (span.prompt, span.output_tokens, series_at) AS series, own.rowid AS own_row, totalled_until,
+        abs(epoch(own.called_at - span.called_at)) AS seconds_apart
+    FROM series AS span
+    JOIN model_calls AS own ON own.output_tokens = span.output_tokens AND abs(epoch(own.called_at - span.called_at)) < 600
+    LEFT JOIN (
+        SELECT source, session_id, max(counted_at) + INTERVAL 1 MINUTE AS totalled_until FROM running_totals GROUP BY source, session_id
+    ) AS totalled ON totalled.source = own.source AND totalled.session_id = own.session_id
+    WHERE own.source <> 'otel' AND own.called_at >= $since
+      AND span.prompt IN (own.input_tokens + own.cache_read_tokens + own.cache_write_tokens, own.input_tokens)
+      AND coalesce(starts_with(own.model, split_part(span.model, '[', 1)), true)
+),
+
+places AS (
+    SELECT series, count(*) AS recorded_calls
+    FROM (SELECT arg_min(series, (seconds_apart, call_id)) AS series FROM pairs GROUP BY own_row)
+    GROUP BY series
+)
+
+SELECT session_id, call_id, totalled_until
+FROM (
+    SELECT series, session_id, call_id, was_dropped, min(seconds_apart) AS seconds_apart, max(totalled_until) AS totalled_until
+    FROM pairs
+    GROUP BY series, session_id, call_id, was_dropped
+)
+JOIN places USING (series)
+QUALIFY row_number() OVER (PARTITION BY series ORDER BY NOT was_dropped, seconds_apart, call_id) <= recorded_calls;
+
 CREATE OR REPLACE TEMP TABLE traced_copies AS
 WITH own AS NOT MATERIALIZED (
-    SELECT *, input_tokens + cache_read_tokens + cache_write_tokens AS prompt
-    FROM model_calls
-    WHERE source <> 'otel' AND called_at >= $since - INTERVAL 1 HOUR
+    FROM model_calls WHERE source <> 'otel' AND called_at >= $since - INTERVAL 1 HOUR
 )
 
 -- A gateway may give every response the same id, so the times must be near too.
@@ -52,20 +111,12 @@ WHERE called_at <= recorded_until
 
 UNION
 
--- 0.1.0 stored spans without any of these ids. Such a trace is known by the tokens and the time of one of its calls.
--- Of its other calls, one that names its model may be missing from the record, and stays until a total has it.
+-- A trace without ids is known by one matched call. Of its other calls, one that names its model may be missing from
+-- the record, and stays until a total has it.
 SELECT session_id, call_id
 FROM traced
 JOIN (
-    SELECT traced.session_id, list(traced.call_id) AS matched_ids, max(totalled_until) AS totalled_until
-    FROM traced
-    JOIN own ON own.output_tokens = traced.output_tokens AND abs(epoch(own.called_at - traced.called_at)) < 600
-    LEFT JOIN (
-        SELECT source, session_id, max(counted_at) + INTERVAL 1 MINUTE AS totalled_until FROM running_totals GROUP BY source, session_id
-    ) AS totalled ON totalled.source = own.source AND totalled.session_id = own.session_id
-    WHERE is_anonymous AND traced.output_tokens > 0 AND traced.prompt > 0 AND traced.prompt IN (own.prompt, own.input_tokens)
-      AND coalesce(starts_with(own.model, split_part(traced.model, '[', 1)), true)
-    GROUP BY traced.session_id
+    SELECT session_id, list(call_id) AS matched_ids, max(totalled_until) AS totalled_until FROM matched GROUP BY session_id
 ) USING (session_id)
 WHERE is_anonymous AND (list_contains(matched_ids, call_id) OR model IS NULL OR prompt = 0 OR called_at <= totalled_until);
 

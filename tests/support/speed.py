@@ -6,7 +6,10 @@ import shutil
 import pytest
 
 # Creating and migrating the file is what these test. Commands in other processes always do it too.
-FROM_NOTHING = ("test_warehouse.py",)
+FROM_NOTHING = (
+    "test_upgrade.py",
+    "test_warehouse.py",
+)
 
 
 def pytest_configure():

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
     from metrics_agent.alerts.status import AlertStatus
     from metrics_agent.digest.health import Health
-    from metrics_agent.ingest.agent_logs import Progress
+    from metrics_agent.ingest.agent_logs import Progress, Scan
     from metrics_agent.ingest.log import Attempt
     from metrics_agent.ingest.plan import CollectRequest
     from metrics_agent.metrics.dataset import Dataset
@@ -78,12 +78,7 @@ class Agent:
         from metrics_agent.ingest.plan import CollectRequest
 
         if sources:
-            return self.collect_for(
-                CollectRequest(
-                    [Window.before(self.now(), length) for length in (DAY, WEEK)], is_fresh=True, reuses_windows=False
-                ),
-                *sources,
-            )
+            return self._collect_now(sources, {})
         jobs = self.config.schedule.jobs
         slots = {kind: self.slots(kind) for kind in KINDS if getattr(jobs, kind).enabled}
         return self.collect_for(
@@ -194,13 +189,13 @@ class Agent:
         uses_prices = bool(needs) or any(source in SESSION_SOURCES for source in collect)
         # Usually nothing is new, and one connection serves both for finding that out and for the answer.
         with self.warehouse.read() as db:
-            due = needing_collection(db, self.config, collect, self.clock()) if collect else []
+            due, scans = needing_collection(db, self.config, collect, self.clock()) if collect else ([], {})
             is_priced = not uses_prices or derived.is_current(db, prices)
             if is_priced and not due:
                 yield db
                 return
         if due:
-            self.collect(*(source.name for source in due))
+            self._collect_now([source.name for source in due], scans)
         if not is_priced:
             with self.warehouse.write() as db:
                 derived.refresh(db, prices)
@@ -211,6 +206,12 @@ class Agent:
         from metrics_agent.slots import Slots
 
         return Slots(getattr(self.config.schedule.jobs, kind).cron, self.config.zone)
+
+    def _collect_now(self, names: Sequence[str], scans: dict[str, Scan]) -> list[Attempt]:
+        from metrics_agent.ingest.plan import CollectRequest
+
+        windows = [Window.before(self.now(), length) for length in (DAY, WEEK)]
+        return self.collect_for(CollectRequest(windows, is_fresh=True, reuses_windows=False, scans=scans), *names)
 
     def _add_fleet_repos(self) -> None:
         """Add to the configuration the repositories that only other machines have."""

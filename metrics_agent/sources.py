@@ -23,7 +23,7 @@ from metrics_agent.warehouse.locks import file_lock
 from reports.model.report import SourceStatus
 
 if TYPE_CHECKING:
-    from metrics_agent.ingest.agent_logs import Progress
+    from metrics_agent.ingest.agent_logs import Progress, Scan
     from metrics_agent.ingest.log import Attempt
     from metrics_agent.ingest.plan import CollectRequest
 
@@ -71,15 +71,15 @@ def with_telemetry(db: Connection, config: Config, sources: Iterable[Source]) ->
     ]
 
 
-def needing_collection(db: Connection, config: Config, sources: Iterable[Source], now: datetime) -> list[Source]:
-    """Return the sources that are on and may have something new. Only for local files can that be ruled out."""
+def needing_collection(
+    db: Connection, config: Config, sources: Iterable[Source], now: datetime
+) -> tuple[list[Source], dict[str, Scan]]:
+    """Return the sources that are on and may have something new, and the scan of each log, for `collect` to reuse."""
     from metrics_agent.ingest.agent_logs import scan
 
-    return [
-        source
-        for source in sources
-        if config.is_on(source) and not (isinstance(source, LogSource) and scan(db, config, source, now).is_up_to_date)
-    ]
+    on = [source for source in sources if config.is_on(source)]
+    scans = {source.name: scan(db, config, source, now) for source in on if isinstance(source, LogSource)}
+    return [source for source in on if source.name not in scans or not scans[source.name].is_up_to_date], scans
 
 
 def collect(
@@ -103,7 +103,9 @@ def collect(
         if read_at_once := [source for source in sources if isinstance(source, SnapshotSource)]:
             attempts += snapshots.collect(config, warehouse, read_at_once, request, clock)
         logs = [source for source in sources if isinstance(source, LogSource)]
-        return attempts + [LogImport(config, warehouse, log, clock, progress).run() for log in logs]
+        return attempts + [
+            LogImport(config, warehouse, log, clock, progress).run(request.scans.get(log.name)) for log in logs
+        ]
 
 
 def source_statuses(

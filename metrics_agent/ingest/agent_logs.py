@@ -43,6 +43,8 @@ class Scan:
     gone: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     is_up_to_date: bool = False
+    # When the source had last been collected. A later collection makes the comparison out of date.
+    last_collected_at: datetime | None = None
 
 
 def scan(db: Connection, config: Config, source: LogSource, now: datetime) -> Scan:
@@ -74,6 +76,7 @@ def scan(db: Connection, config: Config, source: LogSource, now: datetime) -> Sc
                 )
     found.changed = {path: current for path, current in sorted(found.signatures.items()) if stored.get(path) != current}
     found.gone = [] if found.failures else [path for path in stored if path not in found.signatures]
+    found.last_collected_at = last.collected_at if last else None
     is_recorded = last is not None and last.is_recent_success(now)
     found.is_up_to_date = is_recorded and not (found.changed or found.gone or found.failures)
     return found
@@ -96,10 +99,12 @@ class LogImport:
         self.has_stored = False
         self.changes = self.done_bytes = self.total_bytes = 0
 
-    def run(self) -> Attempt:
+    def run(self, found: Scan | None = None) -> Attempt:
+        """Collect the source. `found` is a scan that the caller has just made."""
         with self.warehouse.read() as db:
-            found = scan(db, self.config, self.source, self.clock())
             last = self._log(db).last_attempt()
+            if found is None or found.last_collected_at != (last and last.collected_at):
+                found = scan(db, self.config, self.source, self.clock())
             if last and found.is_up_to_date and derived.is_current(db, self.config.settings.prices):
                 last.changes = 0
                 return last

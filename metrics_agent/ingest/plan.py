@@ -1,9 +1,12 @@
 """Decides what each source is asked for, so that no metered or rate-limited call is wasted."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 from collectors.common.remote import SourceRequest
 from collectors.common.source import SnapshotSource
@@ -12,6 +15,9 @@ from metrics_agent.ingest.log import CollectionLog
 from metrics_agent.ingest.windows import stored_rows, week_before
 from metrics_agent.periods import HOUR, Window
 from metrics_agent.warehouse.connection import Connection
+
+if TYPE_CHECKING:
+    from metrics_agent.ingest.agent_logs import Scan
 
 # An hourly job that starts a little early must not put a daily source off for another hour.
 _EARLY = timedelta(minutes=5)
@@ -26,6 +32,8 @@ class CollectRequest:
     is_fresh: bool = False
     # Skip windows that are over and stored, since they cannot change.
     reuses_windows: bool = True
+    # The logs whose files the caller has just listed, by the source's name.
+    scans: Mapping[str, Scan] = field(default_factory=dict)
 
 
 def request_for(

@@ -6,8 +6,11 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from collectors.agent_logs import claude_code
 from collectors.agent_logs.parsing import appended, workers
 from metrics_agent.ingest import agent_logs
+from metrics_agent.ingest.plan import CollectRequest
+from metrics_agent.sources import AGENT_LOGS, needing_collection
 from metrics_agent.surfaces.cli import progress
 from metrics_agent.warehouse import derived
 from tests.support.project import lines
@@ -131,3 +134,19 @@ def test_a_worker_that_dies_fails_its_source_and_loses_nothing(project, claude, 
         patch.setattr(workers, "_PROGRAM", "raise SystemExit(9)")
         assert "died" in project.cli("stats").err
     assert project.totals("calls") == (1,)
+
+
+def test_a_command_lists_a_logs_files_once_unless_another_collects_meanwhile(project, claude, monkeypatch):
+    listings, find = [], claude_code.find
+    monkeypatch.setattr(claude_code, "find", lambda path: listings.append(path) or find(path))
+    claude(assistant("m1"))
+    assert (project.totals("calls"), len(listings)) == ((1,), 1)
+
+    agent = project.agent()
+    with agent.warehouse.read() as db:
+        _, scans = needing_collection(db, agent.config, AGENT_LOGS, agent.clock())
+    claude(assistant("m2"), name="s2")
+    project.totals()
+    claude(assistant("m3"), name="s3")
+    agent.collect_for(CollectRequest(scans=scans), "claude_code")
+    assert project.rows("SELECT count(*) FROM model_calls") == [(3,)]

@@ -190,3 +190,11 @@ def test_init_lists_the_services_that_are_ready_and_suggests_the_others(project,
     assert (project.agent().config.settings.sources.stripe, "ghp_dummy" in path.read_text()) == (None, False)
     path.write_text(path.read_text().replace("\n  # posthog", "\n  posthog").replace("\n  # aws", "\n  aws"))
     assert project.agent().config.settings.sources.posthog.project_id == 1
+
+
+@pytest.mark.parametrize(
+    "command", ["stats --since", "stats --until", "stats --days", "budget --window", "ledger", "agents"]
+)
+def test_an_empty_value_is_refused(project, command):
+    result = project.cli(*command.split(), "")
+    assert (result.code, "is empty. Give a value, or leave it out." in result.err) == (2, True)

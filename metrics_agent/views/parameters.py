@@ -24,14 +24,22 @@ class Parameter:
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
 
+    @property
+    def label(self) -> str:
+        return f"The {self.name}" if self.is_positional else self.flag
+
+    @property
+    def may_be_empty(self) -> bool:
+        """Tell whether the command line takes an empty value for none, as 0.1.0 did for the filters by name."""
+        return self.name in ("profile", "id")
+
     def parse(self, given: object) -> Any:
         """Return the value for text or a JSON value, or the default if it is missing or empty. Raise if it is wrong."""
         if given is None or given == "":
             return self.default
-        label = f"The {self.name}" if self.is_positional else self.flag
         if self.choices:
             if str(given).lower() not in self.choices:
-                raise ConfigError(f"{label} is one of {', '.join(self.choices)}, not {given!r}.")
+                raise ConfigError(f"{self.label} is one of {', '.join(self.choices)}, not {given!r}.")
             return str(given).lower()
         if self.kind is str:
             return str(given)
@@ -39,9 +47,9 @@ class Parameter:
             # JSON may write a whole number as 7.0.
             number = int(str(given).removesuffix(".0")) if self.kind is int else float(str(given))
         except ValueError:
-            raise ConfigError(f"{label} is a {'whole ' * (self.kind is int)}number, not {given!r}.") from None
+            raise ConfigError(f"{self.label} is a {'whole ' * (self.kind is int)}number, not {given!r}.") from None
         if self.bounds and not self.bounds[0] <= number <= self.bounds[1]:
-            raise ConfigError(f"{label} must be from {self.bounds[0]} to {self.bounds[1]}, not {number}.")
+            raise ConfigError(f"{self.label} must be from {self.bounds[0]} to {self.bounds[1]}, not {number}.")
         return number
 
     def json_schema(self) -> dict[str, Any]:

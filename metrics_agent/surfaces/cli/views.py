@@ -24,6 +24,9 @@ class _Checked(click.ParamType[Any]):
         self.parameter = parameter
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # A form sends an empty field for "not given". Here it is usually a shell variable that was never set.
+        if value == "" and not self.parameter.may_be_empty:
+            raise click.UsageError(f"{self.parameter.label} is empty. Give a value, or leave it out.", ctx)
         try:
             return self.parameter.parse(value)
         except ConfigError as error:

@@ -1,10 +1,11 @@
 """A new user learns of their agents' records, `init` adds them later too, and old news is not repeated."""
 
+import re
 from pathlib import Path
 
 import pytest
 
-from tests.support.project import issue, lines
+from tests.support.project import ago, issue, lines
 from tests.support.telemetry import assistant
 
 CLAUDE = 'claude_code: {paths: ["~/.claude"]}'
@@ -127,3 +128,15 @@ def test_a_bad_line_beyond_those_listed_and_one_that_comes_back_are_news(project
     assert "and 195 more lines" in warnings(200)
     assert "beads has 2 more bad lines" in warnings(202)
     assert (warnings(0), "issues.jsonl:2" in warnings(1)) == ("", True)
+
+
+@pytest.mark.parametrize("days_old", [1, 60], ids=["current", "stale"])
+def test_reports_do_not_repeat_old_bad_lines(project, days_old):
+    task = issue("a", created_at=ago(days=days_old))
+    project.track(task, task, "bad")
+    assert "issues.jsonl:3" in project.cli("report").err
+    for command in (["report"], ["report", "weekly"], ["health"]):
+        again = project.cli(*command, "--no-collect")
+        assert re.findall("bad line|repeated id", again.out + again.err) == []
+    assert ".beads/issues.jsonl" in project.cli("report").out
+    assert "Skipped 1 bad line" in project.cli("doctor").out

@@ -27,6 +27,7 @@ from reports.model.report import (
     Swarm,
     Throughput,
     Trends,
+    known_until,
 )
 from reports.model.telemetry import BudgetState, DaySpend, Spend, Telemetry
 from reports.render import charts, selection, words
@@ -167,7 +168,7 @@ def test_a_state_is_old_after_two_hours_if_a_later_one_was_collected(age, collec
         (source("github", detail="Read from a/b."), False),
         (source("github", detail="Read from a/b (CI needs a permission)."), True),
         (source("knowledge", detail="Read from 2 files."), False),
-        (source("knowledge", problems=["line 2"]), True),
+        (source("knowledge", problems=["line 2"]), False),
         (source("stripe", detail="Read from Stripe (test)."), False),
         (source("stripe", "off", detail="No key is set."), True),
         (source("stripe", "off"), False),
@@ -247,12 +248,11 @@ def test_bars_are_placed_in_percent_of_the_plot():
     assert [charts.meter_width(fraction) for fraction in (None, 0.256, 3)] == [0, 25.6, 100]
 
 
-def test_the_last_known_day_is_that_of_the_source_read_last():
-    zone = ZoneInfo("Pacific/Auckland")
+def test_data_is_known_as_far_as_that_of_the_source_read_last():
     failed, stale = source("a", "failed", as_of=NOW - 3 * DAY), source("b", "stale", as_of=NOW - 2 * DAY)
-    assert charts.last_known_day([failed, stale], zone) == date(2026, 1, 6)
-    assert charts.last_known_day([failed, source("c")], zone) == date.max
-    assert charts.last_known_day([source("d", "failed", collected_at=None), source("e", "off")], zone) == date.min
+    assert known_until([failed, stale], NOW) == NOW - 2 * DAY
+    assert known_until([failed, source("c")], NOW) == NOW
+    assert known_until([source("d", "failed", collected_at=None)], NOW) is None
 
 
 def test_days_after_the_last_known_one_are_unknown_not_zero():

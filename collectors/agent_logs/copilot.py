@@ -7,7 +7,7 @@ is in session-store.db, or else in the totals at shutdown.
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 _TOOLS = tools.ToolNames(
     shell={"bash", "powershell"},
@@ -39,6 +39,8 @@ _STATUS_AFTER = {"assistant.message": "ok", "abort": "interrupted", "session.err
 # These trace a call that is counted from another event, such as a compaction's.
 _TRACES = ("model.model_call_success", "model.message", "model.messages_snapshot")
 NO_INPUT = "replies whose input was not recorded"
+# The cursor keeps the times of this many such replies, and beyond them one an hour.
+_MAX_UNCOUNTED = 1000
 
 
 class _Call(Usage, gc=False):
@@ -97,8 +99,8 @@ class _State(Struct):
     counters: dict[str, Counters] = field(default_factory=dict)
     # The session's calls by their output tokens: see `new_call`.
     seen: dict[int, int] = field(default_factory=dict)
-    # When the current run of the program first replied, until a shutdown counts its input.
-    uncounted_since: datetime | None = None
+    # When the current run of the program replied, until a shutdown counts its input.
+    uncounted_at: list[datetime] = field(default_factory=list)
     has_usage_events: bool = False
     is_fork: bool = False
     pending: dict[str, tools.Pending] = field(default_factory=dict)
@@ -211,7 +213,8 @@ class EventParser:
         state.model = state.model if subagent else model
         if state.has_usage_events:
             return
-        state.uncounted_since = state.uncounted_since or moment
+        if len(state.uncounted_at) < _MAX_UNCOUNTED or moment - state.uncounted_at[-1] >= timedelta(hours=1):
+            state.uncounted_at.append(moment)
         self._counters(model).add_reply(reply, data.output_tokens or 0)
         if data.output_tokens:
             tokens = Tokens(output_tokens=data.output_tokens)
@@ -239,28 +242,24 @@ class EventParser:
 
     def _end_run(self, *, is_counted: bool) -> None:
         self._note_uncounted(is_counted=is_counted)
-        self.state.uncounted_since, self.state.has_usage_events = None, False
+        self.state.uncounted_at, self.state.has_usage_events = [], False
         for counters in self.state.counters.values():
             counters.forget_run()
 
     def _note_uncounted(self, *, is_counted: bool = False) -> None:
-        """Say that the input of this run's replies is unknown, or take that back with a row of 0 tokens."""
-        if since := self.state.uncounted_since:
-            is_counted = is_counted or not self._lacks_input()
-            self.rows.unknown_usage.append(
-                UnknownUsage(
-                    session_id=self.session_id,
-                    record_id=since.isoformat(),
-                    seen_at=since,
-                    shape=NO_INPUT,
-                    tokens=0 if is_counted else None,
-                )
+        """Say that the input of this run's replies is unknown, or take that back with rows of 0 tokens."""
+        tokens = None if not is_counted and self._lacks_input() else 0
+        self.rows.unknown_usage += [
+            UnknownUsage(
+                session_id=self.session_id, record_id=at.isoformat(), seen_at=at, shape=NO_INPUT, tokens=tokens
             )
+            for at in self.state.uncounted_at
+        ]
 
     def _lacks_input(self) -> bool:
         """Return whether this run has replies for which there is neither a usage event nor a row."""
-        since = self.state.uncounted_since
-        return since is not None and not copilot_requests.has_requests(self.database, self.session_id, since)
+        times = self.state.uncounted_at
+        return bool(times) and not copilot_requests.has_requests(self.database, self.session_id, times[0])
 
     def _counters(self, model: str | None) -> Counters:
         return self.state.counters.setdefault(model or "", Counters())

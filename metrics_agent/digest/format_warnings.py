@@ -1,12 +1,13 @@
-"""Words the signs that an agent's records are no longer read whole, for the report and `doctor`."""
+"""Words the signs that an agent's records are no longer read whole, for the report, the views and `doctor`."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import structs
 
 from metrics_agent.metrics.dataset import Dataset
-from metrics_agent.metrics.spend.format_gaps import FormatGap, format_gaps
+from metrics_agent.metrics.spend.format_gaps import FormatGap, format_gaps, uncounted_usage
+from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES, SOURCES
 from reports.model.report import SourceStatus
 from reports.render import words
@@ -16,12 +17,19 @@ _MAX_GAPS_PER_SOURCE = 10
 
 def with_gaps(data: Dataset, statuses: Iterable[SourceStatus], since: datetime | None) -> list[SourceStatus]:
     """Return the statuses, each with a sentence for each gap in its records since that time, the largest first."""
-    statuses = list(statuses)
-    if not data.statuses(SESSION_SOURCES):
-        return statuses
+    gaps = format_gaps(data.db, data.now, since) if data.statuses(SESSION_SOURCES) else []
+    return _described(list(statuses), gaps)
+
+
+def with_lower_bounds(data: Dataset, statuses: list[SourceStatus], window: Window) -> list[SourceStatus]:
+    """Return the statuses, each with a sentence for each kind of usage that the window's sums leave out."""
+    return _described(statuses, uncounted_usage(data.db, window.end - timedelta.resolution, window.start))
+
+
+def _described(statuses: list[SourceStatus], gaps: list[FormatGap]) -> list[SourceStatus]:
     listed = {status.name for status in statuses if status.state != "off"}
     sentences: dict[str, list[str]] = {}
-    for gap in format_gaps(data.db, data.now, since):
+    for gap in gaps:
         # Another machine may read an agent that this one does not.
         if (name := gap.source if gap.source in listed else "fleet") in listed:
             sentences.setdefault(name, []).append(_sentence(gap))
@@ -36,6 +44,7 @@ def _sentence(gap: FormatGap) -> str:
     if gap.kind == "unknown_shape":
         about = f", about {size}" if size else ""
         found = f"{words.count(gap.count, 'record has', 'records have')} usage that is not counted ({gap.shape}{about})"
+        found += ", so sums of its tokens and dollars are lower bounds"
     elif gap.kind == "only_in_total":
         found = f"in {words.count(gap.count, 'session')}, {size} are counted only from its own total, in no call that can be read"
     else:

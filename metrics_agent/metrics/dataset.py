@@ -12,7 +12,7 @@ from metrics_agent.ingest.freshness import covers, covers_all
 from metrics_agent.periods import Period, Times, Window, days_in
 from metrics_agent.sources import SOURCES, Source, source_statuses, with_telemetry
 from metrics_agent.warehouse.connection import Connection
-from reports.model.report import SourceStatus
+from reports.model.report import SourceStatus, known_until
 
 # One source by its name, or several that record the same kind of thing.
 Sources = str | Sequence[Source]
@@ -59,8 +59,7 @@ class Dataset:
 
     def known_until(self, sources: Sources) -> datetime | None:
         """Return the time at which the sources' data ends: `now` if any is up to date, None if none was ever read."""
-        ends = [status.as_of or self.now for status in self.statuses(sources) if status.collected_at]
-        return min(max(ends), self.now) if ends else None
+        return known_until(self.statuses(sources), self.now)
 
     def unknown_days(self, sources: Sources, window: Window) -> list[date]:
         """Return the window's calendar days for which none of the sources has data, oldest first."""

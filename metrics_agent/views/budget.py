@@ -1,5 +1,6 @@
 """Spend against its limits, its forecast, and how past forecasts did."""
 
+from datetime import UTC, datetime
 from functools import partial
 from typing import TypedDict
 
@@ -11,6 +12,7 @@ from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.backtest import Backtest, backtest
 from metrics_agent.metrics.spend.budgets import LOOKBACK_DAYS, SCOPES, WINDOWS, Budgets, Forecast
 from metrics_agent.metrics.spend.calls import Scope
+from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.views.parameters import Parameter
 from metrics_agent.views.replies import Reply
@@ -49,7 +51,8 @@ def _standing(
         found = [budgets.forecast(scope or "global", id, each) for each in WINDOWS]
     found.sort(key=lambda forecast: (forecast.scope != "global", -(forecast.spent_pct or 0)))
     rows = [_use_of(forecast) for forecast in found if window in (None, forecast.window)]
-    return Reply(Standing(max((row["status"] for row in rows), key=_LEVELS.index, default=None), rows))
+    worst = max((row["status"] for row in rows), key=_LEVELS.index, default=None)
+    return Reply(Standing(worst, rows), spend_window=budgets.spend_window)
 
 
 def _use_of(forecast: Forecast) -> BudgetUse:
@@ -70,13 +73,15 @@ def _use_of(forecast: Forecast) -> BudgetUse:
 def _forecast(
     data: Dataset, scope: Scope | None, id: str | None, window: BudgetWindow | None, lookback_days: int
 ) -> Reply:
-    return Reply(Budgets(data, lookback_days).forecast(scope or "global", id, window or "monthly"))
+    budgets = Budgets(data, lookback_days)
+    return Reply(budgets.forecast(scope or "global", id, window or "monthly"), spend_window=budgets.spend_window)
 
 
 def _backtest(
     data: Dataset, scope: Scope | None, id: str | None, window: BudgetWindow | None, lookback_days: int
 ) -> Reply:
-    return Reply(backtest(data, scope or "global", id, lookback_days))
+    ever = Window(datetime.fromtimestamp(0, UTC), data.now)
+    return Reply(backtest(data, scope or "global", id, lookback_days), spend_window=ever)
 
 
 def _check_scope(values: Values) -> None:

@@ -33,6 +33,8 @@ class SourceState(Struct):
     as_of: datetime | None
     skipped: int
     detail: str | None
+    # Sentences on usage that is not counted. If there are any, the reply's tokens and dollars are lower bounds.
+    gaps: list[str]
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Reply:
     title: str = ""
     coverage: Coverage | None = None
     sources: list[SourceStatus] = field(default_factory=list)
+    # The time whose spend the figures rest on, if that is not the window of `coverage`.
+    spend_window: Window | None = None
     # The window's tokens and dollars, from which a template says what kind of dollars it shows.
     totals: Struct | None = None
     # The error of each smell detector that crashed, by its name.
@@ -55,7 +59,10 @@ class Reply:
 
     def to_json(self) -> dict[str, Any]:
         """Return the JSON document, with snake_case keys, for msgspec to encode."""
-        states = [SourceState(each.name, each.state, each.as_of, each.skipped, each.detail) for each in self.sources]
+        states = [
+            SourceState(each.name, each.state, each.as_of, each.skipped, each.detail, each.gaps)
+            for each in self.sources
+        ]
         return dict(by_field_name(self.body)) | self._coverage() | {"sources": states}
 
     def variables(self) -> dict[str, Any]:

@@ -30,9 +30,15 @@ class Summary(Struct):
 
 
 def _summary(data: Dataset, window: Window, profile: str | None, limit: int) -> Reply:
-    forecast = Budgets(data).forecast("global" if profile is None else "profile", profile)
+    budgets = Budgets(data)
+    forecast = budgets.forecast("global" if profile is None else "profile", profile)
     found = Summary(efficiency(data, window, profile, limit), smells(data, window, profile, limit), forecast)
-    return Reply(found, totals=usage(data, window, profile).totals, failed_detectors=found.smells.failed_detectors)
+    return Reply(
+        found,
+        spend_window=Window(min(window.start, budgets.spend_window.start), max(window.end, budgets.now)),
+        totals=usage(data, window, profile).totals,
+        failed_detectors=found.smells.failed_detectors,
+    )
 
 
 def _efficiency(data: Dataset, window: Window, profile: str | None, limit: int) -> Reply:

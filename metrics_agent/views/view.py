@@ -7,6 +7,7 @@ from typing import Any
 
 from metrics_agent.agent import Agent
 from metrics_agent.config.loading import Config
+from metrics_agent.digest.format_warnings import with_lower_bounds
 from metrics_agent.errors import ConfigError, NotFoundError
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.periods import DAY, Window, requested_window
@@ -69,13 +70,14 @@ class View:
                 values["window"] = window = _take_window(values, data.now, data.config, self.default_window)
                 covered = coverage(data, window, values.get("profile"))
             reply = self._answer_or_explain(data, values)
-            return replace(
+            reply = replace(
                 reply,
                 template=reply.template or self.template,
                 title=reply.title or self.title,
                 coverage=reply.coverage or covered,
                 sources=reply.sources or data.statuses(self.sources or ()),
             )
+            return _with_lower_bounds(data, reply)
 
     def checked(self, arguments: Mapping[str, object], agent: Agent) -> Values:
         """Return the value of each parameter. Raise for a wrong one, so that a mistake does not wait for an import."""
@@ -100,6 +102,13 @@ class View:
             raise NotFoundError(
                 f"{error} It may be missing because {words.listing(failed)} failed; `metrics-agent doctor` says why."
             ) from error
+
+
+def _with_lower_bounds(data: Dataset, reply: Reply) -> Reply:
+    """Note in the reply's sources what usage its sums leave out."""
+    covered = reply.coverage and reply.coverage.window
+    window = reply.spend_window or (Window(covered.start, covered.end) if covered else None)
+    return replace(reply, sources=with_lower_bounds(data, reply.sources, window)) if window else reply
 
 
 def _take_window(values: Values, now: datetime, config: Config, length: timedelta) -> Window:

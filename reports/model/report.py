@@ -1,10 +1,12 @@
 """The report, as it is stored and as every surface shows it. Unknown values are None; rates are percentages."""
 
+import re
+from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Any, Literal
 
 import msgspec
-from msgspec import field
+from msgspec import field, structs
 
 from reports.model.anomalies import MONEY_METRICS, Anomaly, WeekOnWeek
 from reports.model.ledger import ByOutcome, Cost, Ledger
@@ -19,6 +21,11 @@ Status = Literal["ok", "warning", "critical", "unknown"]
 Severity = Literal["warning", "critical"]
 AlertState = Literal["new", "ongoing", "escalated", "resolved"]
 PeriodName = Literal["daily", "weekly", "milestone"]
+
+# The sentences that end a source's detail. In that of several repositories, the next one's name follows them.
+_BAD_LINES = re.compile(
+    r" (?:Skipped \S+ bad lines?|Merged \S+ repeated ids?, keeping the newest) \(first: .*?\)\.(?= |$)"
+)
 
 
 class ReportWindow(Part, kw_only=True):
@@ -45,6 +52,10 @@ class SourceStatus(Part, kw_only=True):
     # Sentences on usage in an unknown shape, and on totals that differ from the agent's own.
     gaps: list[str] = field(default_factory=list)
 
+    def without_bad_lines(self) -> "SourceStatus":
+        """Return a copy whose `detail` leaves out the skipped and merged lines, which are warned of only once."""
+        return structs.replace(self, detail=self.detail and _BAD_LINES.sub("", self.detail))
+
     @property
     def has_remark(self) -> bool:
         """Tell whether `detail` says more than where the data came from.
@@ -52,6 +63,12 @@ class SourceStatus(Part, kw_only=True):
         A collector's note is stored nowhere else: it stands in brackets, as do the places of skipped lines.
         """
         return "(" in (self.detail or "")
+
+
+def known_until(sources: Iterable[SourceStatus], now: datetime) -> datetime | None:
+    """Return the time at which the sources' data ends: `now` if any is up to date, None if none was ever read."""
+    ends = [source.as_of or now for source in sources if source.collected_at]
+    return min(max(ends), now) if ends else None
 
 
 class Blocker(Task, kw_only=True):

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct, structs
 
-from reports.model.report import Report, SourceStatus
+from reports.model.report import Report, known_until
 from reports.render import words
 
 Values = list[float | None]
@@ -153,14 +153,6 @@ def completed_chart(report: Report) -> Chart:
     )
 
 
-def last_known_day(sources: Iterable[SourceStatus], zone: ZoneInfo) -> date:
-    """Return the last day on which any of the sources could be read: `date.max` if one is current, `date.min` if none ever was."""
-    read = [source for source in sources if source.state != "off" and source.collected_at]
-    return max(
-        (source.as_of.astimezone(zone).date() if source.as_of else date.max for source in read), default=date.min
-    )
-
-
 def daily_chart(
     title: str, values: Mapping[date, float | None], first: date, last: date, known_until: date = date.max
 ) -> Chart:
@@ -189,11 +181,11 @@ def report_charts(report: Report, spend_sources: Collection[str]) -> list[Chart]
         final_day = (report.window.end - timedelta.resolution).astimezone(zone).date()
         # A fleet that exports only its trackers knows nothing of spend.
         has_fleet_spend = any(machine.has_telemetry for machine in report.machines)
-        known_until = last_known_day(
-            (report.source(name) for name in spend_sources if name != "fleet" or has_fleet_spend), zone
-        )
+        sources = [report.source(name) for name in spend_sources if name != "fleet" or has_fleet_spend]
+        end = known_until(sources, report.window.end)
+        last_known = end.astimezone(zone).date() if end else date.min
         # The chart ends with the last spend, unless it has unknown days to show.
-        charts.append(spend_chart(days, report.date, final_day if known_until < final_day else max(days), known_until))
+        charts.append(spend_chart(days, report.date, final_day if last_known < final_day else max(days), last_known))
     return [chart for chart in charts if not chart.is_empty]
 
 

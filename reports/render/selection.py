@@ -62,8 +62,9 @@ def total_count(counts: Mapping[str, int | None]) -> int:
 
 
 def unhealthy(sources: Iterable[SourceStatus]) -> list[SourceStatus]:
-    """Return the sources that are stale or failed."""
-    return [source for source in sources if _field(source, "state") in ("stale", "failed")]
+    """Return the sources that are stale or failed, without their old bad lines."""
+    found = [source for source in sources if _field(source, "state") in ("stale", "failed")]
+    return [source.without_bad_lines() if isinstance(source, SourceStatus) else source for source in found]
 
 
 class SourceWarning(NamedTuple):
@@ -112,15 +113,14 @@ def has_old_state(report: Report) -> bool:
 
 
 def footnoted_sources(report: Report) -> list[SourceStatus]:
-    """Return the sources whose detail ends a report: BEADS always, the others when they have something to point out."""
+    """Return the sources whose detail ends a report: BEADS always, and GitHub when it has something to point out."""
 
     def has_footnote(source: SourceStatus) -> bool:
         if source.state != "ok":
             return source.state == "off" and bool(source.detail)
-        worth_saying = {"beads": True, "knowledge": bool(source.problems), "github": source.has_remark}
-        return worth_saying.get(source.name, False)
+        return source.name == "beads" or (source.name == "github" and source.has_remark)
 
-    return [source for source in report.sources if has_footnote(source)]
+    return list(filter(has_footnote, (source.without_bad_lines() for source in report.sources)))
 
 
 def listed_alerts(report: Report, already_shown: int | None = None) -> list[tuple[Alert, bool]]:

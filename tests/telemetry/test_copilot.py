@@ -1,9 +1,10 @@
+import re
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from tests.support.project import ago, lines
+from tests.support.project import ago, issue, lines
 
 TOKENS = ("calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 MODEL = "claude-sonnet-4.6"
@@ -24,7 +25,7 @@ def shutdown(calls, input, output, hours=4, read=0, written=0):
 
 
 def uncounted(project):
-    return project.rows("SELECT session_id FROM unknown_usage WHERE tokens IS NULL")
+    return project.rows("SELECT DISTINCT session_id FROM unknown_usage WHERE tokens IS NULL")
 
 
 @pytest.fixture
@@ -76,6 +77,25 @@ def test_input_is_unknown_until_a_shutdown_counts_it(project, copilot, output):
     copilot(reply(output), shutdown(1, 100, 10))
     assert project.totals() == (1, 100, 10)
     assert uncounted(project) == []
+
+
+@pytest.mark.parametrize("output", [10, None])
+def test_every_sum_without_a_sessions_input_is_called_a_lower_bound(project, copilot, output):
+    commands = ["report", "stats", "stats usage", "stats efficiency", "ledger", "budget", "budget forecast"]
+
+    def bounded(*commands):
+        texts = {command: project.cli(*command.split()).out for command in commands}
+        return [command for command, text in texts.items() if re.search(r"lower\W+bounds", text)]
+
+    project.track(issue("a"))
+    # The run began before the last 24 hours.
+    replies = [reply(output, 50), reply(output)]
+    copilot(*replies)
+    assert bounded(*commands) == commands
+    assert "2 records have usage that is not counted" in project.stats("usage")["sources"][0]["gaps"][0]
+    assert bounded("stats usage --days 0.1", f"stats usage --days 1 --until {ago(6)}") == []
+    copilot(*replies, shutdown(2, 100, 20))
+    assert bounded("report", "stats usage", "budget") == []
 
 
 def test_the_input_of_a_run_that_was_killed_stays_unknown(project, copilot):

@@ -129,9 +129,14 @@ class Budgets:
             ]
         return [forecast for forecast in found if forecast.enabled]
 
-    def _spend(self, scope: Scope, scope_id: str | None) -> dict[str | None, DailySpend]:
+    @property
+    def spend_window(self) -> Window:
+        """The time whose spend the figures rest on: this month, and the days in the average."""
         first_day = min(self.today.replace(day=1), self.today - self.lookback_days * DAY)
-        return daily_spend(self.data, Window(midnight(first_day, self.config.zone), self.now), scope, scope_id)
+        return Window(midnight(first_day, self.config.zone), self.now)
+
+    def _spend(self, scope: Scope, scope_id: str | None) -> dict[str | None, DailySpend]:
+        return daily_spend(self.data, self.spend_window, scope, scope_id)
 
     def _forecast(self, spend: DailySpend, scope: Scope, scope_id: str | None, window: BudgetWindow) -> Forecast:
         limit, current = self.config.budgets.limit(scope, scope_id, window), self._window_at(self.data.now, window)

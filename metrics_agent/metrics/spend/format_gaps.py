@@ -43,7 +43,17 @@ class FormatGap(Struct, kw_only=True):
 
 def format_gaps(db: Connection, now: datetime, since: datetime | None = None) -> list[FormatGap]:
     """Return every source's gaps, the largest first. With `since`, older totals and records are left out."""
-    rows = _total_gaps(db, now, since) + db.rows(sql("unknown_shapes"), now=now, since=since)
+    return _largest_first(_total_gaps(db, now, since) + db.rows(sql("unknown_shapes"), now=now, since=since))
+
+
+def uncounted_usage(db: Connection, until: datetime, since: datetime | None) -> list[FormatGap]:
+    """Return only the gaps that make sums lower bounds: usage that took place, and is in no call."""
+    if not db.value("SELECT count(*) FROM unknown_usage"):
+        return []
+    return _largest_first(db.rows(sql("unknown_shapes"), now=until, since=since))
+
+
+def _largest_first(rows: list[Row]) -> list[FormatGap]:
     gaps = [FormatGap(**row) for row in rows]
     return sorted(gaps, key=lambda gap: (-abs(gap.tokens or 0), -abs(gap.cost_usd or 0), gap.source, gap.session_id))
 

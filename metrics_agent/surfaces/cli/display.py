@@ -70,7 +70,10 @@ def print_reply(reply: "Reply", config: Config, as_json: bool) -> int:
         print_json(reply.to_json())
     else:
         with _rendering(config) as renderer:
-            _print_markdown(renderer.fill(reply.template, **reply.variables()))
+            text = renderer.fill(reply.template, **reply.variables())
+            if not reply.shows_sources and any(source.gaps for source in reply.sources):
+                text += "\n\n" + renderer.fill("source_gaps.md.j2", sources=reply.sources)
+            _print_markdown(text)
     return Exit.PARTIAL if any(source.state == "failed" for source in reply.sources) else Exit.DONE
 
 

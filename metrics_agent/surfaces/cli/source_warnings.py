@@ -36,7 +36,8 @@ def warn_about(sources: Iterable[SourceStatus], config: Config, *, already_shown
     """Warn of newly skipped lines, and of stale or failed sources unless the output has shown those."""
     for source in sources:
         if source.state in ("stale", "failed") and not already_shown:
-            warn(f"Warning: {source.name} {'is stale' if source.state == 'stale' else 'failed'}. {source.detail}")
+            state = "is stale" if source.state == "stale" else "failed"
+            warn(f"Warning: {source.name} {state}. {source.without_bad_lines().detail}")
         if source.state in ("ok", "stale"):
             warn_of_new_lines(source.name, source.problems, source.skipped + source.merged, config)
 

@@ -8,6 +8,7 @@ from typing import Any
 from metrics_agent.agent import Agent
 from metrics_agent.errors import NotFoundError, SourceOffError
 from metrics_agent.periods import DAY, parse_time
+from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.surfaces.web import page_charts
 from metrics_agent.views.agents import AGENTS
 from metrics_agent.views.alerts import ALERTS
@@ -18,7 +19,7 @@ from metrics_agent.views.view import View
 from metrics_agent.warehouse.archive import Archive
 from reports.model.report import Report
 from reports.render import document
-from reports.render.charts import completed_chart, last_known_day, spend_chart
+from reports.render.charts import completed_chart, spend_chart
 from reports.render.renderer import Renderer
 
 # What a page's address asks for, and the variables of its template.
@@ -132,6 +133,7 @@ class PageData:
     def _spend_since(self, first: date, arguments: Arguments) -> tuple[dict[date, float | None], date]:
         """Return each day's spend, and the last day that is known. The window starts a day early, so it is never empty."""
         reply = USAGE.ask(self.agent, arguments | {"since": first - DAY}, collect=False)
-        return {day.date: day.cost_usd for day in reply.body.days}, last_known_day(
-            reply.sources, self.agent.config.zone
-        )
+        with self.agent.dataset() as data:
+            end = data.known_until(SESSION_SOURCES)
+        last_known = end.astimezone(self.agent.config.zone).date() if end else date.min
+        return {day.date: day.cost_usd for day in reply.body.days}, last_known

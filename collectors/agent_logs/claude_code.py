@@ -3,6 +3,8 @@
 `claude_code_calls` counts the model calls, and `claude_code_totals` reads Claude Code's own totals.
 """
 
+import html
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import partial
@@ -24,11 +26,19 @@ from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
-PARSER_VERSION = 5
+PARSER_VERSION = 6
 
 _REFUSAL = "The user doesn't want to proceed"
 _INTERRUPTION = b"[Request interrupted by user"
-# Larger arguments are file contents, which are hashed without being decoded.
+# Lines that Claude Code writes in the user's name. A command that runs locally starts with its name, and one that
+# prompts the model with its message. A background task's notice continues the turn that started the task.
+_NOT_A_PROMPT = re.compile(
+    r"\s*(?:<(?:local-command-|command-name>|bash-|task-notification>|bash-notification>|agent-notification>)"
+    r"|\[Request interrupted by user|Caveat: The messages below|This session is being continued from)"
+)
+_SHELL_TAG = re.compile(r"</?bash-(?:input|stdout|stderr)>")
+_USER_SHELL = "user shell"
+# Larger arguments are file contents, which are hashed as they were written.
 _DECODED_ARGUMENT_BYTES = 500
 # Calls outside the conversation, such as compaction, are in SESSION/subagents/model-calls/calls.jsonl.record.
 _SIDE_CALLS_SUFFIX, _SIDE_CALLS_AGENT = ".jsonl.record", "model-calls"
@@ -181,7 +191,8 @@ class TranscriptParser:
                     is_sidechain=bool(record.is_sidechain),
                 )
                 is_decoded = call.tool in tools.USUAL_NAMES.shell or len(block.input) < _DECODED_ARGUMENT_BYTES
-                tools.begin(self.pending, self.rows, block.id, call, _value(block.input) if is_decoded else block.input)
+                arguments = _value(block.input) if is_decoded else block.input
+                tools.begin(self.pending, self.rows, block.id, call, arguments, folder=record.cwd)
                 if call.tool == "WebSearch":
                     self.calls.await_search(block.id, message.model)
 
@@ -195,7 +206,7 @@ class TranscriptParser:
                     self.calls.add_search_fee(record, block.tool_use_id, session.session_id, moment)
                 output = partial(_text, block.content)
                 outcome = "ok" if not block.is_error else "refused" if output().startswith(_REFUSAL) else "failed"
-                tools.finish(self.pending, self.rows, block.tool_use_id, outcome, output)
+                tools.finish(self.pending, self.rows, block.tool_use_id, outcome, output, moment)
             elif memoryview(block.text)[1 : 1 + len(_INTERRUPTION)] == _INTERRUPTION:
                 was_interrupted = True
         if was_interrupted:
@@ -203,6 +214,30 @@ class TranscriptParser:
             self.rows.session_events.append(
                 SessionEvent(session_id=session.session_id, happened_at=moment, kind="interrupt")
             )
+        elif isinstance(content, str) and content.startswith("<bash-"):
+            self._user_shell(content, record.uuid or str(record.timestamp), session.session_id, moment)
+        elif not session.parent_session_id and _is_prompt(record, message):
+            tools.add_turn(self.rows, session.session_id, moment)
+
+    def _user_shell(self, text: str, line_id: str, session_id: str, moment: datetime) -> None:
+        """Read the commits of a command that the user ran with `!`. It is no tool call, and has no exit status."""
+        plain = html.unescape(_SHELL_TAG.sub("\n", text))
+        entry = self.pending.pop(_USER_SHELL, None)
+        if text.startswith("<bash-input>"):
+            call = ToolCall(session_id=session_id, tool_call_id=line_id, called_at=moment, tool="Bash")
+            if (entry := tools.describe(call, {"command": plain})).commits:
+                self.pending[_USER_SHELL] = entry
+        elif entry:
+            tools.add_commits(entry, self.rows, plain, "<bash-stderr></bash-stderr>" in text, moment)
+
+
+def _is_prompt(record: Line, message: Message) -> bool:
+    content = message.content
+    if not content or record.is_meta or record.is_compact_summary or record.is_sidechain:
+        return False
+    if isinstance(content, str):
+        return not _NOT_A_PROMPT.match(content)
+    return not any(block.tool_use_id for block in content) and not _NOT_A_PROMPT.match(_text(content[0].text))
 
 
 def _value(raw: Raw) -> Any:

@@ -68,6 +68,8 @@ class Line(Struct, rename="camel", gc=False):
     cwd: Name | None = None
     git_branch: Name | None = None
     is_sidechain: bool | None = None
+    is_meta: Any = None
+    is_compact_summary: Any = None
     is_api_error_message: bool | None = None
     cost_usd: float | None = field(default=None, name="costUSD")
     message: Message | str | None = None

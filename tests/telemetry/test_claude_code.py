@@ -159,6 +159,7 @@ def test_what_the_ledger_needs_is_stored_and_no_content(project, claude):
         ("claim", "s-2", False, None),
         ("close", "s-1", True, None),
         ("pr", None, None, 8),
+        ("turn", None, None, None),
         ("pr", None, None, 7),
     ]
     assert secret not in str([project.rows(f"FROM {table}") for (table,) in project.rows("SHOW TABLES")])

@@ -67,6 +67,7 @@ class SessionEvent(Struct, kw_only=True, gc=False):
     """Something that a session did: `claim`, `release` or `close` a task, `commit`, link a `pr`, or get an `interrupt`.
 
     A `turn` begins when a person, or whatever drives the agent, gives it a prompt.
+    A commit whose result has not come has no `succeeded`. One that did not succeed withdraws the stored event.
     """
 
     session_id: str
@@ -81,6 +82,7 @@ class SessionEvent(Struct, kw_only=True, gc=False):
     commit_sha: str | None = None  # as much of it as git printed
     subject_hash: int | None = None
     finished_at: datetime | None = None  # when the command that committed ended
+    assignee: str | None = None  # whom a claim names
 
 
 class Edit(Struct, kw_only=True, gc=False):

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from collectors.agent_logs.parsing.commands import UNKNOWN, Command
+
 _BASH = Language(tree_sitter_bash.language())
 # Real commands take about a millisecond. Thousands of pipes or open brackets take quadratic time and memory.
 _MAX_PARSE_SECONDS = 0.5
@@ -21,12 +23,11 @@ _SPACE_BETWEEN_BACKTICKS = re.compile(r"`\s+(?=`)")
 # It also takes the 0 of `0<file` for a word, as it does the name in `{name}<file`.
 _MISREAD_DESCRIPTOR = re.compile(rb"0+|\{?\w+\}")
 _BRACES = re.compile(rb"[{}\s]+")
-# Stands in for a word, or a part of one, whose value is known only when the script runs.
-_UNKNOWN = "$_"
+_TO_FILE = {">", ">>", ">|", "&>", "&>>"}
 
 
-def simple_commands(script: str) -> Iterator[list[str]]:
-    """Yield the words of each command, without quotes or redirections, in the order that the shell runs them.
+def simple_commands(script: str) -> Iterator[Command]:
+    """Yield each command, in the order that the shell runs them.
 
     Reading stops at a quote or here-document that is never closed, because what follows is text.
     A script that takes too long to parse yields nothing.
@@ -92,21 +93,34 @@ def _parts(node: Node) -> list[Node]:
     return [node]
 
 
-def _split_at_separators(parts: list[Node], source: bytes) -> Iterator[list[str]]:
-    """Yield the words, as several commands where the grammar has run them together.
+def _split_at_separators(parts: list[Node], source: bytes) -> Iterator[Command]:
+    """Yield the command, or several where the grammar has run them together.
 
     It misses the line break after a pipeline of three commands, and a `;` on the first line of a here-document.
     """
-    words: list[str] = []
+    command = Command()
     end = parts[0].start_byte
     for part in parts:
         if part.is_error or b"\n" in source[end : part.start_byte + 1]:
-            yield words
-            words = []
-        if not part.is_error and part.type not in _REDIRECTIONS:
-            words += _words(part, source)
+            yield command
+            command = Command()
+        if part.type in _REDIRECTIONS:
+            _redirect(command, part, source)
+        elif not part.is_error:
+            command.words += _words(part, source)
         end = part.start_byte if part.type in _REDIRECTIONS else part.end_byte
-    yield words
+    yield command
+
+
+def _redirect(command: Command, node: Node, source: bytes) -> None:
+    """Note the command's here-document, or the file that its standard output goes to."""
+    if node.type == "herestring_redirect":
+        command.stdin = _word(node.children[-1], source)
+    for child in node.children:
+        if child.type == "heredoc_body":
+            command.stdin = source[child.start_byte : child.end_byte].decode(errors="replace")
+    if node.children[0].type in _TO_FILE and (target := node.child_by_field_name("destination")):
+        command.outputs.append(_word(target, source))
 
 
 def _words(node: Node, source: bytes) -> list[str]:
@@ -129,8 +143,8 @@ def _word(node: Node, source: bytes) -> str:
             start = part.end_byte
         else:
             stack += reversed(part.children)
-    text = _UNKNOWN.encode().join([*pieces, source[start : node.end_byte]]).decode(errors="replace")
+    text = UNKNOWN.encode().join([*pieces, source[start : node.end_byte]]).decode(errors="replace")
     try:
         return " ".join(shlex.split(text.removeprefix("$") if node.type == "ansi_c_string" else text))
     except ValueError:
-        return _UNKNOWN
+        return UNKNOWN

@@ -2,8 +2,10 @@
 
 import re
 from functools import lru_cache
-from itertools import dropwhile, pairwise
 from typing import Any
+
+from collectors.agent_logs.parsing.commands import commands_in
+from collectors.common import values
 
 # An action (`claim`, `claim_next`, `release` or `close`) and its task id, which is None if the command does not give it.
 TaskAction = tuple[str, str | None]
@@ -20,28 +22,7 @@ _GT_RELEASES = ("unhook", "unsling", "release")
 _VERBS = "|".join((*_BD_ACTIONS, *_GT_RELEASES, "update", "hook", "assign", "delete", "dismiss", "respond"))
 _MAY_TOUCH_TASKS = re.compile(rf"\b(?:bd|br|gt)\s[^\n]{{0,1000}}?\b(?:{_VERBS})\b")
 _TASK_ID = re.compile(r"[A-Za-z][\w.]{0,40}(?:-[\w.]{1,40}){1,6}")
-_ASSIGNMENT = re.compile(r"\w+=")
-# Words that may stand before a program. The grammar takes reserved ones for plain words after `time` or an error.
-_PREFIXES = {
-    "command",
-    "exec",
-    "nohup",
-    "time",
-    "coproc",
-    "if",
-    "then",
-    "elif",
-    "else",
-    "while",
-    "until",
-    "do",
-    "{",
-    "!",
-}
-# These have options of their own, before the program that they run.
-_WRAPPERS = {"env", "sudo", "timeout", "xargs", "npx", "bunx", "uv", "uvx", "mise", "direnv", "nice"}
 _TRACKERS = {"bd", "br", "gt"}
-_SHELLS = {"sh", "bash", "zsh"}
 # Every other option is taken to have a value, so that no value is mistaken for a task.
 _SWITCHES = {
     *("--claim", "--json", "--force", "-f", "--quiet", "-q", "--verbose", "-v", "--silent", "--sandbox", "--no-daemon"),
@@ -71,16 +52,26 @@ _PRINTED_ID = re.compile(
 _NEXT_ID = re.compile(rf"(?i)auto-claimed[^\n:]*: ({_TASK_ID.pattern})")
 
 
-def task_actions(command: str, depth: int = 0) -> list[TaskAction]:
-    """Return what the command does to tasks. `depth` counts the `sh -c` calls around it."""
+def task_actions(command: str) -> list[TaskAction]:
+    """Return what the command does to tasks."""
     if "bd" not in command and "br" not in command and "gt" not in command:
         return []
-    if depth > 2 or not _MAY_TOUCH_TASKS.search(command := command.replace("\\\n", " ")):
+    if not _MAY_TOUCH_TASKS.search(command.replace("\\\n", " ")):
         return []
-    # Few commands get this far, so most collections never load the parser.
-    from collectors.agent_logs.parsing.shell import simple_commands
+    return [action for each in commands_in(command) for action in _actions(each.words)]
 
-    return [action for words in simple_commands(command) for action in _actions(words, depth)]
+
+def assignees(command: str) -> dict[str, str]:
+    """Return whom the command assigns each task to. A name in a variable is left out."""
+    if "assign" not in command and " -a" not in command:
+        return {}
+    found = {}
+    for program, *words in (each.words for each in commands_in(command)):
+        (subcommand, *named), options = _split_options(words)
+        given = named.pop() if subcommand == "assign" and named else options.get("--assignee", options.get("-a"))
+        if program in _TRACKERS and (name := values.text(given)) and "$" not in name:
+            found |= dict.fromkeys(filter(_TASK_ID.fullmatch, named), name)
+    return found
 
 
 @lru_cache(maxsize=1000)
@@ -134,15 +125,9 @@ def succeeded(task: str | None, output: str, exited_well: bool) -> bool:
     return exited_well and not _GENERAL_ERROR.search(output)
 
 
-def _actions(words: list[str], depth: int) -> list[TaskAction]:
+def _actions(words: list[str]) -> list[TaskAction]:
     """Return the actions of one simple command."""
-    words = list(dropwhile(lambda word: word in _PREFIXES or _ASSIGNMENT.match(word), words))
-    if words and words[0] in _WRAPPERS:
-        words = list(dropwhile(lambda word: word.rpartition("/")[2] not in _TRACKERS | _SHELLS, words))
-    program = words[0].rpartition("/")[2] if words else None
-    if program in _SHELLS:
-        script = next((text for option, text in pairwise(words) if re.fullmatch(r"-\w*c", option)), "")
-        return task_actions(script, depth + 1)
+    program = words[0]
     if program not in _TRACKERS or _NO_EFFECT.intersection(words):
         return []
     (subcommand, *named), options = _split_options(words[1:])

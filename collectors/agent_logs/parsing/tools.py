@@ -12,8 +12,13 @@ import msgspec
 from msgspec import Struct, field
 
 from collectors.agent_logs.parsing import task_commands
-from collectors.agent_logs.parsing.rows import Rows, SessionEvent, ToolCall
+from collectors.agent_logs.parsing.commits import Commit, Commits, commits_of
+from collectors.agent_logs.parsing.edits import Change, may_be_work, tool_changes
+from collectors.agent_logs.parsing.rows import Edit, Rows, SessionEvent, ToolCall
+from collectors.agent_logs.parsing.shell_edits import shell_changes
+from collectors.common import values
 from collectors.common.limits import TEXT_CHARACTERS
+from collectors.common.line_hashes import file_hash
 
 
 class ToolNames(NamedTuple):
@@ -26,7 +31,7 @@ class ToolNames(NamedTuple):
 
 # Those of Claude Code, Codex and Hermes. Another agent's reader passes its own to `begin`.
 USUAL_NAMES = ToolNames(
-    shell={"Bash", "exec_command", "shell", "shell_command", "local_shell", "terminal"},
+    shell={"Bash", "PowerShell", "exec_command", "shell", "shell_command", "local_shell", "terminal"},
     edit={"Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch", "patch", "write_file"},
     poll={
         "write_stdin",
@@ -46,9 +51,7 @@ _POLL_COMMAND = re.compile(
 _EDIT_COMMAND = re.compile(r"\b(?:apply_patch|sed -i|perl -p?i|tee |git (?:apply|checkout|pull|rebase|stash|merge))")
 # Matches up to the end of the command even without a `>`, so that no part is searched twice.
 _PRINTING = re.compile(r"\b(?:cat|echo|printf)\b[^|;&>]*(>?)")
-_COMMIT_COMMAND = re.compile(r"(?:^|[\s;&|('\"])g(?:it|t)(?: +-[Cc] +\S+)* +commit(?![\w-])")
-# What git prints, as in "[main 1a2b3c4] Fix". A push that follows in the same command may still fail.
-_COMMITTED = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] ", re.MULTILINE)
+_IN_BACKGROUND = re.compile(r"Command (?:is )?(?:running in|was [\w ]{0,30}backgrounded|moved to|did not complete)")
 _PR_URL = re.compile(r"https?://[\w.:-]+/([\w.-]+/[\w.-]+)/pull/(\d{1,9})\b")
 # A reply may quote other pull requests, in the description of the new one.
 _PR_FIELD = re.compile(rf'url\\*": ?\\*"{_PR_URL.pattern}', re.IGNORECASE)
@@ -64,7 +67,8 @@ class Pending(Struct, gc=False):
     call: ToolCall
     actions: list[task_commands.TaskAction] = []
     creates_pr: bool = False
-    commits: bool = False
+    commits: Commits | None = None
+    assignees: dict[str, str] = field(default_factory=dict)
     # The results that an earlier part of the output has decided, by the index of their action, as a JSON key.
     decided: dict[str, task_commands.TaskResult] = field(default_factory=dict)
     # Orders the events of calls that share one time, as those of one script do.
@@ -72,14 +76,55 @@ class Pending(Struct, gc=False):
 
 
 def begin(
-    pending: dict[str, Pending], rows: Rows, key: str, call: ToolCall, arguments: Any, names: ToolNames = USUAL_NAMES
+    pending: dict[str, Pending],
+    rows: Rows,
+    key: str,
+    call: ToolCall,
+    arguments: Any,
+    names: ToolNames = USUAL_NAMES,
+    *,
+    folder: str | None = None,
 ) -> None:
-    """Add a tool call to the rows, and keep it pending until its result comes.
+    """Add a tool call to the rows with its edits and commits, and keep it pending until its result comes.
 
-    `arguments` are decoded JSON, raw JSON, or None where they are not recorded.
+    `arguments` are decoded JSON, raw JSON, or None where they are not recorded. `folder` is the session's.
     """
+    entry = describe(call, arguments, names)
     rows.tool_calls.append(call)
-    keep(pending, key, describe(call, arguments, names))
+    add_edits(rows, call, changes_of(call.tool, arguments, names), folder)
+    # Its result may never come: some tools copy a transcript at the moment of the commit.
+    for index, commit in enumerate(entry.commits.each if entry.commits else ()):
+        rows.session_events.append(_commit_event(entry, index, commit, None, None))
+    keep(pending, key, entry)
+
+
+def changes_of(tool: str, arguments: Any, names: ToolNames) -> list[Change]:
+    """Return what a call asks to change in files."""
+    if tool in names.edit:
+        return tool_changes(_decoded_raw(arguments))
+    command = _command(arguments) if tool in names.shell else None
+    return shell_changes(command[:TEXT_CHARACTERS]) if command else []
+
+
+def add_edits(rows: Rows, call: ToolCall, changes: list[Change], folder: str | None) -> None:
+    for change in changes:
+        if may_be_work(change.path, folder):
+            added, removed = change.hashes()
+            rows.edits.append(
+                Edit(
+                    session_id=call.session_id,
+                    tool_call_id=call.tool_call_id,
+                    edited_at=call.called_at,
+                    file=file_hash(change.path),
+                    added=added,
+                    removed=removed,
+                )
+            )
+
+
+def add_turn(rows: Rows, session_id: str, moment: datetime) -> None:
+    """Record that a person, or whatever drives the agent, gave it a prompt."""
+    rows.session_events.append(SessionEvent(session_id=session_id, happened_at=moment, kind="turn"))
 
 
 def keep(entries: dict[str, Any], key: str, entry: object) -> None:
@@ -98,14 +143,18 @@ def describe(call: ToolCall, arguments: Any, names: ToolNames = USUAL_NAMES) -> 
         arguments, command = command, command[:TEXT_CHARACTERS]
         call.kind = "poll" if _POLL_COMMAND.search(command) else "edit" if _edits(command) else None
         entry.actions, entry.creates_pr = task_commands.task_actions(command), "gh pr create" in command
-        entry.commits = "commit" in command and bool(_COMMIT_COMMAND.search(command))
+        entry.commits = commits_of(command)
+        if entry.actions:
+            entry.assignees = task_commands.assignees(command)
     elif call.tool in names.edit:
         call.kind = "edit"
     elif call.tool in names.poll or call.tool.endswith(("snapshot", "screenshot")):
         call.kind = "poll"
     elif verb := task_commands.mcp_verb(call.tool):
-        given = bytes(arguments).decode(errors="replace") if isinstance(arguments, msgspec.Raw) else arguments
-        entry.actions = task_commands.mcp_actions(verb, decoded(given))
+        given = decoded(_decoded_raw(arguments))
+        entry.actions = task_commands.mcp_actions(verb, given)
+        if entry.actions and (assignee := values.text(given.get("assignee"))):
+            entry.assignees = {task: assignee for _, task in entry.actions if task}
     else:
         entry.creates_pr = _is_pr_tool(call.tool)
     if arguments is not None:
@@ -113,29 +162,52 @@ def describe(call: ToolCall, arguments: Any, names: ToolNames = USUAL_NAMES) -> 
     return entry
 
 
-def finish(pending: dict[str, Pending], rows: Rows, key: str, outcome: str | None, output: Callable[[], str]) -> None:
+def finish(
+    pending: dict[str, Pending],
+    rows: Rows,
+    key: str,
+    outcome: str | None,
+    output: Callable[[], str],
+    ended_at: datetime | None = None,
+) -> None:
     """Record a pending call's outcome, and the claims, commits and pull requests that it made.
 
     `output` is called only for the few commands whose output matters.
     """
     if entry := pending.pop(key, None):
-        complete(entry, rows, outcome, output)
+        complete(entry, rows, outcome, output, ended_at)
 
 
-def complete(entry: Pending, rows: Rows, outcome: str | None, output: Callable[[], str]) -> None:
+def complete(
+    entry: Pending, rows: Rows, outcome: str | None, output: Callable[[], str], ended_at: datetime | None = None
+) -> None:
     """Do what `finish` does, for a call that the reader keeps itself."""
     call = entry.call
     call.outcome = outcome
     # Usually the call is still among the last rows, and has just been completed in place.
     if id(call) not in map(id, rows.tool_calls[:-20:-1]):
         rows.tool_calls.append(call)
-    if outcome == "refused" or not (entry.actions or entry.creates_pr or entry.commits):
+    if not (entry.actions or entry.creates_pr or entry.commits):
         return
-    text, exited_well = output(), outcome != "failed"
+    text, exited_well = "" if outcome == "refused" else output(), outcome in ("ok", None)
+    add_commits(entry, rows, text, exited_well, ended_at)
+    if outcome == "refused":
+        return
     for index, action in enumerate(entry.actions):
         if found := entry.decided.get(str(index)) or task_commands.result(action, entry.actions, text, exited_well):
             rows.session_events.append(_task_event(entry, index, found))
-    _add_commit_and_link(entry, rows, text, exited_well)
+    _add_link(entry, rows, text)
+
+
+def add_commits(entry: Pending, rows: Rows, text: str, exited_well: bool, ended_at: datetime | None) -> None:
+    """Record what became of the commits of a command that has ended."""
+    if not (commits := entry.commits):
+        return
+    commits.read_output(text)
+    others_worked = None if _IN_BACKGROUND.match(text) else commits.unprinted_ones_worked(text, exited_well)
+    for index, commit in enumerate(commits.each):
+        worked = True if commit.sha else others_worked
+        rows.session_events.append(_commit_event(entry, index, commit, worked, ended_at if worked else None))
 
 
 def note_output(entry: Pending, rows: Rows, text: str) -> None:
@@ -145,7 +217,11 @@ def note_output(entry: Pending, rows: Rows, text: str) -> None:
         if found and found == if_failed and str(index) not in entry.decided:
             entry.decided[str(index)] = found
             rows.session_events.append(_task_event(entry, index, found))
-    _add_commit_and_link(entry, rows, text, exited_well=False)
+    if entry.commits:
+        entry.commits.read_output(text)
+        printed = ((index, commit) for index, commit in enumerate(entry.commits.each) if commit.sha)
+        rows.session_events += [_commit_event(entry, index, commit, True, None) for index, commit in printed]
+    _add_link(entry, rows, text)
 
 
 def pr_link(
@@ -174,10 +250,11 @@ def encoded(value: Any) -> str:
     return _CANONICAL.encode(value).decode()
 
 
-def _add_commit_and_link(entry: Pending, rows: Rows, text: str, exited_well: bool) -> None:
-    if entry.commits and (exited_well or _COMMITTED.search(text)):
-        entry.commits = False
-        rows.session_events.append(_event(entry.call, "commit"))
+def _decoded_raw(arguments: Any) -> Any:
+    return decoded(bytes(arguments).decode(errors="replace")) if isinstance(arguments, msgspec.Raw) else arguments
+
+
+def _add_link(entry: Pending, rows: Rows, text: str) -> None:
     if not entry.creates_pr:
         return
     is_reply = _is_pr_tool(entry.call.tool)
@@ -193,7 +270,23 @@ def _is_pr_tool(tool: str) -> bool:
 
 def _task_event(entry: Pending, index: int, found: task_commands.TaskResult) -> SessionEvent:
     kind, task, worked = found
-    return _event(entry.call, kind, task_id=task, succeeded=worked, position=entry.first_position + index)
+    assignee = entry.assignees.get(task or "") if kind == "claim" else None
+    position = entry.first_position + index
+    return _event(entry.call, kind, task_id=task, succeeded=worked, position=position, assignee=assignee)
+
+
+def _commit_event(
+    entry: Pending, index: int, commit: Commit, worked: bool | None, ended_at: datetime | None
+) -> SessionEvent:
+    return _event(
+        entry.call,
+        "commit",
+        succeeded=worked,
+        position=entry.first_position + index,
+        commit_sha=commit.sha,
+        subject_hash=commit.subject_hash,
+        finished_at=ended_at,
+    )
 
 
 def _event(call: ToolCall, kind: str, **fields: Any) -> SessionEvent:

@@ -7,6 +7,8 @@ ALTER TABLE sessions ADD COLUMN remote VARCHAR;
 ALTER TABLE session_events ADD COLUMN commit_sha VARCHAR;
 ALTER TABLE session_events ADD COLUMN subject_hash BIGINT;
 ALTER TABLE session_events ADD COLUMN finished_at TIMESTAMP;
+-- For the kind `claim`: whom the command assigned the task to, if it named anyone.
+ALTER TABLE session_events ADD COLUMN assignee VARCHAR;
 
 -- What one tool call asked to change in one file. `tool_calls` says whether it worked.
 CREATE TABLE edits (

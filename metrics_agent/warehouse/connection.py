@@ -12,6 +12,8 @@ import duckdb
 Row = dict[str, Any]
 CONNECTION_SETTINGS = "SET search_path = 'warehouse,scratch'; SET enable_progress_bar = false"
 _BULK_ROWS = 20_000
+_MAX_PARSED = 1000
+_parsed: dict[str, tuple[duckdb.Statement | str, set[str]]] = {}
 
 
 class Connection:
@@ -41,8 +43,9 @@ class Connection:
         self.raw.execute(statements)
 
     def execute(self, sql: str, /, **parameters: Any) -> duckdb.DuckDBPyConnection:
-        used = set(re.findall(r"\$(\w+)", sql))
-        return self.raw.execute(sql, {name: _as_parameter(value) for name, value in parameters.items() if name in used})
+        statement, used = _parse(sql, self.raw)
+        values = {name: _as_parameter(value) for name, value in parameters.items() if name in used}
+        return self.raw.execute(statement, values)
 
     def run(self, statements: str, /, **parameters: Any) -> duckdb.DuckDBPyConnection:
         """Run several statements, each ending its line with a semicolon. Return the result of the last."""
@@ -105,6 +108,20 @@ script = scripts_beside(__file__)
 
 def aware(value: Any) -> Any:
     return value.replace(tzinfo=UTC) if type(value) is datetime and value.tzinfo is None else value
+
+
+def _parse(sql: str, parser: duckdb.DuckDBPyConnection) -> tuple[duckdb.Statement | str, set[str]]:
+    """Return the statement and the names of its parameters, parsing a text only the first time.
+
+    A parsed statement refers to no table yet, so it serves every connection. A text of several statements stays text.
+    """
+    if (parsed := _parsed.get(sql)) is None:
+        statements = parser.extract_statements(sql)
+        parsed = statements[0] if len(statements) == 1 else sql, set(re.findall(r"\$(\w+)", sql))
+        if len(_parsed) >= _MAX_PARSED:
+            _parsed.clear()
+        _parsed[sql] = parsed
+    return parsed
 
 
 def _as_parameter(value: Any) -> Any:

@@ -19,8 +19,9 @@ endif
 
 setup: $(VENV)/.dev
 
+# Most of the suite's time is DuckDB planning small queries, which is a tenth faster with mimalloc, if that is installed.
 test: setup
-	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
+	LD_PRELOAD=$(firstword $(wildcard /usr/lib/*/libmimalloc.so.2)) $(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
 
 # The real agents, at the versions in tests/real_agents/package.json.
 agents: $(AGENTS)/.installed

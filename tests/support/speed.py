@@ -1,8 +1,11 @@
 """A pytest plugin that spares the suite work which no test is about."""
 
 import gc
+import os
 import shutil
+from contextlib import suppress
 
+import duckdb
 import pytest
 
 # Creating and migrating the file is what these test. Commands in other processes always do it too.
@@ -19,6 +22,8 @@ def pytest_configure():
 def pytest_collection_finish():
     """The SDKs that the tests import hold many objects, which each full collection would walk."""
     gc.freeze()
+    # `make test` gives this process a faster allocator. The programs that tests start keep their own.
+    os.environ.pop("LD_PRELOAD", None)
 
 
 @pytest.fixture(scope="session")
@@ -30,16 +35,28 @@ def empty_warehouse(tmp_path_factory):
         return warehouse.path
 
 
+def hand_over_engine(idle, path):
+    # There may be none, and one that has spilled cannot change its folder.
+    with suppress(KeyError, duckdb.Error):
+        _, engine = idle.popitem()
+        engine.execute("SET temp_directory = ?", [str(path.parent / "spill")])
+        idle[path] = engine
+
+
 @pytest.fixture(autouse=True)
 def migrate_once(request, empty_warehouse):
-    """Where the product would create a warehouse, it gets a copy of one that it created earlier."""
-    from metrics_agent.warehouse import database
+    """Where the product would create a warehouse, it gets a copy of one that it created earlier.
+
+    It also gets the idle engine of an earlier test, which has no file attached.
+    """
+    from metrics_agent.warehouse import database, engines
 
     attached = database.attached
 
     def attach_a_copy(path, **options):
         if not (options["read_only"] or path.exists() or request.path.name in FROM_NOTHING):
             shutil.copyfile(empty_warehouse, path)
+            hand_over_engine(engines._idle, path)
         return attached(path, **options)
 
     # Not the `monkeypatch` fixture, which some tests undo.

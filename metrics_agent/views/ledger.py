@@ -1,17 +1,21 @@
-"""Spend by task and outcome, or all that one task has cost."""
+"""Spend by commit, task and outcome, or all that one task has cost."""
+
+from functools import partial
+from typing import Any, get_args
 
 from msgspec import structs
 
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.attribution import Attribution
-from metrics_agent.metrics.ledger.story import Story, ledger_of_task
+from metrics_agent.metrics.ledger.calls import Calls, latest_calls
+from metrics_agent.metrics.ledger.story import Story, ledger_of_task, narrow_to_task
 from metrics_agent.metrics.ledger.summary import summarise
 from metrics_agent.periods import WEEK, requested_window
 from metrics_agent.sources import SESSION_SOURCES, SOURCES
 from metrics_agent.views.parameters import LIMIT, PROFILE, WINDOW, Parameter
 from metrics_agent.views.replies import Reply, coverage
 from metrics_agent.views.view import View
-from reports.model.ledger import Ledger
+from reports.model.ledger import Ledger, Outcome
 
 _SOURCES = (*SESSION_SOURCES, *(source for source in SOURCES if source.name in ("beads", "git", "github")))
 
@@ -19,30 +23,39 @@ _SOURCES = (*SESSION_SOURCES, *(source for source in SOURCES if source.name in (
 class LedgerWithTask(Ledger, kw_only=True):
     # Null unless one task or epic was asked for.
     task: Story | None
+    # The outcome to which the lists are narrowed, if any.
+    outcome: Outcome | None
 
 
-def _ledger(
+def _attribution(
     data: Dataset,
     task_id: str | None,
     days: float | None,
     since: str | None,
     until: str | None,
     profile: str | None,
-    limit: int,
-) -> Reply:
+    outcome: str | None,
+) -> Attribution:
     window = requested_window(data.now, data.config.zone, WEEK, days, since, until)
-    if task_id is None:
-        found, task = summarise(Attribution(data, window, profile), limit), None
-    else:
-        is_whole = days is None and since is None
-        found, task, window = ledger_of_task(data, task_id, window, profile, limit, is_whole=is_whole)
-    return Reply(
-        LedgerWithTask(**structs.asdict(found), task=task),
-        template="ledger_task.md.j2" if task else "",
-        title=f"The cost of {task_id}" if task else "",
-        coverage=coverage(data, window, profile),
+    whole = Attribution(data, window, profile, outcome=outcome)
+    return whole if task_id is None else narrow_to_task(whole, task_id, is_whole=days is None and since is None)
+
+
+def _ledger(data: Dataset, calls: bool | None, limit: int, **scope: Any) -> Reply:
+    attribution = _attribution(data, **scope)
+    reply = partial(
+        Reply,
+        coverage=coverage(data, attribution.window, attribution.profile),
         sources=[status for status in data.statuses(_SOURCES) if status.state != "off"],
     )
+    if calls:
+        return reply(latest_calls(attribution, limit), "ledger_calls.md.j2")
+    if attribution.task is None:
+        found = summarise(attribution, limit)
+        return reply(LedgerWithTask(**structs.asdict(found), task=None, outcome=attribution.outcome))
+    found, task = ledger_of_task(attribution, attribution.task, limit)
+    body = LedgerWithTask(**structs.asdict(found), task=task, outcome=attribution.outcome)
+    return reply(body, "ledger_task.md.j2", f"The cost of {scope['task_id']}")
 
 
 LEDGER = View(
@@ -50,16 +63,24 @@ LEDGER = View(
     command="ledger",
     title="Ledger",
     summary="A week's spend by task and outcome",
-    description="Show spend by task, epic, pull request and outcome, for the last 7 days unless told otherwise.\n\n"
+    description="Show spend by commit, task, epic, pull request and outcome, for the last 7 days unless told otherwise.\n\n"
     "With TASK_ID, show all that one task or epic has cost, with its timeline, sessions and evidence.",
-    parameters=(Parameter("task_id", "A task or an epic.", is_positional=True), *WINDOW, PROFILE, LIMIT),
+    parameters=(
+        Parameter("task_id", "A task, an epic or a ticket.", is_positional=True),
+        *WINDOW,
+        PROFILE,
+        LIMIT,
+        Parameter("outcome", "List only what has this outcome.", choices=get_args(Outcome)),
+        Parameter("calls", "List each model call, with its commit, task and evidence.", bool),
+    ),
     answer=_ledger,
     sources=_SOURCES,
     needs=SESSION_SOURCES,
-    reply_types=(LedgerWithTask,),
+    reply_types=(LedgerWithTask, Calls),
     template="ledger.md.j2",
     examples={
         "Where the last month's money went": "ledger --days 30",
+        "What never landed": "ledger --days 90 --outcome abandoned",
         "All that one task has cost": "ledger shop-12",
     },
 )

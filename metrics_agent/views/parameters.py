@@ -7,12 +7,14 @@ from typing import Any
 from metrics_agent.errors import ConfigError
 from metrics_agent.views import all_views
 
+_JSON_TYPES: dict[type, str] = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
     help: str
-    kind: type[str | int | float] = str
+    kind: type[str | int | float | bool] = str
     default: str | int | None = None
     choices: tuple[str, ...] = ()
     bounds: tuple[int, int] | None = None
@@ -41,6 +43,10 @@ class Parameter:
             if str(given).lower() not in self.choices:
                 raise ConfigError(f"{self.label} is one of {', '.join(self.choices)}, not {given!r}.")
             return str(given).lower()
+        if self.kind is bool:
+            if str(given).lower() not in ("true", "false", "1", "0"):
+                raise ConfigError(f"{self.label} is true or false, not {given!r}.")
+            return str(given).lower() in ("true", "1")
         if self.kind is str:
             return str(given)
         try:
@@ -54,7 +60,7 @@ class Parameter:
 
     def json_schema(self) -> dict[str, Any]:
         """Describe the parameter's values for OpenAPI and MCP."""
-        schema: dict[str, Any] = {"type": {str: "string", int: "integer", float: "number"}[self.kind]}
+        schema: dict[str, Any] = {"type": _JSON_TYPES[self.kind]}
         if self.choices:
             schema["enum"] = list(self.choices)
         if self.bounds:

@@ -33,11 +33,24 @@ class TokensByOutcome(Part, kw_only=True):
 
 
 class UnitCost(Part, kw_only=True):
-    """The cost of one shipped task or merged PR: all finished work, abandoned work included, divided by the `n` that shipped."""
+    """The cost of one shipped task, landed commit or merged PR: all finished work, abandoned work included, divided by the `n` that shipped."""
 
     cost_usd: float | None = None
     tokens: int | None = None
     n: int | None = None
+
+
+class CommitCost(Cost, kw_only=True):
+    """The cost of the calls that led to a commit. `landed` is None if nobody can tell."""
+
+    sha: str
+    subject: str
+    landed: bool | None
+    outcome: Outcome
+    evidence: list[str]
+    pr: int | None
+    tasks: list[str]
+    sessions: int
 
 
 class TaskCost(Cost, kw_only=True):
@@ -47,6 +60,8 @@ class TaskCost(Cost, kw_only=True):
     evidence: list[str]
     agent: str | None
     sessions: int
+    # The tracker calls it done, but none of its commits has landed.
+    is_closed_unlanded: bool = False
 
 
 class EpicCost(Cost, kw_only=True):
@@ -71,6 +86,8 @@ class Worker(Cost, kw_only=True):
     """An agent or a model. `per_shipped_task` covers the tasks on which it was the biggest spender, at their whole cost."""
 
     name: str
+    shipped_usd: float | None = None
+    abandoned_usd: float | None = None
     tasks_abandoned: int
     per_shipped_task: UnitCost
 
@@ -98,6 +115,8 @@ class Ledger(Part, kw_only=True):
     total_tokens: int | None = None
     unpriced_calls: int | None = None
     is_estimate: bool = False
+    # If False, all spend is unattributed because nothing shows its outcome, and the other three zeros mean unknown.
+    outcomes_known: bool = True
     by_outcome: ByOutcome = field(default_factory=ByOutcome)
     tokens_by_outcome: TokensByOutcome = field(default_factory=TokensByOutcome)
     outside_usd: float | None = None
@@ -105,6 +124,9 @@ class Ledger(Part, kw_only=True):
     attributed_percent_in_repository: float | None = None
     per_shipped_task: UnitCost = field(default_factory=UnitCost)
     per_merged_pr: UnitCost = field(default_factory=UnitCost)
+    per_landed_commit: UnitCost = field(default_factory=UnitCost)
+    commit_count: int | None = None
+    commits: list[CommitCost] = field(default_factory=list)
     task_count: int | None = None
     tasks: list[TaskCost] = field(default_factory=list)
     epics: list[EpicCost] = field(default_factory=list)

@@ -1,5 +1,6 @@
-"""Gives each model call of a window to at most one task. Nothing is stored, so links improve as data arrives."""
+"""Gives each model call of a window to at most one commit and one task. Nothing is stored, so it improves as data arrives."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,14 +12,18 @@ from metrics_agent.metrics.agents.names import configured_name
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.places import place_folders
 from metrics_agent.metrics.ledger.sharing import VISITS, attribute_across
+from metrics_agent.metrics.ledger.tickets import tickets_in
+from metrics_agent.metrics.multi_repo import id_prefix
 from metrics_agent.metrics.tasks.tracker import github_names, pull_mentions
-from metrics_agent.periods import HOUR, Window
+from metrics_agent.periods import DAY, HOUR, Window
 from metrics_agent.warehouse.connection import Connection, scripts_beside
 
 sql = scripts_beside(__file__)
 
 # If no transcript shows the command that closed a task, its agent may still be working on it for this long.
 UNSEEN_CLOSE_GRACE = HOUR
+# Work that has not landed is abandoned once its branch has not moved for this long.
+IDLE_BRANCH = 14 * DAY
 _FOLDERS = """SELECT cwd AS folder FROM visits UNION SELECT cwd FROM ledger_sessions
               UNION SELECT folder FROM spawns UNION SELECT folder FROM commands"""
 
@@ -33,27 +38,46 @@ class TaskRef:
 
 @dataclass(frozen=True)
 class Attribution:
-    """The model calls of a window, each with its task and that task's outcome as of `data.now`."""
+    """The model calls of a window, each with its commit, its task and its outcome as of `data.now`."""
 
     data: Dataset
     window: Window
     profile: str | None = None
     # If set, only the calls for this task and its descendants.
     task: TaskRef | None = None
+    # If set, lists show only this outcome. Totals still cover all.
+    outcome: str | None = None
 
     @property
     def config(self) -> Config:
         return self.task.repository if self.task else self.data.config
 
     @property
+    def id_prefix(self) -> str:
+        """What goes before the task ids of `db`, to write them as a report on several repositories does."""
+        return id_prefix(self.data.db, self.config)
+
+    @property
     def db(self) -> Connection:
-        """A connection on which `entries`, and the tables that it is made from, hold this attribution."""
-        return self.db_of(self.config)
+        """A connection on which `entries`, and the tables that it is made from, hold this attribution.
+
+        The view `listed` has the entries of `outcome`.
+        """
+        db = self.db_of(self.config)
+        self.data.for_repository(self.config).require(_list_only, self.outcome)
+        return db
 
     def db_of(self, repository: Config) -> Connection:
         """Return a connection like `db` for one repository's share, with that repository's own ids."""
         self.data.require(_attribute, self.window, self.profile, self.task, self.data.now)
         return self.data.for_repository(repository).db
+
+
+def _list_only(data: Dataset, outcome: str | None) -> None:
+    data.db.execute("SET VARIABLE listed_outcome = $outcome::VARCHAR", outcome=outcome)
+    data.db.execute(
+        "CREATE OR REPLACE TEMP VIEW listed AS FROM entries WHERE coalesce(outcome = getvariable('listed_outcome'), true)"
+    )
 
 
 def _attribute(data: Dataset, window: Window, profile: str | None, task: TaskRef | None, now: datetime) -> None:
@@ -84,6 +108,8 @@ def _attribute_visits(data: Dataset, visits: str, values: dict[str, Any]) -> Non
         "repo": config.repo.key,
         "github_repo": config.repo.github_key,
         "github_names": github_names(data),
+        # A branch may have moved since git was last read.
+        "idle_before": (data.known_until("git") or values["now"]) - IDLE_BRANCH,
     }
     # These tables are too small for DuckDB to use several cores, so those from the logs and those from the tracker are
     # built side by side. On 30,000 sessions that saves up to a seventh of the time.
@@ -94,11 +120,12 @@ def _attribute_visits(data: Dataset, visits: str, values: dict[str, Any]) -> Non
         for step in ("tasks", "pulls"):
             db.run(sql(step), **values)
         finding.result()
-    for step in ("claims", "assignees"):
+    for step in ("spellings", "claims", "turns", "assignees"):
         db.run(sql(step), **values)
     values["has_assignees"] = db.value("SELECT EXISTS (FROM folder_assignees)")
-    for step in ("pieces", "evidence", "inheritance", "entries"):
+    for step in ("pieces", "evidence", "inheritance", "labels"):
         db.run(sql(step), **values)
+    db.run(sql("entries"), tickets=_tickets(db, config), **values)
     _name_agents(db, config)
 
 
@@ -107,6 +134,26 @@ def _find_sessions(db: Connection, config: Config, visits: str, values: dict[str
     db.execute(f"CREATE OR REPLACE TABLE scratch.visits AS {visits}", **values)
     db.run(sql("sessions"), **values)
     place_folders(db, config, _FOLDERS)
+    db.run(sql("commits"), **values)
+
+
+def _tickets(db: Connection, config: Config) -> str:
+    """Return as JSON the ticket of each subject and branch whose work has no task."""
+    texts = db.totals(
+        """SELECT list(DISTINCT subject) FILTER (subject ~ '.*[-#][0-9].*') AS subjects,
+               list(DISTINCT work_branch) FILTER (work_branch ~ '.*[0-9].*') AS branches
+           FROM labelled WHERE task_id IS NULL AND evidence <> 'outside'"""
+    )
+    taken = db.value(
+        """SELECT list(name) FROM (
+               SELECT upper(split_part(id, '-', -2)) AS name FROM spellings UNION SELECT '#' || number FROM ledger_pulls)"""
+    )
+    found = tickets_in(texts["subjects"] or (), texts["branches"] or (), set(taken or ()))
+    # Any repository may have a #45, so each of several puts its name first, as it does for an id that they share.
+    prefix = f"{config.repo.name}:" if config.group and not id_prefix(db, config) else ""
+    return json.dumps(
+        [{"name": name, "is_branch": is_branch, "ticket": prefix + key} for (name, is_branch), key in found.items()]
+    )
 
 
 def _name_agents(db: Connection, config: Config) -> None:

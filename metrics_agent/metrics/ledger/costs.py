@@ -9,7 +9,8 @@ from reports.model.ledger import UnitCost
 SUMS = "sum(cost_usd) AS cost_usd, sum(tokens) AS tokens, sum(calls) AS calls, sum(unpriced_calls) AS unpriced_calls"
 COSTLIEST = "ORDER BY sum(cost_usd) DESC NULLS LAST, sum(tokens) DESC"
 # Strongest first.
-EVIDENCE = ("claim", "assignment", "branch", "worktree", "pr", "parent")
+EVIDENCE = ("claim", "turn", "assignment", "branch", "worktree", "pr", "parent", "subject")
+COMMIT_EVIDENCE = ("commit_hash", "commit_subject", "commit_time", "lines", "files")
 
 
 def cost(*rows: Row) -> dict[str, Any]:
@@ -29,4 +30,16 @@ def unit_cost(row: Row, count: int) -> UnitCost:
 
 def with_evidence(row: Row) -> Row:
     """Return a row of sums with its cost, and its list of `evidence` sorted strongest first."""
-    return row | cost(row) | {"evidence": sorted(row["evidence"], key=EVIDENCE.index)}
+    return row | cost(row) | {"evidence": sorted(row["evidence"], key=_strength)}
+
+
+def _strength(evidence: str) -> tuple[int, str]:
+    """Sort key: strongest first. A kind that only a newer machine of the fleet knows comes last."""
+    known = (*EVIDENCE, *COMMIT_EVIDENCE)
+    return known.index(evidence) if evidence in known else len(known), evidence
+
+
+def split_pull(number: int | str) -> Row:
+    """Split a pull request's number from its repository. With several repositories it is written `name#7`."""
+    repository, _, digits = str(number).rpartition("#")
+    return {"repository": repository or None, "number": int(digits)}

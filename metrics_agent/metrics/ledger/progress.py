@@ -39,6 +39,6 @@ def spend_since_progress(attribution: Attribution, at_least_usd: float) -> list[
 def last_calls(attribution: Attribution) -> dict[str, datetime]:
     """Return the time of each task's last model call."""
     rows = attribution.db.rows(
-        "SELECT task_id, max(last_at) AS last_at FROM entries WHERE outcome <> 'unattributed' GROUP BY task_id"
+        "SELECT task_id, max(last_at) AS last_at FROM entries WHERE task_id IS NOT NULL GROUP BY task_id"
     )
     return {row["task_id"]: row["last_at"] for row in rows}

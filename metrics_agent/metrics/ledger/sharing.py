@@ -1,6 +1,7 @@
 """The ledger of several repositories.
 
-Each attributes calls with its own ids and pull requests, and then each call is kept by one repository.
+Each attributes calls with its own ids and pull requests, and then each call is kept by one repository: that of its
+commit, if it has one.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,8 @@ sql = scripts_beside(__file__)
 
 # Each session that spent in the window, with each folder that it spent in.
 VISITS = "SELECT DISTINCT runtime, session_id, cwd FROM model_calls WHERE called_at >= $start AND called_at < $end"
-_OWN_VISITS = "SELECT runtime, session_id, folder AS cwd FROM candidate_repos WHERE repo = $repo"
+_OWN_VISITS = """SELECT runtime, session_id, folder AS cwd FROM candidate_repos
+                 WHERE repo = $repo OR (runtime, session_id) IN (SELECT runtime, session_id FROM commit_links WHERE repo = $repo)"""
 _OWN_SESSION = "$repo || ':' || session AS session"
 _TOGETHER = {
     "entries": f"* REPLACE ({_OWN_SESSION}, $prefix || task_id AS task_id, $pull_prefix || pr_number AS pr_number)",
@@ -46,9 +48,9 @@ def attribute_across(data: Dataset, window: Window, attribute_visits: Callable[[
         data,
         config.members,
         "candidate_entries",
-        "$repo AS repo, runtime, session_id, folder, task_id, outcome, evidence, tokens",
+        "$repo AS repo, runtime, session_id, folder, task_id, outcome, reason, tokens, commit_repo",
     )
-    db.execute(sql("chosen_repos"))
+    db.execute(sql("chosen_repos"), repos=config.repo_keys)
     for member in config.members:
-        data.for_repository(member).db.execute(sql("kept_entries"), repo=member.repo.key)
+        data.for_repository(member).db.execute(sql("kept_entries"), repo=member.repo.key, repos=config.repo_keys)
     unite_as_views(data, config.members, "ledger", **_TOGETHER)

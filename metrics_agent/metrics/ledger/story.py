@@ -1,21 +1,23 @@
 """One task or epic: what happened to it, which sessions worked on it, and how that is known."""
 
+import re
+from dataclasses import replace
 from datetime import datetime
 
 from msgspec import Struct, structs
 
+from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError, NotFoundError
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.attribution import Attribution, TaskRef
 from metrics_agent.metrics.ledger.costs import EVIDENCE, SUMS, cost, with_evidence
 from metrics_agent.metrics.ledger.summary import summarise
-from metrics_agent.metrics.multi_repo import id_prefix
 from metrics_agent.metrics.spend.sessions import FinishedSessions, limit_clause
 from metrics_agent.metrics.spend.smells import Finding, SmellSearch
 from metrics_agent.metrics.tasks.tracker import task_versions
 from metrics_agent.periods import BEGINNING, DAY, Window
 from metrics_agent.sources import SESSION_SOURCES
-from metrics_agent.warehouse.connection import scripts_beside
+from metrics_agent.warehouse.connection import Row, scripts_beside
 from reports.model.ledger import Cost, EpicCost, Ledger, Outcome, TaskCost
 
 sql = scripts_beside(__file__)
@@ -49,6 +51,10 @@ class Story(Struct, kw_only=True):
     status: str | None
     agent: str | None
     outcome: Outcome
+    is_closed_unlanded: bool
+    # The tasks directly below it, and how many of them are closed.
+    children: int
+    children_done: int
     timeline: list[Moment]
     evidence: list[EvidenceCost]
     session_count: int | None
@@ -56,24 +62,22 @@ class Story(Struct, kw_only=True):
     smells: list[Finding]
 
 
-def ledger_of_task(
-    data: Dataset, typed_id: str, window: Window, profile: str | None, limit: int, *, is_whole: bool
-) -> tuple[Ledger, Story, Window]:
-    """Return the ledger and the story of one task or epic, and the window that they cover.
+def narrow_to_task(attribution: Attribution, typed_id: str, *, is_whole: bool) -> Attribution:
+    """Return the attribution of one task, epic or ticket. With `is_whole`, its window begins when the task did."""
+    task, start = _find_task(attribution.data, typed_id)
+    end = attribution.window.end
+    return replace(attribution, task=task, window=Window(min(start, end), end) if is_whole else attribution.window)
 
-    With `is_whole`, the window begins when the task did.
-    """
-    task, start = _find_task(data, typed_id)
-    if is_whole:
-        window = Window(min(start, window.end), window.end)
-    attribution = Attribution(data, window, profile, task)
+
+def ledger_of_task(attribution: Attribution, task: TaskRef, limit: int) -> tuple[Ledger, Story]:
+    """Return the ledger and the story of the task to which the attribution is narrowed."""
     ledger = structs.replace(
         summarise(attribution, limit), attributed_percent=None, attributed_percent_in_repository=None, outside_usd=None
     )
     story = _story(attribution, task, limit)
     if task.repository.group:
-        _prefix_ids(ledger, story, id_prefix(data.db, task.repository), task.repository.repo.name)
-    return ledger, story, window
+        _prefix_ids(ledger, story, attribution.id_prefix, task.repository.repo.name)
+    return ledger, story
 
 
 def _find_task(data: Dataset, typed: str) -> tuple[TaskRef, datetime]:
@@ -85,26 +89,38 @@ def _find_task(data: Dataset, typed: str) -> tuple[TaskRef, datetime]:
         own_id = typed[len(named) :] if typed.lower().startswith(named.lower()) else typed
         if (row := own.db.totals(sql("find_task"), typed=own_id, now=now))["id"]:
             found.append((part, row))
+    found = found or _find_ticket(data, typed)
     if not found:
         raise NotFoundError(
             f"There is no task or epic {typed!r} in {config.repo.name}. `metrics-agent ledger` lists those with spend."
         )
     if len(found) > 1:
-        choices = " or ".join(f"{part.repo.name}:{row['id']}" for part, row in found)
+        choices = " or ".join(f"{part.repo.name}:{row['id'].removeprefix(f'{part.repo.name}:')}" for part, row in found)
         raise ConfigError(f"Several repositories have a task {typed!r}. Write {choices}.")
     part, row = found[0]
     # A day's margin, since trackers and transcripts are written by different clocks.
     return TaskRef(part, row["id"]), min(row["created_at"], now) - DAY if row["created_at"] else BEGINNING
 
 
+def _find_ticket(data: Dataset, typed: str) -> list[tuple[Config, Row]]:
+    """Return each repository with spend on that ticket, with the ticket's id and the time of its first call."""
+    if not re.search(r"[-#]\d+$", typed):
+        return []
+    everything = Attribution(data, Window(BEGINNING, data.now))
+    query = """SELECT id, min(first_at) AS created_at FROM entries JOIN ledger_tasks ON id = task_id
+               WHERE is_ticket AND lower($typed) IN (lowered_id, lower($named || id), lower(replace(id, $named, ''))) GROUP BY id"""
+    return [
+        (part, row)
+        for part in data.config.parts
+        for row in everything.db_of(part).rows(query, typed=typed, named=f"{part.repo.name}:")
+    ]
+
+
 def _story(attribution: Attribution, ref: TaskRef, limit: int) -> Story:
     data, db, task_id, now = attribution.data, attribution.db, ref.id, attribution.data.now
-    task = db.totals(
-        """SELECT id, title, is_epic, status, agent, task_outcome AS outcome,
-               (SELECT count(DISTINCT session) FROM entries) AS session_count
-           FROM ledger_tasks JOIN task_outcomes ON task_id = id WHERE id = $id""",
-        id=task_id,
-    )
+    task = db.row(sql("story"), id=task_id)
+    if task is None:
+        raise NotFoundError(f"No call in this window was for {task_id}. Leave the window out to see all of its cost.")
     if not data.known(SESSION_SOURCES, attribution.window):
         task["session_count"] = None
     by_evidence = db.rows(f"SELECT evidence, {SUMS} FROM entries GROUP BY evidence")
@@ -136,5 +152,7 @@ def _prefix_ids(ledger: Ledger, story: Story, prefix: str, repository: str) -> N
     named: list[Story | TaskCost | EpicCost] = [story, *ledger.tasks, *ledger.epics]
     for each in named:
         each.id = prefix + each.id
+    for commit in ledger.commits:
+        commit.tasks = [prefix + task for task in commit.tasks]
     for pull in ledger.prs:
         pull.repository, pull.tasks = repository, [prefix + task for task in pull.tasks]

@@ -1,19 +1,21 @@
-"""The ledger of a window: its spend by outcome, task, epic, pull request, agent and model."""
+"""The ledger of a window: its spend by outcome, commit, task, epic, pull request, agent and model."""
 
 from typing import NamedTuple, get_args
 
 from metrics_agent.metrics.arithmetic import percentage, usd
 from metrics_agent.metrics.ledger.attribution import Attribution
-from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost, unit_cost, with_evidence
+from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost, split_pull, unit_cost, with_evidence
 from metrics_agent.metrics.ledger.gaps import gaps
 from metrics_agent.metrics.ledger.workers import workers
 from metrics_agent.metrics.spend.sessions import limit_clause
 from metrics_agent.sources import SESSION_SOURCES
-from metrics_agent.warehouse.connection import Connection, Row, scripts_beside
+from metrics_agent.warehouse.connection import Connection, scripts_beside
 from reports.model.ledger import (
     ByOutcome,
+    CommitCost,
     Cost,
     EpicCost,
+    Gap,
     Ledger,
     Outcome,
     PullCost,
@@ -25,6 +27,10 @@ from reports.model.ledger import (
 sql = scripts_beside(__file__)
 
 _OUTCOMES = get_args(Outcome)
+# A task is listed whole, by its own outcome. Some of its commits may have another.
+_LISTED_TASKS = "(FROM entries WHERE coalesce(task_outcome = getvariable('listed_outcome'), true))"
+# Spend with these reasons is known to have shipped nothing.
+_WITHOUT_COMMIT = {"no_edits", "coordination", "uncommitted"}
 
 
 class RepositorySpend(NamedTuple):
@@ -38,7 +44,7 @@ def summarise(attribution: Attribution, limit: int) -> Ledger:
     `limit` cuts only the lists, and 0 lists all.
     """
     if not attribution.data.known(SESSION_SOURCES, attribution.window):
-        return Ledger()
+        return Ledger(outcomes_known=False)
     db = attribution.db
     rows = db.rows(f"SELECT outcome, bool_or(is_estimate) AS is_estimate, {SUMS} FROM entries GROUP BY outcome")
     total, unattributed = cost(*rows), gaps(attribution)
@@ -55,6 +61,7 @@ def summarise(attribution: Attribution, limit: int) -> Ledger:
         total_tokens=total["tokens"],
         unpriced_calls=total["unpriced_calls"],
         is_estimate=any(row["is_estimate"] for row in rows),
+        outcomes_known=total["calls"] > by_outcome["unattributed"]["calls"] or _shipped_nothing(unattributed),
         by_outcome=ByOutcome(**dollars) if is_priced else ByOutcome(),
         tokens_by_outcome=TokensByOutcome(**{outcome: spent["tokens"] for outcome, spent in by_outcome.items()}),
         outside_usd=outside.cost_usd if outside else 0.0,
@@ -63,20 +70,29 @@ def summarise(attribution: Attribution, limit: int) -> Ledger:
             attributed, round(total[unit] - (getattr(outside, unit, 0) or 0), 6)
         ),
         per_shipped_task=_per_shipped(
-            db, "task_id IS NOT NULL AND outcome <> 'in_flight'", "task_id", "outcome = 'shipped'"
+            db, "task_outcome IN ('shipped', 'abandoned')", "task_id", "task_outcome = 'shipped'"
         ),
+        per_landed_commit=_per_shipped(db, "commit_outcome <> 'in_flight'", "sha", "commit_outcome = 'shipped'"),
         per_merged_pr=_per_shipped(
             db, "pr_state IN ('merged', 'closed') OR outcome = 'abandoned'", "pr_number", "pr_state = 'merged'"
         ),
-        task_count=db.value("SELECT count(DISTINCT task_id) FROM entries"),
+        commit_count=db.value("SELECT count(DISTINCT sha) FROM listed"),
+        commits=_commits(db, limit),
+        task_count=db.value(f"SELECT count(DISTINCT task_id) FROM {_LISTED_TASKS}"),
         tasks=_tasks(db, limit),
         epics=_epics(db, limit),
         prs=_pulls(db, limit),
         agents=agents[: limit or None],
         models=models[: limit or None],
         comparisons=[found for found in (of_agents, of_models) if found],
-        unattributed=unattributed,
+        unattributed=unattributed if attribution.outcome in (None, "unattributed") else [],
     )
+
+
+def _shipped_nothing(unattributed: list[Gap]) -> bool:
+    """Tell whether a window with no attributed spend truly shipped nothing, or whether nobody can know."""
+    reasons = {gap.reason for gap in unattributed}
+    return not reasons or (reasons != {"outside"} and reasons <= {*_WITHOUT_COMMIT, "outside"})
 
 
 def by_repository(attribution: Attribution) -> dict[str, RepositorySpend]:
@@ -107,18 +123,31 @@ def _per_shipped(db: Connection, is_finished: str, unit: str, has_shipped: str) 
     return unit_cost(row, row["n"])
 
 
-def _top(key: str, limit: int) -> str:
+def _top(entries: str, key: str, limit: int) -> str:
     """Return SQL for the costliest values of the key, so that details are gathered only for the rows that are shown."""
     return (
-        f"(SELECT {key} FROM entries WHERE {key} IS NOT NULL GROUP BY {key} {COSTLIEST}, {key} {limit_clause(limit)})"
+        f"(SELECT {key} FROM {entries} WHERE {key} IS NOT NULL GROUP BY {key} {COSTLIEST}, {key} {limit_clause(limit)})"
     )
+
+
+def _commits(db: Connection, limit: int) -> list[CommitCost]:
+    rows = db.rows(
+        f"""SELECT sha, min(subject) AS subject, bool_or(commit_outcome = 'shipped') AS landed, max(pr_number) AS pr,
+                arg_max(outcome, (outcome = 'shipped', outcome = 'in_flight', outcome = 'abandoned')) AS outcome,
+                list(DISTINCT commit_evidence) AS evidence, count(DISTINCT session) AS sessions,
+                list_sort(coalesce(list(DISTINCT task_id) FILTER (task_id IS NOT NULL), [])) AS tasks, {SUMS}
+            FROM listed SEMI JOIN {_top("listed", "sha", limit)} USING (sha)
+            GROUP BY sha {COSTLIEST}, sha"""
+    )
+    return [CommitCost(**with_evidence(row) | {"pr": row["pr"] and split_pull(row["pr"])["number"]}) for row in rows]
 
 
 def _tasks(db: Connection, limit: int) -> list[TaskCost]:
     rows = db.rows(
-        f"""SELECT id, title, outcome, task.agent, list(DISTINCT evidence) AS evidence, count(DISTINCT session) AS sessions, {SUMS}
-            FROM entries SEMI JOIN {_top("task_id", limit)} USING (task_id) JOIN ledger_tasks AS task ON id = task_id
-            GROUP BY id, title, outcome, task.agent {COSTLIEST}, id"""
+        f"""SELECT id, title, task_outcome AS outcome, task.agent, list(DISTINCT evidence) AS evidence, count(DISTINCT session) AS sessions,
+                ending IS NOT DISTINCT FROM 'completed' AND task_outcome <> 'shipped' AS is_closed_unlanded, {SUMS}
+            FROM entries SEMI JOIN {_top(_LISTED_TASKS, "task_id", limit)} USING (task_id) JOIN ledger_tasks AS task ON id = task_id
+            GROUP BY id, title, task_outcome, ending, task.agent {COSTLIEST}, id"""
     )
     return [TaskCost(**with_evidence(row)) for row in rows]
 
@@ -127,8 +156,8 @@ def _epics(db: Connection, limit: int) -> list[EpicCost]:
     db.execute(sql("lineage"))
     each = ", ".join(f"coalesce(sum(cost_usd) FILTER (outcome = '{name}'), 0) AS {name}" for name in _OUTCOMES)
     rows = db.rows(
-        f"""SELECT id, title, count_if(task_id <> id) AS tasks, {each}, {SUMS}
-            FROM (SELECT task_id, outcome, {SUMS} FROM entries GROUP BY task_id, outcome)
+        f"""SELECT id, title, count(DISTINCT task_id) FILTER (task_id <> id) AS tasks, {each}, {SUMS}
+            FROM (SELECT task_id, outcome, {SUMS} FROM listed GROUP BY task_id, outcome)
             JOIN lineage USING (task_id) JOIN (SELECT id, title FROM ledger_tasks WHERE is_epic) USING (id)
             GROUP BY id, title {COSTLIEST}, id {limit_clause(limit)}"""
     )
@@ -147,15 +176,9 @@ def _epics(db: Connection, limit: int) -> list[EpicCost]:
 def _pulls(db: Connection, limit: int) -> list[PullCost]:
     rows = db.rows(
         f"""SELECT spent.*, title, list_sort(coalesce((SELECT list(task_id) FROM pull_tasks WHERE number = spent.number), [])) AS tasks
-            FROM (SELECT pr_number AS number, pr_state AS state, {SUMS} FROM entries WHERE pr_number IS NOT NULL
+            FROM (SELECT pr_number AS number, pr_state AS state, {SUMS} FROM listed WHERE pr_number IS NOT NULL
                   GROUP BY pr_number, pr_state {COSTLIEST}, number {limit_clause(limit)}) AS spent
             LEFT JOIN ledger_pulls USING (number)
             ORDER BY cost_usd DESC NULLS LAST, tokens DESC, number"""
     )
-    return [PullCost(**row | cost(row) | _split(row["number"])) for row in rows]
-
-
-def _split(number: int | str) -> Row:
-    """Split a pull request's number from its repository. With several repositories it is written `name#7`."""
-    repository, _, digits = str(number).rpartition("#")
-    return {"repository": repository or None, "number": int(digits)}
+    return [PullCost(**row | cost(row) | split_pull(row["number"])) for row in rows]

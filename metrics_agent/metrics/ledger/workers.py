@@ -4,6 +4,7 @@ import math
 from statistics import NormalDist
 from typing import Literal
 
+from metrics_agent.metrics.arithmetic import usd
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.costs import cost, unit_cost
 from metrics_agent.warehouse.connection import Row, scripts_beside
@@ -25,6 +26,8 @@ def workers(attribution: Attribution, kind: Kind) -> tuple[list[Worker], Compari
         Worker(
             name=row["name"],
             tasks_abandoned=row["finished"] - row["shipped"],
+            shipped_usd=None if row["cost_usd"] is None else usd(row["spent_shipped_usd"] or 0),
+            abandoned_usd=None if row["cost_usd"] is None else usd(row["spent_abandoned_usd"] or 0),
             per_shipped_task=unit_cost(_led(row), row["shipped"]),
             **cost(row),
         )

@@ -43,6 +43,8 @@ class _CheckedChoice(_Checked, click.Choice[str]):
 
 def option_for(parameter: Parameter) -> Callable[[Command], Command]:
     """Return the click option or argument of a parameter. Its default is left to the view."""
+    if parameter.kind is bool:
+        return click.option(parameter.flag, is_flag=True, default=None, help=parameter.help)
     kind = _CheckedChoice(parameter) if parameter.choices else _Checked(parameter)
     if parameter.is_positional:
         return click.argument(parameter.name, type=kind, required=False)

@@ -2,21 +2,28 @@
 -- claimed and closed in passing, so they are left out and end no claim.
 CREATE OR REPLACE TEMP TABLE task_commands AS
 SELECT
-    commands.*, coalesce(task.is_epic, false) AS is_epic, coalesce(is_inside, true) AS is_here,
+    commands.* REPLACE (coalesce(task.lowered_id, commands.lowered_id) AS lowered_id), turn_from, turn_until,
+    coalesce(task.is_epic, false) AS is_epic, is_inside IS NOT false OR made_sha IS NOT NULL AS is_here,
+    is_release OR coalesce(ending = 'dropped', false) AS is_giving_up,
     CASE WHEN is_here THEN task.id END AS task_id, CASE WHEN is_here THEN task.closed_at END AS task_closed_at
 FROM commands
 LEFT JOIN places USING (folder)
-LEFT JOIN ledger_tasks AS task USING (lowered_id)
-WHERE coalesce(task.is_work, NOT contains(lowered_id, '-wisp-'), true);
+LEFT JOIN spellings ON spellings.id = commands.lowered_id
+LEFT JOIN ledger_tasks AS task ON task.id = spellings.task_id
+LEFT JOIN turns ON turns.session = commands.session AND called_at >= turn_from AND called_at < turn_until
+LEFT JOIN stretches ON stretches.session = commands.session AND called_at >= from_at AND called_at < until_at
+WHERE coalesce(task.is_work, NOT contains(commands.lowered_id, '-wisp-'), true);
 
 -- When each session held each claim. A claim of an unknown task has no `task_id`. Claims made by one call overlap.
 CREATE OR REPLACE TEMP TABLE claims AS
 WITH made AS MATERIALIZED (
     SELECT
         row_number() OVER () AS claim, session, is_epic, coalesce(lowered_id, '?') AS lowered_id, task_id, task_closed_at, happened_at, position, called_at AS from_at,
-        min(called_at) OVER (PARTITION BY session ORDER BY called_at GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING) AS next_at
+        min(called_at) OVER next_claim AS next_at, min(turn_from) OVER next_claim AS next_turn_from,
+        CASE WHEN assignee IS NOT NULL THEN turn_until END AS handed_over_at
     FROM task_commands
     WHERE kind = 'claim'
+    WINDOW next_claim AS (PARTITION BY session ORDER BY called_at GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING)
 ),
 
 closes AS MATERIALIZED (
@@ -49,7 +56,9 @@ closed AS (
 SELECT
     session, lowered_id, task_id, is_epic, from_at,
     least(
-        next_at,
+        next_at, handed_over_at,
+        -- The next claim takes its whole turn, unless this one is closed in it first.
+        CASE WHEN next_turn_from > from_at AND coalesce(closed_at > next_at + INTERVAL 1 MICROSECOND, true) THEN next_turn_from END,
         coalesce(closed_at, CASE WHEN task_closed_at > happened_at THEN task_closed_at + $unseen_close_grace END, 'infinity')
     ) AS until_at
 FROM made LEFT JOIN closed USING (claim);
@@ -64,7 +73,7 @@ WITH firsts AS (
     WHERE kind = 'pr' AND is_here AND coalesce(happened_at < ended_at + INTERVAL 10 MINUTE, true)
     GROUP BY session, pr_number
 ),
-turns AS (
+steps AS (
     SELECT session, called_at, CASE WHEN count(*) = 1 THEN min(pr_number) END AS pr_number, min(branch) AS branch, 1 AS place
     FROM firsts GROUP BY session, called_at
     UNION ALL
@@ -72,7 +81,7 @@ turns AS (
     FROM task_commands SEMI JOIN firsts USING (session) WHERE kind IN ('claim', 'close')
 ),
 bounds AS (
-    SELECT *, called_at + to_microseconds((place > 0)::INTEGER) AS cut_at FROM turns
+    SELECT *, called_at + to_microseconds((place > 0)::INTEGER) AS cut_at FROM steps
 )
 SELECT
     session, pr_number, branch, cut_at AS linked_at,

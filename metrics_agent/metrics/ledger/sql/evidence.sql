@@ -1,7 +1,10 @@
 -- Each piece's task and pull request, by the strongest evidence in its own session.
 CREATE OR REPLACE TEMP TABLE own_evidence AS
 WITH located AS MATERIALIZED (
-    SELECT piece, session, branch, first_at, assigned_task, worktree, is_inside, branch IN (FROM trunks) IS NOT false AS is_on_trunk
+    SELECT
+        piece, session, stretch, branch, first_at, assigned_task, worktree, branch IN (FROM trunks) IS NOT false AS is_on_trunk,
+        -- Work that led to a commit of this repository is inside it, whatever its folder.
+        made_sha IS NOT NULL OR places.is_inside AS is_inside
     FROM pieces LEFT JOIN places USING (folder)
 ),
 
@@ -15,6 +18,12 @@ held AS (
     GROUP BY piece
 ),
 
+in_turn AS (
+    SELECT piece, tasks_in_turn, turn_task
+    FROM located ANTI JOIN coordination USING (stretch) JOIN turn_spans USING (session)
+    WHERE first_at >= from_at AND first_at < until_at
+),
+
 -- Names matter only where no single claim decides.
 undecided AS MATERIALIZED (
     FROM located ANTI JOIN (FROM held WHERE claims_held = 1) USING (piece) WHERE is_inside
@@ -25,12 +34,12 @@ names AS (
 ),
 
 work AS (
-    SELECT id, is_epic FROM ledger_tasks WHERE is_work
+    FROM spellings WHERE is_work
 ),
 
 -- In `epic/task`, the work is the task.
 named AS (
-    SELECT piece, list(DISTINCT id) AS named_tasks, bool_or(is_branch) AS is_named_by_branch, bool_or(NOT is_branch) AS is_named_by_worktree
+    SELECT piece, list(DISTINCT task_id) AS named_tasks, bool_or(is_branch) AS is_named_by_branch, bool_or(NOT is_branch) AS is_named_by_worktree
     FROM (
         FROM names JOIN ids_in_names('names', 'work') USING (name) JOIN work USING (id)
         QUALIFY is_epic = min(is_epic) OVER (PARTITION BY piece)
@@ -61,16 +70,19 @@ weighed AS (
             WHEN NOT is_inside THEN 'outside'
             WHEN claims_held = 1 THEN CASE WHEN claimed_task IS NULL THEN 'unknown_task' ELSE 'claim' END
             WHEN claims_held > 1 THEN CASE WHEN len(list_intersect(claimed_tasks, named_tasks)) = 1 THEN 'claim' ELSE 'ambiguous' END
+            WHEN turn_task IS NOT NULL THEN 'turn'
             -- In a worktree named `claude-s-3`, the task's id outweighs the agent's name.
             WHEN assigned_task IS NOT NULL AND NOT coalesce(is_named_by_worktree, false) THEN 'assignment'
             WHEN len(named_tasks) = 1 THEN CASE WHEN is_named_by_branch THEN 'branch' ELSE 'worktree' END
             WHEN len(named_tasks) > 1 THEN 'ambiguous'
             WHEN coalesce(head_pr, linked_pr) IS NOT NULL THEN 'pr'
+            WHEN tasks_in_turn > 1 THEN 'ambiguous'
             WHEN is_inside IS NULL THEN 'no_folder'
             ELSE 'no_evidence'
         END AS evidence
     FROM located
     LEFT JOIN held USING (piece)
+    LEFT JOIN in_turn USING (piece)
     LEFT JOIN named USING (piece)
     LEFT JOIN on_head USING (piece)
     LEFT JOIN linked USING (piece)
@@ -81,11 +93,12 @@ SELECT
     piece, evidence,
     CASE evidence
         WHEN 'claim' THEN CASE WHEN claims_held = 1 THEN claimed_task ELSE list_intersect(claimed_tasks, named_tasks)[1] END
+        WHEN 'turn' THEN turn_task
         WHEN 'assignment' THEN assigned_task
         WHEN 'pr' THEN pr_task
         ELSE CASE WHEN evidence IN ('branch', 'worktree') THEN named_tasks[1] END
     END AS task_id,
     CASE WHEN evidence NOT IN ('outside', 'unknown_task') THEN coalesce(head_pr, linked_pr) END AS pr_number,
-    claims_held IS NOT NULL AS is_claimed,
+    claims_held IS NOT NULL OR evidence = 'turn' AS is_claimed,
     concat(worktree, '/', branch) AS place
 FROM weighed

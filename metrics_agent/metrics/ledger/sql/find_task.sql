@@ -5,8 +5,14 @@ WITH RECURSIVE known AS MATERIALIZED (
 edges AS MATERIALIZED (
     SELECT id AS child, unnest([edge.target FOR edge IN edges IF edge.type = 'parent-child']) AS id FROM known
 ),
+typed AS (
+    FROM known WHERE lower(id) = lower($typed) ORDER BY id = $typed DESC LIMIT 1
+),
+-- An id from before the prefix was renamed finds the task under its new one.
 found AS (
-    SELECT arg_max(id, id = $typed) AS id FROM known WHERE lower(id) = lower($typed)
+    SELECT coalesce(min(twin.id), min(typed.id)) AS id
+    FROM typed LEFT JOIN (FROM known WHERE seen_until IS NULL) AS twin
+        ON typed.seen_until IS NOT NULL AND twin.created_at = typed.created_at AND split_part(twin.id, '-', -1) = split_part(typed.id, '-', -1)
 ),
 family AS (
     FROM found UNION SELECT child FROM family JOIN edges USING (id)

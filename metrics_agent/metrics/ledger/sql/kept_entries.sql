@@ -4,14 +4,18 @@ SELECT
     entries.* REPLACE (
         CASE WHEN NOT is_ambiguous THEN task_id END AS task_id,
         CASE WHEN NOT is_ambiguous THEN task_agent END AS task_agent,
+        CASE WHEN NOT is_ambiguous THEN task_outcome END AS task_outcome,
         CASE WHEN NOT is_ambiguous THEN pr_number END AS pr_number,
         CASE WHEN NOT is_ambiguous THEN pr_state END AS pr_state,
+        CASE WHEN NOT is_ambiguous THEN evidence END AS evidence,
         CASE WHEN is_ambiguous THEN 'unattributed' ELSE outcome END AS outcome,
-        CASE WHEN is_ambiguous THEN 'ambiguous' WHEN is_sole_owner AND evidence = 'outside' THEN 'no_evidence' ELSE evidence END AS evidence,
+        CASE WHEN is_ambiguous THEN 'ambiguous' WHEN is_sole_owner AND reason = 'outside' THEN 'no_evidence' ELSE reason END AS reason,
         CASE WHEN is_ambiguous THEN coalesce(profile, cron_job_id, runtime) ELSE agent END AS agent
     ),
     CASE WHEN is_sole_owner OR outcome <> 'unattributed' AND NOT is_ambiguous THEN repo END AS repo
 FROM entries
 JOIN ledger_sessions USING (session)
 JOIN chosen_repos USING (runtime, session_id)
-WHERE repo = $repo AND chosen_repos.folder IS NOT DISTINCT FROM entries.folder
+WHERE repo = $repo AND chosen_repos.folder IS NOT DISTINCT FROM entries.folder AND list_contains($repos, commit_repo) IS NOT true
+UNION ALL
+SELECT *, commit_repo FROM entries WHERE commit_repo = $repo

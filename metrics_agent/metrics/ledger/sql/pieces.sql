@@ -5,6 +5,8 @@ WITH session_cuts AS (
     FROM (
         SELECT session, unnest([from_at, until_at]) AS session_cut FROM claims
         UNION SELECT session, unnest([from_at, linked_at, until_at]) FROM links
+        UNION SELECT session, unnest([from_at, until_at]) FROM turn_spans
+        UNION SELECT session, unnest([from_at, until_at]) FROM stretches
         UNION SELECT session, called_at + INTERVAL 1 MICROSECOND FROM task_commands WHERE kind IN ('close', 'commit')
     )
     WHERE isfinite(session_cut)
@@ -42,18 +44,22 @@ calls AS NOT MATERIALIZED (
 ),
 
 assigned AS (
-    SELECT *, NULL AS assigned_task FROM calls WHERE NOT $has_assignees OR folder IS NULL OR folder NOT IN (SELECT folder FROM folder_assignees)
+    SELECT *, NULL AS assigned_task, NULL AS assigned_at FROM calls WHERE NOT $has_assignees OR folder IS NULL OR folder NOT IN (SELECT folder FROM folder_assignees)
     UNION ALL
-    SELECT own.* EXCLUDE (assignee), task_id
+    SELECT own.* EXCLUDE (assignee), task_id, from_at
     FROM (FROM calls JOIN folder_assignees USING (folder) WHERE $has_assignees) AS own
     ASOF LEFT JOIN assignments ON assignments.assignee = own.assignee AND own.called_at >= from_at
+),
+
+summed AS (
+    SELECT
+        session, child, folder, branch, model, assigned_task, min(called_at) AS first_at, max(called_at) AS last_at,
+        sum(calls)::BIGINT AS calls, sum(tokens)::BIGINT AS tokens, sum(cost_usd)::DECIMAL(18, 9) AS cost_usd,
+        sum(CASE WHEN cost_usd IS NULL THEN calls ELSE 0 END)::BIGINT AS unpriced_calls,
+        bool_or(cost_basis <> 'reported' AND cost_usd > 0) AS is_estimate
+    FROM assigned
+    GROUP BY session, child, session_part, branch_part, folder, branch, model, assigned_task, assigned_at
 )
 
-SELECT
-    row_number() OVER () AS piece, session, child, folder, branch, model, assigned_task,
-    min(called_at) AS first_at, max(called_at) AS last_at,
-    sum(calls)::BIGINT AS calls, sum(tokens)::BIGINT AS tokens, sum(cost_usd)::DECIMAL(18, 9) AS cost_usd,
-    sum(CASE WHEN cost_usd IS NULL THEN calls ELSE 0 END)::BIGINT AS unpriced_calls,
-    bool_or(cost_basis <> 'reported' AND cost_usd > 0) AS is_estimate
-FROM assigned
-GROUP BY session, child, session_part, branch_part, folder, branch, model, assigned_task
+SELECT row_number() OVER () AS piece, summed.*, stretch, made_sha, commit_repo, commit_evidence
+FROM summed LEFT JOIN stretches ON stretches.session = summed.session AND first_at >= from_at AND first_at < until_at

@@ -4,9 +4,20 @@ SELECT
     number, title, url, head_branch, created_at, is_revert,
     coalesce(merged_at, CASE WHEN own_pulls.state = 'CLOSED' THEN closed_at END) AS end_at,
     CASE WHEN end_at <= $now THEN end_at END AS ended_at,
-    CASE WHEN ended_at IS NULL THEN 'open' WHEN merged_at IS NOT NULL THEN 'merged' ELSE 'closed' END AS pr_state
+    CASE WHEN ended_at IS NULL THEN 'open' WHEN merged_at IS NOT NULL THEN 'merged' ELSE 'closed' END AS pr_state,
+    true AS is_from_github
 FROM own_pulls
 WHERE created_at <= $now;
+
+-- Git knows the merged ones too. A squashed commit has the pull request's title, and a merge commit only its branch.
+INSERT INTO ledger_pulls BY NAME
+SELECT
+    pr_number AS number, min(landed_at) AS ended_at, 'merged' AS pr_state, false AS is_from_github,
+    arg_max(regexp_replace(subject, '^Merge pull request #\d+ from [^/]*/| *\(#\d+\)$', ''), (committed_at, subject)) AS title
+FROM commit_outcomes AS outcome
+LEFT JOIN git_commits AS landing ON landing.repo = outcome.repo AND landing.sha = landed_as
+WHERE outcome.repo = $repo AND landed_at <= $now AND pr_number IS NOT NULL AND pr_number NOT IN (SELECT number FROM ledger_pulls)
+GROUP BY pr_number;
 
 -- The trunk branches. Everyone works on these, so they identify no pull request.
 CREATE OR REPLACE TEMP TABLE trunks AS

@@ -37,9 +37,18 @@ FROM pairs ASOF LEFT JOIN parent_calls USING (session, called_at);
 -- a close does.
 CREATE OR REPLACE TABLE scratch.commands AS
 SELECT
-    session, replace(kind, 'release', 'close') AS kind, lower(task_id) AS lowered_id, pr_number, branch, happened_at, position,
+    session, replace(kind, 'release', 'close') AS kind, events.kind = 'release' AS is_release, assignee,
+    lower(task_id) AS lowered_id, pr_number, branch, happened_at, position,
     coalesce(called_at, happened_at) AS called_at, coalesce(events.cwd, ledger_sessions.cwd) AS folder
 FROM session_events AS events LEFT JOIN ledger_sessions USING (runtime, session_id)
 WHERE kind NOT IN ('interrupt', 'turn') AND succeeded IS NOT false AND happened_at < $now AND happened_at >= getvariable('earliest')
   AND (session IS NOT NULL OR events.kind IN ('close', 'release'))
-  AND (kind <> 'pr' OR $github_repo = '' OR coalesce(lower(pr_repository), $github_repo) IN $github_names)
+  AND (kind <> 'pr' OR $github_repo = '' OR coalesce(lower(pr_repository), $github_repo) IN $github_names);
+
+-- The turns of the sessions that claim or close. A turn lasts from one prompt to the next.
+CREATE OR REPLACE TABLE scratch.turns AS
+SELECT session, happened_at AS turn_from, lead(happened_at, 1, 'infinity'::TIMESTAMP) OVER (PARTITION BY session ORDER BY happened_at) AS turn_until
+FROM (
+    SELECT DISTINCT session, happened_at FROM session_events JOIN ledger_sessions USING (runtime, session_id)
+    WHERE kind = 'turn' AND happened_at >= getvariable('earliest') AND session IN (SELECT session FROM commands WHERE kind IN ('claim', 'close'))
+)

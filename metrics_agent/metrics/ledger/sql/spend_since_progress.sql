@@ -1,8 +1,8 @@
 -- The unfinished tasks that have spent at least `$at_least_usd` since their last commit, pull request or change of
 -- status.
 WITH own AS MATERIALIZED (
-    FROM entries SEMI JOIN (FROM ledger_tasks WHERE closed_at IS NULL) ON id = task_id
-    WHERE outcome <> 'shipped'
+    FROM entries SEMI JOIN (FROM ledger_tasks WHERE closed_at IS NULL AND NOT is_ticket) ON id = task_id
+    WHERE task_outcome <> 'shipped'
     QUALIFY sum(cost_usd) OVER (PARTITION BY task_id) >= $at_least_usd
 ),
 

@@ -24,7 +24,9 @@ moments AS (
     SELECT status_held_from, 4, 'status', status FROM history
     WHERE status <> coalesce(status_before, 'open') AND is_live AND NOT (is_active AND started_at IS NOT NULL AND coalesce(status_before, 'open') = 'open')
     UNION ALL
-    SELECT happened_at, 5, 'commit', NULL FROM task_commits WHERE task_id = $id
+    SELECT happened_at, 5, 'commit', sha[:8] FROM task_commits WHERE task_id = $id
+    UNION ALL
+    SELECT max(landed_at), 7, 'landed', NULL FROM entries
     UNION ALL
     SELECT created_at, 6, 'pr opened', '#' || number FROM pulls
     UNION ALL

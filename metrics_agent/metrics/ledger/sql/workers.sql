@@ -1,16 +1,16 @@
 -- A task counts for whoever spent the most on it. Otherwise a model that only helps would look cheap.
 WITH shares AS MATERIALIZED (
-    SELECT {name} AS name, task_id, outcome, sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls']))
+    SELECT {name} AS name, task_id, task_outcome, sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls']))
     FROM entries
-    GROUP BY name, task_id, outcome
+    GROUP BY name, task_id, task_outcome
 ),
 
 tasks AS (
-    SELECT arg_max(name, (coalesce(cost_usd, 0), tokens, name)) AS name, outcome = 'shipped' AS is_shipped,
+    SELECT arg_max(name, (coalesce(cost_usd, 0), tokens, name)) AS name, task_outcome = 'shipped' AS is_shipped,
         sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls']))
     FROM shares
-    WHERE task_id IS NOT NULL AND outcome <> 'in_flight'
-    GROUP BY task_id, outcome
+    WHERE task_outcome IN ('shipped', 'abandoned')
+    GROUP BY task_id, task_outcome
 ),
 
 led AS (
@@ -23,6 +23,10 @@ led AS (
 )
 
 SELECT * REPLACE (coalesce(finished, 0) AS finished, coalesce(shipped, 0)::BIGINT AS shipped, coalesce(shipped_usd, 0) AS shipped_usd)
-FROM (SELECT name, sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls'])) FROM shares GROUP BY name)
+FROM (
+    SELECT {name} AS name, sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls'])),
+        sum(cost_usd) FILTER (outcome = 'shipped') AS spent_shipped_usd, sum(cost_usd) FILTER (outcome = 'abandoned') AS spent_abandoned_usd
+    FROM listed GROUP BY name
+)
 LEFT JOIN led USING (name)
 ORDER BY cost_usd DESC NULLS LAST, tokens DESC, name

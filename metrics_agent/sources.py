@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from collectors import git
 from collectors.agent_logs.source import AgentLog, LogSource
 from collectors.common.source import SnapshotSource, Source
 from collectors.registry import AGENT_LOGS, OF_A_REPOSITORY, REPOSITORY_FILES, RUNTIME, SERVICES, SKILL_LOG
@@ -103,9 +104,16 @@ def collect(
         if read_at_once := [source for source in sources if isinstance(source, SnapshotSource)]:
             attempts += snapshots.collect(config, warehouse, read_at_once, request, clock)
         logs = [source for source in sources if isinstance(source, LogSource)]
-        return attempts + [
+        attempts += [
             LogImport(config, warehouse, log, clock, progress).run(request.scans.get(log.name)) for log in logs
         ]
+        # Commits go last, because the sessions decide how far back they are read.
+        if any(source.name == git.SOURCE.name for source in sources):
+            from metrics_agent.commits import collection
+
+            failed = {each.title: each for each in collection.collect(config, warehouse, request.windows, clock)}
+            attempts = [failed.get(each.title, each) for each in attempts]
+        return attempts
 
 
 def source_statuses(

@@ -80,3 +80,22 @@ CREATE TABLE commit_links (
 
 -- The sessions whose records were read on this machine, and so are linked here. Others' links come in their exports.
 CREATE TABLE local_sessions (runtime VARCHAR NOT NULL, session_id VARCHAR NOT NULL, needs_linking BOOLEAN NOT NULL);
+
+-- The commits that were read on this machine, and so are judged here. A shallow or partial clone lacks some diffs.
+CREATE TABLE local_commits (repo VARCHAR NOT NULL, sha VARCHAR NOT NULL, has_diff BOOLEAN NOT NULL);
+
+-- Derived: the lines that one model wrote in one session, that the commit holds, and that reached the default branch.
+CREATE TABLE line_survival (
+    runtime VARCHAR NOT NULL,
+    session_id VARCHAR NOT NULL,
+    repo VARCHAR NOT NULL,
+    sha VARCHAR NOT NULL,
+    model VARCHAR,
+    -- When the last of them was written.
+    edited_at TIMESTAMP NOT NULL,
+    landed_at TIMESTAMP NOT NULL,
+    lines_landed BIGINT NOT NULL,
+    -- Those still there 14 days after landing. Null if that could not be known at `counted_at`.
+    lines_alive BIGINT,
+    counted_at TIMESTAMP NOT NULL
+);

@@ -12,7 +12,7 @@ from collectors.common.reading import SourceError
 from collectors.git import SOURCE
 from collectors.git.plumbing import Git
 from collectors.git.refs import Refs, read_refs
-from metrics_agent.commits import survival
+from metrics_agent.commits import linking, survival
 from metrics_agent.config.loading import Config
 from metrics_agent.ingest.failures import as_source_error, storable
 from metrics_agent.ingest.log import Attempt, CollectionLog
@@ -51,7 +51,7 @@ def collect(config: Config, warehouse: Warehouse, windows: Sequence[Window], clo
     with warehouse.read() as db:
         since = _needed_since(db, [window.previous(config.zone) for window in windows], clock())
         stored = {part.repo.key: (_cursor(db, part), _pulls_fingerprint(db, part)) for part, _ in repos}
-        has_work = db.value("SELECT bool_or(needs_linking) FROM local_sessions") or survival.is_due(db, clock())
+        has_work = linking.needs_linking(db) or survival.is_due(db, clock())
     due, failures = [], []
     for part, git in repos:
         try:
@@ -66,7 +66,7 @@ def _update(
     config: Config, warehouse: Warehouse, due: list[_Due], failures: list[tuple[Config, SourceError]], clock: Clock
 ) -> list[Attempt]:
     """Read the repositories outside the warehouse's lock, and then store everything in one transaction."""
-    from metrics_agent.commits import linking, outcomes
+    from metrics_agent.commits import outcomes
     from metrics_agent.commits.reading import read_new, store
 
     key, known = _key_and_known_commits(warehouse, due) if due else ("", {})

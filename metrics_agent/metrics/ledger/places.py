@@ -40,6 +40,7 @@ def _place_in(db: Connection, repo: Repository) -> None:
         sql("places"),
         repo=repo.key,
         roots=roots,
+        remotes=[repo.remote or repo.key, *repo.former_remotes],
         inner=f"/{repo.folder_in_checkout}" if repo.folder_in_checkout else "",
         listed=[*repo.folders, *beside, *(row["path"] for row in elsewhere if row["kind"] == "glob")],
     )

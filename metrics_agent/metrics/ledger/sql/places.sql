@@ -1,9 +1,9 @@
--- A folder is inside if it is in the checkout, in what has ever been one of its worktrees, or in a listed folder;
--- on this machine, or on another of the fleet.
+-- A folder is inside if it is in the checkout, in what has ever been one of its worktrees, in a listed folder, or in
+-- another clone; on this machine, or on another of the fleet.
 CREATE OR REPLACE TABLE scratch.places AS
 WITH ancestors AS (
-    SELECT folder, unnest([array_to_string(parts[:depth], '/') FOR depth IN range(2, len(parts) + 1)]) AS path
-    FROM (SELECT DISTINCT folder, string_split(folder, '/') AS parts FROM folders WHERE folder IS NOT NULL)
+    SELECT folder, unnest([folder[:len(array_to_string(parts[:depth], '/'))] FOR depth IN range(2, len(parts) + 1)]) AS path
+    FROM (SELECT DISTINCT folder, regexp_split_to_array(folder, '[/\\]') AS parts FROM folders WHERE folder IS NOT NULL)
 ),
 
 homes AS (
@@ -14,18 +14,35 @@ homes AS (
     WHERE repo = $repo AND NOT list_contains($roots, path || $inner)
 ),
 
+committers AS (
+    SELECT runtime, session_id, bool_or(repo IS NOT DISTINCT FROM $repo) AS commits_here
+    FROM commit_links WHERE sha IS NOT NULL OR evidence = 'unknown_commit'
+    GROUP BY runtime, session_id
+),
+
+-- The folders in which sessions began. One is a clone if most of those that show their repository show this one.
+starts AS (
+    SELECT cwd AS path, avg(coalesce(commits_here OR remote IN $remotes, commits_here, remote IN $remotes)::INTEGER) > 0.5 AS is_clone
+    FROM sessions LEFT JOIN committers USING (runtime, session_id)
+    WHERE parent_session_id IS NULL AND cwd IN (SELECT path FROM ancestors)
+    GROUP BY cwd
+),
+
 matched AS (
     SELECT folder, path, homes.name, homes.path IS NOT NULL AS is_home,
+        -- The nearest start decides, since a session may begin in a folder that holds many projects.
+        coalesce(len(path) = max(len(starts.path)) OVER (PARTITION BY folder) AND starts.is_clone AND contains(folder || '/', $inner || '/'), false)
+            AS is_in_clone,
         len([pattern FOR pattern IN $listed::VARCHAR[] IF path GLOB pattern]) > 0 AS is_listed,
         len([root FOR root IN $roots IF starts_with(root || '/', path || '/')]) > 0 AS is_shared
-    FROM ancestors LEFT JOIN homes USING (path)
+    FROM ancestors LEFT JOIN homes USING (path) LEFT JOIN starts USING (path)
 ),
 
 placed AS (
     SELECT
         folder,
-        bool_or(is_home OR is_listed) AS is_inside,
-        max(len(path)) FILTER (is_home OR is_listed) AS depth,
+        bool_or(is_home OR is_listed OR is_in_clone AND NOT is_shared) AS is_inside,
+        max(len(path)) FILTER (is_home OR is_listed OR is_in_clone AND NOT is_shared) AS depth,
         coalesce(arg_max(name, len(path)), parse_filename(min(path) FILTER (is_listed))) AS checkout,
         -- The part of the path that it does not share with the checkout, so that a user's home folder is not taken for
         -- an agent's name.

@@ -1,0 +1,212 @@
+"""Finds the commits of a family of sessions, in order. Each is an anchor: the calls before it led to it."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from metrics_agent.commits.linking_model import Command, Commit, Edit, Family
+
+# How long after an edit a commit may take up its lines, and how long its files alone count.
+LONGEST_WAIT, SHORT_WAIT = timedelta(days=7), timedelta(hours=1)
+# Between an agent's clock and git's, which counts whole seconds and may run in a container.
+CLOCK_ERROR = timedelta(seconds=60)
+# Fewer lines than this recur by chance, such as an import.
+_TELLING_LINES = 3
+
+
+class Anchor(NamedTuple):
+    at: datetime
+    # None if the session committed, but not to a repository that is read.
+    commit: Commit | None
+    evidence: str
+    # The sessions whose command or edits it holds.
+    sessions: set[str]
+
+
+class _FileEdits(Struct):
+    """A family's changes to one file that no commit holds yet."""
+
+    last_at: datetime
+    # Each line, with the session that changed it.
+    lines: dict[int, str] = field(default_factory=dict)
+    sessions: set[str] = field(default_factory=set)
+
+
+class _Overlap(NamedTuple):
+    """What a commit has in common with the edits that are waiting for one."""
+
+    files: list[int]
+    lines: int
+    # Of the lines that the family changed in those files, and of the commit's own.
+    share_of_edits: float
+    share_of_commit: float
+    # Of the files that it edited since its last commit, and of the commit's own.
+    share_of_edited_files: float
+    share_of_commit_files: float
+    waited: timedelta
+
+
+class _Uncommitted:
+    """A family's edits that no commit holds yet, as time goes by."""
+
+    def __init__(self, edits: list[Edit]) -> None:
+        self.edits, self.position = edits, 0
+        self.files: dict[int, _FileEdits] = {}
+        self.recent_files: set[int] = set()
+
+    def advance(self, until: datetime) -> None:
+        """Take in the edits up to that time. A line that was added and removed again is no change."""
+        while self.position < len(self.edits) and (edit := self.edits[self.position]).asked_at <= until:
+            self.position += 1
+            changed = self.files.setdefault(edit.file, _FileEdits(edit.asked_at))
+            changed.last_at = edit.asked_at
+            changed.sessions.add(edit.session_id)
+            self.recent_files.add(edit.file)
+            for line in edit.lines:
+                if changed.lines.pop(~line, None) is None:
+                    changed.lines[line] = edit.session_id
+
+    def overlap(self, commit: Commit, at: datetime) -> _Overlap:
+        files = [file for file in commit.shared if file in self.files and at - self.files[file].last_at <= LONGEST_WAIT]
+        lines = sum(len(self.files[file].lines.keys() & commit.shared[file]) for file in files)
+        return _Overlap(
+            files,
+            lines,
+            lines / max(1, sum(len(self.files[file].lines) for file in files)),
+            lines / max(1, commit.line_count),
+            len(self.recent_files.intersection(files)) / max(1, len(self.recent_files)),
+            len(files) / max(1, commit.file_count),
+            min((at - self.files[file].last_at for file in files), default=LONGEST_WAIT),
+        )
+
+    def hand_to(self, commit: Commit, files: Iterable[int]) -> set[str]:
+        """Remove what the commit holds, and return the sessions that wrote it."""
+        sessions: set[str] = set()
+        for file in files:
+            changed = self.files[file]
+            writers = {changed.lines.pop(line) for line in commit.shared[file] if line in changed.lines}
+            sessions |= writers or changed.sessions
+            # With most of its lines left, the file was committed in part.
+            if len(changed.lines) <= len(commit.shared[file]):
+                del self.files[file]
+        self.recent_files.clear()
+        return sessions
+
+
+def find_anchors(family: Family) -> list[Anchor]:
+    """Return the family's commits in order of time: those that its commands made, and those that hold its edits."""
+    by_command: dict[int, list[Commit]] = defaultdict(list)
+    for commit in family.commits:
+        for command_id in commit.commands:
+            by_command[command_id].append(commit)
+    home_repos = family.home_repos | {commit.repo for commit in family.commits if _is_named(commit)}
+    uncommitted, anchors = _Uncommitted(family.edits), list[Anchor]()
+    for at, step in _steps(family):
+        uncommitted.advance(at)
+        if isinstance(step, Command):
+            anchor = _made_by(step, by_command[step.id], uncommitted, anchors)
+        else:
+            anchor = _holding_edits(step, at, uncommitted, is_at_home=step.repo in home_repos)
+            anchor = anchor and _place_earlier(anchor, family, anchors)
+        anchors += [anchor] if anchor else []
+    return sorted(anchors, key=lambda anchor: anchor.at)
+
+
+def _is_named(commit: Commit) -> bool:
+    """Tell whether one of the family's commands gave the commit's hash or subject."""
+    return any(evidence != "commit_time" for evidence in commit.commands.values())
+
+
+def _steps(family: Family) -> list[tuple[datetime, Command | Commit]]:
+    """Return the commands and the commits in order. An amended commit comes twice: as first made, and as amended."""
+    steps: list[tuple[datetime, Command | Commit]] = [(command.asked_at, command) for command in family.commands]
+    for commit in sorted(
+        family.commits, key=lambda commit: (commit.committed_at, -commit.uncontested_lines, commit.sha, commit.repo)
+    ):
+        # Git rounds down to the second.
+        steps += [(at + timedelta(seconds=1), commit) for at in sorted({commit.authored_at, commit.committed_at})]
+    return sorted(steps, key=lambda step: step[0])
+
+
+def _made_by(
+    command: Command, commits: list[Commit], uncommitted: _Uncommitted, anchors: list[Anchor]
+) -> Anchor | None:
+    """Return the anchor for a command. A commit that only has the right time must also hold a file that was edited."""
+    fitting = [
+        (overlap, commit)
+        for commit in commits
+        if (overlap := uncommitted.overlap(commit, command.asked_at)).files
+        or commit.commands[command.id] != "commit_time"
+    ]
+    if fitting:
+        overlap, commit = min(
+            fitting, key=lambda pair: (-pair[0].lines, pair[1].committed_at, pair[1].sha, pair[1].repo)
+        )
+        sessions = uncommitted.hand_to(commit, overlap.files) | {command.session_id}
+        return Anchor(command.asked_at, commit, commit.commands[command.id], sessions)
+    if command.has_succeeded:
+        return Anchor(command.asked_at, None, "unknown_commit", {command.session_id})
+    return None
+
+
+def _holding_edits(commit: Commit, at: datetime, uncommitted: _Uncommitted, *, is_at_home: bool) -> Anchor | None:
+    overlap = uncommitted.overlap(commit, at)
+    if _has_the_lines(commit, overlap, is_at_home=is_at_home):
+        evidence = "lines"
+    elif _has_the_files(commit, overlap, is_at_home=is_at_home):
+        evidence = "files"
+    else:
+        return None
+    last_edit_at = at - overlap.waited
+    sessions = uncommitted.hand_to(commit, overlap.files)
+    # A rebase sets the committer's time anew, so that time says nothing of when the edits were committed.
+    return Anchor(at if commit.authored_at >= last_edit_at - CLOCK_ERROR else last_edit_at, commit, evidence, sessions)
+
+
+def _has_the_lines(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bool:
+    # Of several attempts at one task, those that lost have much in common with the one that was committed.
+    if commit.uncontested_lines < overlap.lines / 2 and overlap.share_of_edits < 0.9:
+        return False
+    if overlap.lines < _TELLING_LINES:
+        return (
+            is_at_home
+            and overlap.share_of_edits >= 0.5
+            and (overlap.share_of_commit >= 0.5 or overlap.waited <= SHORT_WAIT)
+        )
+    # The longer the wait, the more commits there are to match by chance.
+    least_share = 0.25 if overlap.waited <= SHORT_WAIT else 0.5
+    return (
+        overlap.share_of_edits >= least_share
+        and max(overlap.share_of_edited_files, overlap.share_of_commit) >= least_share
+    )
+
+
+def _has_the_files(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bool:
+    """Tell whether the commit followed soon, with much the same files: a person may have reworked the lines first."""
+    is_rivals = commit.is_made_elsewhere or commit.uncontested_lines < overlap.lines / 2
+    has_the_files = min(overlap.share_of_edited_files, overlap.share_of_commit_files) >= 0.5
+    return (
+        has_the_files
+        and not is_rivals
+        and overlap.waited <= SHORT_WAIT
+        and (is_at_home or overlap.lines >= _TELLING_LINES)
+    )
+
+
+def _place_earlier(anchor: Anchor, family: Family, anchors: list[Anchor]) -> Anchor:
+    """Give the commit to the commands before it whose own commits are gone, as after a squash."""
+    for index in reversed(range(len(anchors))):
+        if anchors[index].commit:
+            break
+        anchors[index] = anchor._replace(at=anchors[index].at, sessions=anchors[index].sessions | anchor.sessions)
+    return anchor
+
+
+def end_of_turn(family: Family, moment: datetime) -> datetime | None:
+    """Return when the next turn began, or None in the last turn."""
+    following = bisect_right(family.turns, moment)
+    return family.turns[following] if following < len(family.turns) else None

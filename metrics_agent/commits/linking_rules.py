@@ -1,0 +1,90 @@
+"""Divides each session's time among its family's commits: a call led to the next commit."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from metrics_agent.commits.linking_anchors import (
+    CLOCK_ERROR,
+    LONGEST_WAIT,
+    SHORT_WAIT,
+    Anchor,
+    end_of_turn,
+    find_anchors,
+)
+from metrics_agent.commits.linking_model import Family, Member, Span
+
+__all__ = ["CLOCK_ERROR", "LONGEST_WAIT", "SHORT_WAIT", "link"]
+
+
+def link(family: Family) -> Iterator[tuple[Member, list[Span]]]:
+    """Yield each session with spans that cover all time."""
+    anchors = find_anchors(family)
+    parents = {member.session_id: member.parent_id for member in family.members}
+    for member in family.members:
+        yield member, _joined(_spans(_anchors_of(member, anchors, parents), family))
+
+
+def _anchors_of(member: Member, anchors: list[Anchor], parents: dict[str, str | None]) -> list[Anchor]:
+    """Return the commits that hold the work of a session or its subagents, and after the last of them, its parent's.
+
+    Subagents that work side by side so keep to their own commits, and one that only reads serves its parent's next.
+    """
+    found: list[Anchor] = []
+    for session_id in _lineage(member.session_id, parents):
+        last_at = found[-1].at if found else None
+        found += [
+            anchor
+            for anchor in anchors
+            if (last_at is None or anchor.at > last_at)
+            and any(session_id in _lineage(each, parents) for each in anchor.sessions)
+        ]
+    return found
+
+
+def _lineage(session_id: str, parents: dict[str, str | None]) -> Iterator[str]:
+    current: str | None = session_id
+    while current:
+        yield current
+        current = parents[current]
+
+
+def _spans(anchors: list[Anchor], family: Family) -> Iterator[Span]:
+    start = None
+    for anchor in anchors:
+        end = _end_of_last(anchor, family) if anchor is anchors[-1] else anchor.at + timedelta.resolution
+        repo, sha = (anchor.commit.repo, anchor.commit.sha) if anchor.commit else (None, None)
+        yield Span(start, end, repo, sha, anchor.evidence)
+        if (start := end) is None:
+            return
+    yield from _rest(start, family)
+
+
+def _end_of_last(anchor: Anchor, family: Family) -> datetime | None:
+    """Return the end of the last commit's calls. The rest of its turn pushes and reports it, unless it edits again."""
+    next_edit_at = next((edit.asked_at for edit in family.edits if edit.asked_at > anchor.at), None)
+    opened_at = [at for at in family.opened_pulls_at if at > anchor.at and not (next_edit_at and next_edit_at < at)]
+    end = end_of_turn(family, max(opened_at, default=anchor.at))
+    edits_again = next_edit_at is not None and (end is None or next_edit_at < end)
+    return max(opened_at, default=anchor.at) + timedelta.resolution if edits_again else end
+
+
+def _rest(start: datetime | None, family: Family) -> Iterator[Span]:
+    """Yield the spans after the last commit: up to the last turn with an edit, and the talk that follows."""
+    if family.edits and (start is None or family.edits[-1].asked_at >= start):
+        end = end_of_turn(family, family.edits[-1].asked_at)
+        yield Span(start, end, None, None, "uncommitted")
+        if (start := end) is None:
+            return
+    yield Span(start, None, None, None, "no_edits")
+
+
+def _joined(spans: Iterator[Span]) -> list[Span]:
+    """Join neighbours with the same commit. The first one's evidence stands."""
+    joined: list[Span] = []
+    for span in spans:
+        last = joined[-1] if joined else None
+        if last and (last.repo, last.sha) == (span.repo, span.sha) and (span.sha or last.evidence == span.evidence):
+            joined[-1] = last._replace(until_at=span.until_at)
+        else:
+            joined.append(span)
+    return joined

@@ -1,6 +1,6 @@
 """A repository's stored commits as a graph, and what is known of each one's landing. Times are in seconds."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -57,17 +57,17 @@ class Graph:
         """Yield the commits that have not landed, parents first. One that lands meanwhile is skipped."""
         return (node for node in self.commits.values() if node.sha not in self.landings)
 
-    def ancestors(self, tip: str, accepts: Callable[[str], bool]) -> set[str]:
-        """Return the commit and its ancestors, stopping at those that are not accepted."""
+    def ancestors(self, tip: str, stop_at: Container[str]) -> set[str]:
+        """Return the commit and its ancestors, leaving out those in `stop_at` and all behind them."""
         found, pending = set(), [tip]
         while pending:
-            if (sha := pending.pop()) not in found and sha in self.parents and accepts(sha):
+            if (sha := pending.pop()) not in found and sha in self.parents and sha not in stop_at:
                 found.add(sha)
                 pending += self.parents[sha]
         return found
 
     def unlanded_ancestors(self, tip: str) -> set[str]:
-        return self.ancestors(tip, lambda sha: sha in self.commits and sha not in self.landings)
+        return {sha for sha in self.ancestors(tip, self.landings) if sha in self.commits}
 
     def land(self, shas: Iterable[str], landing: Landing, by: str) -> None:
         self.landings.update(dict.fromkeys(shas, landing._replace(by=by)))

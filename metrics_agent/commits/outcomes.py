@@ -70,7 +70,7 @@ def _name_branches(graph: Graph) -> None:
     """Give each commit whose branch is not known the one with the oldest tip that holds it."""
     times, seen = graph.history.committed_at, set(graph.landings)
     for branch in sorted(graph.history.branches, key=lambda branch: (times.get(branch.sha, 0), branch.remote)):
-        own = graph.ancestors(branch.sha, lambda sha: sha not in seen)
+        own = graph.ancestors(branch.sha, seen)
         seen |= own
         graph.branches.update(dict.fromkeys(own - graph.branches.keys(), branch.name))
 
@@ -80,7 +80,7 @@ def _last_moves(graph: Graph, tips: Iterable[str], seen_at: dict[str, int]) -> d
     times = graph.history.committed_at | {sha: node.committed_at for sha, node in graph.commits.items()}
     moves: dict[str, int] = {}
     for at, tip in sorted(((max(times[tip], seen_at.get(tip, 0)), tip) for tip in tips if tip in times), reverse=True):
-        moves |= dict.fromkeys(graph.ancestors(tip, lambda sha: sha not in moves), at)
+        moves |= dict.fromkeys(graph.ancestors(tip, moves), at)
     return moves
 
 

@@ -16,7 +16,7 @@ from msgspec import Raw, Struct, field
 
 from collectors.agent_logs import claude_code_forks
 from collectors.agent_logs.claude_code_calls import CallReader
-from collectors.agent_logs.claude_code_lines import Line, Message, Progress
+from collectors.agent_logs.claude_code_lines import NULL, Line, Message, Progress
 from collectors.agent_logs.claude_code_totals import Meter
 from collectors.agent_logs.claude_code_usage import Response
 from collectors.agent_logs.parsing import appended, lines, tools, unknown_usage
@@ -24,6 +24,7 @@ from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
 from collectors.agent_logs.parsing.rows import Rows, Session, SessionEvent, ToolCall
 from collectors.common import values
 from collectors.common.jsonl import BadLine
+from collectors.common.line_hashes import subject_hash
 from collectors.common.reading import SourceError
 
 PARSER_VERSION = 6
@@ -170,6 +171,10 @@ class TranscriptParser:
             session.last_at = moment
         if record.version and record.version != session.agent_version:
             session.agent_version = values.text(record.version)
+        if record.slug and not (session.plan_hash or is_subagent):
+            session.plan_hash = subject_hash(str(record.slug))
+        if record.plan_content is not NULL:
+            session.began_with_plan = True
         return session
 
     def _assistant(self, record: Line, message: Message, session_id: str, moment: datetime, line: bytes) -> None:

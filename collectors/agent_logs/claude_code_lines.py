@@ -69,6 +69,8 @@ class Line(Struct, rename="camel", gc=False):
     git_branch: Name | None = None
     is_sidechain: bool | None = None
     is_meta: Any = None
+    slug: Any = None
+    plan_content: Raw = NULL
     is_compact_summary: Any = None
     is_api_error_message: bool | None = None
     cost_usd: float | None = field(default=None, name="costUSD")

@@ -16,6 +16,7 @@ LONGEST_WAIT, SHORT_WAIT = timedelta(days=7), timedelta(hours=1)
 CLOCK_ERROR = timedelta(seconds=60)
 # Fewer lines than this recur by chance, such as an import.
 _TELLING_LINES = 3
+_SAME_DAY = timedelta(hours=8)
 
 
 class Anchor(NamedTuple):
@@ -25,6 +26,9 @@ class Anchor(NamedTuple):
     evidence: str
     # The sessions whose command or edits it holds.
     sessions: set[str]
+    # The edited files that it holds, or is expected to.
+    files: set[int]
+    holds_edits: bool = False
 
 
 class _FileEdits(Struct):
@@ -48,6 +52,10 @@ class _Overlap(NamedTuple):
     share_of_edited_files: float
     share_of_commit_files: float
     waited: timedelta
+
+    @property
+    def holds_edits(self) -> bool:
+        return self.lines >= _TELLING_LINES and self.share_of_edits >= 0.5
 
 
 class _Uncommitted:
@@ -108,12 +116,18 @@ def find_anchors(family: Family) -> list[Anchor]:
     for at, step in _steps(family):
         uncommitted.advance(at)
         if isinstance(step, Command):
-            anchor = _made_by(step, by_command[step.id], uncommitted, anchors)
+            anchor = _made_by(step, by_command[step.id], uncommitted)
         else:
             anchor = _holding_edits(step, at, uncommitted, is_at_home=step.repo in home_repos)
-            anchor = anchor and _place_earlier(anchor, family, anchors)
-        anchors += [anchor] if anchor else []
-    return sorted(anchors, key=lambda anchor: anchor.at)
+        anchors = _with(anchors, anchor) if anchor else anchors
+    return _without_replays(sorted(anchors, key=lambda anchor: anchor.at), family)
+
+
+def _without_replays(anchors: list[Anchor], family: Family) -> list[Anchor]:
+    """Leave out older commits that the family only rebased on the way to one of its own."""
+    began_at = min(member.started_at for member in family.members) - CLOCK_ERROR
+    own = [anchor for anchor in anchors if not anchor.commit or anchor.commit.authored_at >= began_at or anchor.holds_edits]
+    return own + [anchor for anchor in anchors if not own or anchor.at > own[-1].at]
 
 
 def _is_named(commit: Commit) -> bool:
@@ -133,7 +147,7 @@ def _steps(family: Family) -> list[tuple[datetime, Command | Commit]]:
 
 
 def _made_by(
-    command: Command, commits: list[Commit], uncommitted: _Uncommitted, anchors: list[Anchor]
+    command: Command, commits: list[Commit], uncommitted: _Uncommitted
 ) -> Anchor | None:
     """Return the anchor for a command. A commit that only has the right time must also hold a file that was edited."""
     fitting = [
@@ -147,9 +161,9 @@ def _made_by(
             fitting, key=lambda pair: (-pair[0].lines, pair[1].committed_at, pair[1].sha, pair[1].repo)
         )
         sessions = uncommitted.hand_to(commit, overlap.files) | {command.session_id}
-        return Anchor(command.asked_at, commit, commit.commands[command.id], sessions)
+        return Anchor(command.asked_at, commit, commit.commands[command.id], sessions, set(overlap.files), overlap.holds_edits)
     if command.has_succeeded:
-        return Anchor(command.asked_at, None, "unknown_commit", {command.session_id})
+        return Anchor(command.asked_at, None, "unknown_commit", {command.session_id}, set(uncommitted.recent_files))
     return None
 
 
@@ -164,7 +178,7 @@ def _holding_edits(commit: Commit, at: datetime, uncommitted: _Uncommitted, *, i
     last_edit_at = at - overlap.waited
     sessions = uncommitted.hand_to(commit, overlap.files)
     # A rebase sets the committer's time anew, so that time says nothing of when the edits were committed.
-    return Anchor(at if commit.authored_at >= last_edit_at - CLOCK_ERROR else last_edit_at, commit, evidence, sessions)
+    return Anchor(at if commit.authored_at >= last_edit_at - CLOCK_ERROR else last_edit_at, commit, evidence, sessions, set(overlap.files), True)
 
 
 def _has_the_lines(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bool:
@@ -188,22 +202,25 @@ def _has_the_lines(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bo
 def _has_the_files(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bool:
     """Tell whether the commit followed soon, with much the same files: a person may have reworked the lines first."""
     is_rivals = commit.is_made_elsewhere or commit.uncontested_lines < overlap.lines / 2
-    has_the_files = min(overlap.share_of_edited_files, overlap.share_of_commit_files) >= 0.5
-    return (
-        has_the_files
-        and not is_rivals
-        and overlap.waited <= SHORT_WAIT
-        and (is_at_home or overlap.lines >= _TELLING_LINES)
-    )
+    if is_rivals or min(overlap.share_of_edited_files, overlap.share_of_commit_files) < 0.5:
+        return False
+    if min(overlap.lines, len(overlap.files)) >= _TELLING_LINES:
+        return overlap.waited <= _SAME_DAY
+    return overlap.waited <= SHORT_WAIT and (is_at_home or overlap.lines >= _TELLING_LINES)
 
 
-def _place_earlier(anchor: Anchor, family: Family, anchors: list[Anchor]) -> Anchor:
-    """Give the commit to the commands before it whose own commits are gone, as after a squash."""
-    for index in reversed(range(len(anchors))):
-        if anchors[index].commit:
-            break
-        anchors[index] = anchor._replace(at=anchors[index].at, sessions=anchors[index].sessions | anchor.sessions)
-    return anchor
+def _with(anchors: list[Anchor], new: Anchor) -> list[Anchor]:
+    """Add an anchor. It may explain earlier commands whose commits were not found.
+
+    A squash of their work takes their place. One that the session undid, or made in a scratch repository, is dropped.
+    """
+
+    def is_explained(anchor: Anchor) -> bool:
+        return bool(new.commit and not anchor.commit and (not anchor.files or anchor.files & new.files))
+
+    if new.evidence in ("lines", "files"):
+        return [*(new._replace(at=each.at) if is_explained(each) else each for each in anchors), new]
+    return [*(each for each in anchors if not is_explained(each)), new]
 
 
 def end_of_turn(family: Family, moment: datetime) -> datetime | None:

@@ -10,11 +10,12 @@ from msgspec import Struct, field
 
 
 class Member(Struct):
-    """A main session, or one of its subagents."""
+    """A main session, a subagent, or a main session that carries out its parent's plan."""
 
     runtime: str
     session_id: str
     parent_id: str | None
+    is_main: bool
     started_at: datetime
 
 
@@ -54,13 +55,13 @@ class Commit(Struct):
 
 
 class Family(Struct):
-    """A main session with all its subagents."""
+    """A main session with its subagents, and the sessions that carry out its plans."""
 
     members: list[Member] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
     commits: list[Commit] = field(default_factory=list)
-    # When each of the main session's turns began.
+    # When each of the main sessions' turns began.
     turns: list[datetime] = field(default_factory=list)
     opened_pulls_at: list[datetime] = field(default_factory=list)
     # The repositories in whose folders it worked.

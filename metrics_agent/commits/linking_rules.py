@@ -20,8 +20,19 @@ def link(family: Family) -> Iterator[tuple[Member, list[Span]]]:
     """Yield each session with spans that cover all time."""
     anchors = find_anchors(family)
     parents = {member.session_id: member.parent_id for member in family.members}
+    main_ids = {member.session_id for member in family.members if member.is_main}
+    main_of = {each: next((up for up in _lineage(each, parents) if up in main_ids), None) for each in parents}
     for member in family.members:
-        yield member, _joined(_spans(_anchors_of(member, anchors, parents), family))
+        own = [
+            anchor._replace(evidence="plan") if _is_handed_on(member, anchor, main_of) else anchor
+            for anchor in _anchors_of(member, anchors, parents)
+        ]
+        yield member, _joined(_spans(own, family))
+
+
+def _is_handed_on(member: Member, anchor: Anchor, main_of: dict[str, str | None]) -> bool:
+    """Tell whether the commit holds only the work of another main session, with which a plan ties this one."""
+    return anchor.commit is not None and main_of[member.session_id] not in (main_of[each] for each in anchor.sessions)
 
 
 def _anchors_of(member: Member, anchors: list[Anchor], parents: dict[str, str | None]) -> list[Anchor]:

@@ -21,6 +21,9 @@ class Session(Struct, kw_only=True, gc=False):
     status: str | None = None
     agent_version: str | None = None
     remote: str | None = None  # host/owner/name
+    # A session that makes a plan, and one that is begun to carry it out, share the hash of its name.
+    plan_hash: int | None = None
+    began_with_plan: bool | None = None
 
 
 # Most fields have their defaults, and leaving those out makes an import faster.

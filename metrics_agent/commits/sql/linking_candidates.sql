@@ -1,6 +1,6 @@
 -- For the families numbered `$first` to `$last`: their edits and commit commands, and the commits that may be theirs.
 CREATE OR REPLACE TEMP TABLE linking_members AS
-SELECT family, runtime, session_id, CASE WHEN session_id <> main_id THEN parent_session_id END AS parent_id, started_at, cwd
+SELECT family, runtime, session_id, CASE WHEN session_id <> main_id THEN parent_session_id END AS parent_id, is_main, started_at, cwd
 FROM linking_tree JOIN linking_families USING (runtime, main_id)
 WHERE family BETWEEN $first AND $last;
 

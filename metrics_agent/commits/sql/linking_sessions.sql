@@ -1,8 +1,16 @@
 -- Each session that was read on this machine, with the main session that it descends from. A cycle of parents has none.
+-- One that was begun to carry out a plan descends from the one that made the plan.
 CREATE OR REPLACE TEMP TABLE linking_tree AS
-WITH RECURSIVE known AS MATERIALIZED (
-    SELECT runtime, session_id, parent_session_id, cwd, started_at, last_at, needs_linking
-    FROM session_facts JOIN local_sessions USING (runtime, session_id)
+WITH RECURSIVE planners AS (
+    SELECT runtime, session_id, lag(session_id) OVER (PARTITION BY runtime, plan_hash ORDER BY started_at, session_id) AS planner_id
+    FROM sessions WHERE plan_hash IS NOT NULL
+    QUALIFY began_with_plan AND started_at < lag(last_at) OVER (PARTITION BY runtime, plan_hash ORDER BY started_at, session_id) + INTERVAL 1 DAY
+),
+known AS MATERIALIZED (
+    SELECT
+        runtime, session_id, coalesce(parent_session_id, planner_id) AS parent_session_id, cwd, started_at, last_at, needs_linking,
+        session_facts.parent_session_id IS NULL AS is_main
+    FROM session_facts JOIN local_sessions USING (runtime, session_id) LEFT JOIN planners USING (runtime, session_id)
 ),
 tree AS (
     SELECT *, session_id AS main_id FROM known

@@ -16,6 +16,8 @@ SELECT
     arg_max(status, (last_at, is_new, status)) AS status,
     arg_max(agent_version, (last_at, is_new, agent_version)) AS agent_version,
     arg_min(remote, (started_at, remote)) AS remote,
+    arg_min(plan_hash, (started_at, plan_hash)) AS plan_hash,
+    bool_or(began_with_plan) AS began_with_plan,
     max(parser_version) AS parser_version
 FROM (SELECT *, false AS is_new FROM known UNION ALL BY NAME SELECT *, true AS is_new FROM staged)
 GROUP BY session_id

@@ -2,6 +2,9 @@
 
 -- host/owner/name of the repository that the session worked in, if its record says.
 ALTER TABLE sessions ADD COLUMN remote VARCHAR;
+-- A session that makes a plan, and one that is begun to carry it out, share the hash of the plan's name.
+ALTER TABLE sessions ADD COLUMN plan_hash BIGINT;
+ALTER TABLE sessions ADD COLUMN began_with_plan BOOLEAN;
 
 -- For the kind `commit`: as much of the hash as git printed, the hash of its subject, and when the command ended.
 ALTER TABLE session_events ADD COLUMN commit_sha VARCHAR;

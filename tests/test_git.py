@@ -2,8 +2,8 @@
 
 import pytest
 
+from collectors.common.git_remotes import normalise_remote
 from metrics_agent.config.loading import load_config
-from metrics_agent.config.repository import normalise_remote
 from metrics_agent.metrics.tasks.worktrees import ids_in
 from tests.support.project import ago, closed, issue, lines
 

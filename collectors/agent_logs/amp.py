@@ -12,14 +12,14 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from collectors.agent_logs.parsing import lines, tools, unknown_usage
-from collectors.agent_logs.parsing.fields import Count, nested, time_of
+from collectors.agent_logs.parsing.fields import Count, nested, remote, time_of
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each, walk
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall, UnknownUsage
 from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import Problems, SourceError
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 _TOOLS = tools.ToolNames(
     shell={"Bash", "shell_command"},
@@ -107,6 +107,7 @@ class _ThreadParser:
             cwd=values.text(unquote(_without("file://", nested(tree, "uri")) or "")),
             started_at=self.created,
             agent_version=values.text(nested(start, "platform", "clientVersion")),
+            remote=remote(nested(tree, "repository", "url")),
         )
 
     def parse(self) -> None:
@@ -150,7 +151,10 @@ class _ThreadParser:
             self._look_for_usage(record, values.text(message.role) or "message", moment)
         if message.role == "assistant":
             self._set_status(values.text(nested(message.state, "type")), moment)
-        for block in message.content if isinstance(message.content, list) else ():
+        blocks = message.content if isinstance(message.content, list) else []
+        if message.role == "user" and message.content and all(block.type != "tool_result" for block in blocks):
+            tools.add_turn(self.rows, self.session.session_id, moment)
+        for block in blocks:
             self._block(block, number, moment)
 
     def _take_event(self, number: str, usage: _Usage) -> _Event:
@@ -217,12 +221,13 @@ class _ThreadParser:
                 tool=values.text(block.name) or "unknown",
                 model_call_id=self._id(number),
             )
-            tools.begin(self.pending, self.rows, key, call, block.input, _TOOLS)
+            tools.begin(self.pending, self.rows, key, call, block.input, _TOOLS, folder=self.session.cwd)
         elif block.type == "tool_result" and (outcome := _OUTCOMES.get(str(nested(block.run, "status")))):
             # A command that failed is `done` too.
             result = block.run.get("result")
             outcome = "failed" if outcome == "ok" and nested(result, "exitCode") else outcome
-            tools.finish(self.pending, self.rows, str(block.tool_use_id), outcome, partial(_output, result))
+            # A result has no time of its own.
+            tools.finish(self.pending, self.rows, str(block.tool_use_id), outcome, partial(_output, result), None)
 
     def _is_inherited(self, moment: datetime) -> bool:
         """Return whether a record is older than its thread, as are those that a fork has copied."""

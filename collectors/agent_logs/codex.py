@@ -13,14 +13,14 @@ from collectors.agent_logs.codex_records import NULL, UUID_LENGTH, Item, Line, P
 from collectors.agent_logs.codex_results import ITEM_TOOLS
 from collectors.agent_logs.codex_tools import ToolReader, ToolState
 from collectors.agent_logs.codex_usage import UsageCounter, is_readable
-from collectors.agent_logs.parsing import appended, lines, unknown_usage
+from collectors.agent_logs.parsing import appended, fields, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
 from collectors.agent_logs.parsing.rows import OwnTotal, Rows, Session, SessionEvent
 from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
-PARSER_VERSION = 4
+PARSER_VERSION = 5
 
 # A fork may begin with its parent's history, written at once under new times. Models seldom answer this fast.
 _REPLAY_START = timedelta(seconds=1)
@@ -41,6 +41,7 @@ class _State(Struct):
     session: Session | None = None
     replaying_until: datetime | None = None
     first_own_ordinal: int | None = None
+    prompted_turn: str | None = None
     thread: Thread = field(default_factory=Thread)
     usage: UsageCounter = field(default_factory=UsageCounter)
     tools: ToolState = field(default_factory=ToolState)
@@ -75,6 +76,8 @@ class RolloutParser:
         if self.usage.may_inherit and self._is_replayed(record, moment):
             if payload.info:
                 self.usage.inherit(payload.info)
+        elif kind == "user_message" or (isinstance(payload.item, Item) and payload.item.type == "UserMessage"):
+            self._read_prompt(session, moment)
         elif kind not in _TEXT_KINDS or payload.usage is not NULL:
             is_usage = kind.startswith("token_")
             if self._read_usage(kind, payload, session, moment) if is_usage else self._read_tool(kind, payload, moment):
@@ -83,8 +86,8 @@ class RolloutParser:
             self.rows.unknown_usage += unknown_usage.in_line(line, session.session_id, moment, kind, _NOT_USAGE)
 
     def take(self) -> tuple[Rows, Any]:
-        rows, session = self.rows, self.state.session
-        self.rows = self.tools.rows = Rows()
+        rows, session = self.tools.take(), self.state.session
+        self.rows = self.tools.rows
         self.usage.store(rows)
         if session and session.last_at:
             rows.sessions = [msgspec.structs.replace(session)]
@@ -109,6 +112,7 @@ class RolloutParser:
             cwd=thread.cwd,
             started_at=moment,
             agent_version=values.text(meta.cli_version),
+            remote=fields.remote(get_nested(meta.git, "repository_url")),
         )
         return state.session
 
@@ -154,7 +158,7 @@ class RolloutParser:
         if call_id and kind in ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call"):
             self.tools.begin(payload, call_id, moment)
         elif call_id and kind.endswith("_output"):
-            self.tools.add_output(payload, call_id)
+            self.tools.add_output(payload, call_id, moment)
         elif call_id and kind in ITEM_TOOLS:
             self.tools.add_item(payload, call_id, moment)
         elif kind == "item_completed" and isinstance(item, Item) and str(item.type) in ITEM_TOOLS:
@@ -168,6 +172,12 @@ class RolloutParser:
         else:
             return False
         return True
+
+    def _read_prompt(self, session: Session, moment: datetime) -> None:
+        """Record a turn. A further prompt within it only steers it. Old versions have no turn ids."""
+        if not session.parent_session_id and self.thread.turn_id != self.state.prompted_turn:
+            tools.add_turn(self.rows, session.session_id, moment)
+        self.state.prompted_turn = self.thread.turn_id or None
 
     def _read_turn(self, kind: str, payload: Payload, session: Session, moment: datetime) -> None:
         if kind == "task_started":

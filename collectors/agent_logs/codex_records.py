@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Raw, Struct
 
+from collectors.agent_logs.parsing.edits import may_be_work
 from collectors.common import values
 
 UUID_LENGTH = 36
@@ -111,13 +112,19 @@ class Thread(Struct):
             self.cwd, self.command_cwd = folder, None
 
     def run_in(self, cwd: Any) -> None:
-        """Note a command's folder. Only one below the thread's own moves the work: others are visits, as to /tmp."""
+        """Note a command's folder. It moves the work, unless it is a visit: to a folder above, or one such as /tmp."""
         folder = _folder(cwd)
         if not folder or not self.cwd or folder == self.cwd:
             self.command_cwd = None
         elif folder != self.command_cwd:
             path = posixpath.normpath(posixpath.join(self.cwd, folder))
-            self.command_cwd = path if path.startswith(self.cwd.rstrip("/") + "/") else None
+            is_above = f"{self.cwd}/".startswith(path.rstrip("/") + "/")
+            self.command_cwd = path if may_be_work(f"{path}/", self.cwd) and not is_above else None
+
+    def place(self) -> tuple[str | None, str | None]:
+        """Return the folder and the branch of the next call. The branch of another checkout is not recorded."""
+        is_outside = self.command_cwd and not self.command_cwd.startswith(f"{(self.cwd or '').rstrip('/')}/")
+        return self.command_cwd or self.cwd, None if is_outside else self.branch
 
 
 def get_nested(value: Any, *keys: str) -> Any:

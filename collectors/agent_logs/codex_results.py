@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from collectors.agent_logs.codex_records import Item, get_nested
 from collectors.agent_logs.parsing import lines, tools
+from collectors.agent_logs.parsing.edits import Change, diff_change
 from collectors.common import jsonl, values
 
 NAMES = tools.USUAL_NAMES._replace(
@@ -60,6 +61,12 @@ class Report(Struct, gc=False):
     def output(self) -> str:
         return _text(jsonl.parse_value(bytes(self.raw_output)))
 
+    def changes(self) -> list[Change]:
+        if self.tool != "apply_patch":
+            return tools.changes_of(self.tool, self.arguments, NAMES)
+        by_path = jsonl.parse_value(bytes(self.arguments))
+        return [_change(*pair) for pair in by_path.items()] if isinstance(by_path, dict) else []
+
 
 def read_output(raw: Raw) -> Output:
     value = jsonl.parse_value(bytes(raw))
@@ -96,6 +103,14 @@ def tool_name(name: Any, namespace: Any = None) -> str:
     if isinstance(namespace, str) and namespace.startswith("mcp__") and not tool.startswith("mcp__"):
         return f"{(values.text(namespace) or '').rstrip('_')}__{tool.lstrip('_')}"
     return tool
+
+
+def _change(path: str, change: Any) -> Change:
+    """Return one file's change. A new or deleted file has its content, and any other a diff."""
+    kind, content, diff = (get_nested(change, key) for key in ("type", "content", "unified_diff"))
+    if isinstance(content, str):
+        return Change(path, old=content) if kind == "delete" else Change(path, new=content)
+    return diff_change(values.text(get_nested(change, "move_path")) or path, diff if isinstance(diff, str) else "")
 
 
 def _shell_arguments(command: Any) -> dict[str, str] | None:

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 
 from collectors.agent_logs.codex_results import NAMES, Output
 from collectors.agent_logs.parsing import javascript, tools
+from collectors.agent_logs.parsing.edits import Change
 from collectors.agent_logs.parsing.rows import ToolCall
 from collectors.common import values
 
@@ -20,8 +21,6 @@ _PRINTED_STATUS = re.compile(
     r'(?:exit_code"?[:=] ?|Process exited with code )(-?\d{1,12})|(?:"session_id": ?|running with session ID )(\d+)'
 )
 _CELL = re.compile(r"Script running with cell ID (\S{1,100})")
-# More events than one command has, so that those of a script's commands stay in order.
-_POSITIONS_PER_CALL = 1000
 
 
 class Step(Struct, gc=False):
@@ -31,6 +30,8 @@ class Step(Struct, gc=False):
     # The command that `write_stdin` asks about.
     process: str | None = None
     is_logged: bool = False
+    # It has no item, and has become a row as it is written.
+    has_row: bool = False
 
     @property
     def is_command(self) -> bool:
@@ -47,14 +48,21 @@ class Script(Struct, gc=False):
 
     def adopt(self, entry: tools.Pending) -> tools.Pending:
         """Give a call its place in the script. The first takes the script's id, and so replaces a row for the script."""
-        entry.call.tool_call_id = self.call.tool_call_id + (f":{self.rows:03}" if self.rows else "")
-        entry.call.called_at, entry.first_position = self.call.called_at, self.rows * _POSITIONS_PER_CALL
+        entry.call.tool_call_id = self.row_id(self.rows)
+        entry.call.called_at, entry.first_position = self.call.called_at, self.rows * tools.POSITIONS_PER_CALL
         self.rows += 1
         return entry
 
+    def adopt_step(self, step: Step) -> tools.Pending:
+        step.has_row = True
+        return self.adopt(step.entry)
+
+    def row_id(self, number: int) -> str:
+        return self.call.tool_call_id + (f":{number:03}" if number else "")
+
     def statuses(self, output: Output) -> list[Output]:
         """Return each step's output. It has a status only if the script printed exactly one for each command."""
-        text = _unescaped(output.text)
+        text = tools.unescaped(output.text)
         asks = [step.is_command or step.entry.call.tool == "write_stdin" for step in self.steps]
         printed = _PRINTED_STATUS.findall(output.text)
         found = iter(printed if len(printed) == sum(asks) else [])
@@ -62,11 +70,13 @@ class Script(Struct, gc=False):
         return [Output(text, int(code) if code else None, process or None) for code, process in pairs]
 
 
-def read_script(call: ToolCall, source: str) -> tuple[Script, Any]:
-    """Return the script, and the arguments of its last command."""
+def read_script(call: ToolCall, source: str) -> tuple[Script, list[list[Change]], Any]:
+    """Return the script, what each of its steps changes in files, and the arguments of its last command."""
     code = javascript.Script(source)
     script, last_command, texts = Script(tools.describe(call, source).call), None, None
+    changes = []
     for name, arguments in code.tool_calls():
+        changes.append(tools.changes_of(name, arguments, NAMES))
         last_command = arguments if name in NAMES.shell else last_command
         given = arguments.get("cmd", arguments.get("command")) if isinstance(arguments, dict) else arguments
         if name in NAMES.shell and given == javascript.UNKNOWN and texts is None:
@@ -78,7 +88,8 @@ def read_script(call: ToolCall, source: str) -> tuple[Script, Any]:
             entry.call.arguments_hash = None
         process = arguments.get("session_id") if name == "write_stdin" and isinstance(arguments, dict) else None
         script.steps.append(Step(entry, values.text(process)))
-    return script, last_command
+    tools.share_output([step.entry for step in script.steps])
+    return script, changes, last_command
 
 
 def running_cell(output: Output) -> str | None:
@@ -90,10 +101,3 @@ def running_cell(output: Output) -> str | None:
 def family(tool: str) -> str:
     """Return what a tool's names have in common. An item spells a connector's tool differently from a script."""
     return "shell" if tool in NAMES.shell else re.sub(r"[\W_]", "", tool)
-
-
-def _unescaped(text: str) -> str:
-    """Restore the lines of a command's output that was printed as JSON."""
-    if '"output":' not in text:
-        return text
-    return text.replace('"output":"', "\n").replace("\\n", "\n").replace('\\"', '"')

@@ -6,12 +6,13 @@ A call may be logged when the model asks for it, as an item or event when it end
 from datetime import datetime
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from collectors.agent_logs.codex_records import Item, Payload, Thread, get_nested
 from collectors.agent_logs.codex_results import NAMES, Output, Report, read_item, read_output, tool_name
 from collectors.agent_logs.codex_scripts import Script, Step, family, read_script, running_cell
 from collectors.agent_logs.parsing import javascript, tools
+from collectors.agent_logs.parsing.edits import Change
 from collectors.agent_logs.parsing.rows import Rows, ToolCall
 from collectors.agent_logs.parsing.tools import Pending
 from collectors.common import values
@@ -39,6 +40,19 @@ class ToolState(Struct):
 class ToolReader:
     def __init__(self, state: ToolState, thread: Thread) -> None:
         self.state, self.thread, self.rows = state, thread, Rows()
+        # What open scripts' steps change, by script and step. It is code, so it is no part of the state.
+        self.changes: dict[str, list[list[Change]]] = {}
+
+    def take(self) -> Rows:
+        """Return the rows. An open script's edits go with them, under the ids that its steps get if they end in order."""
+        for key, changes in self.changes.items():
+            if script := self.state.scripts.get(key):
+                left = (each for step, each in zip(script.steps, changes, strict=True) if not step.is_logged)
+                for number, each in enumerate(left, script.rows):
+                    call = structs.replace(script.call, tool_call_id=script.row_id(number))
+                    tools.add_edits(self.rows, call, each, self.thread.cwd)
+        rows, self.rows, self.changes = self.rows, Rows(), {}
+        return rows
 
     def begin(self, payload: Payload, call_id: str, moment: datetime) -> None:
         """Read a call that the model made."""
@@ -46,29 +60,29 @@ class ToolReader:
         name = tool_name(payload.name or payload.type.removesuffix("_call"), payload.namespace)
         call = self._call(name, call_id, moment)
         if name == "exec" and isinstance(payload.input, str):
-            script, arguments = read_script(call, payload.input)
+            script, self.changes[call_id], arguments = read_script(call, payload.input)
             tools.keep(state.scripts, call_id, script)
             if arguments:
                 self._note_folder(arguments)
             return
         arguments = tools.decoded(payload.arguments or payload.input or payload.action)
-        tools.begin(state.pending, self.rows, call_id, call, arguments, NAMES)
+        tools.begin(state.pending, self.rows, call_id, call, arguments, NAMES, folder=self.thread.cwd)
         if name in NAMES.shell:
             self._note_folder(arguments)
         elif name in ("write_stdin", "wait"):
             asked = get_nested(arguments, "cell_id" if name == "wait" else "session_id")
             tools.keep(state.polls, call_id, values.text(asked) or "")
 
-    def add_output(self, payload: Payload, call_id: str) -> None:
+    def add_output(self, payload: Payload, call_id: str, moment: datetime) -> None:
         state = self.state
         if call_id in state.scripts:
-            self._continue_script(call_id, read_output(payload.output))
+            self._continue_script(call_id, read_output(payload.output), moment)
         elif call_id in state.pending:
             output, asked = read_output(payload.output), state.polls.pop(call_id, None)
             tool = state.pending[call_id].call.tool
-            if asked is not None and (self._answer_poll(tool, asked, output) or output.process):
+            if asked is not None and (self._answer_poll(tool, asked, output, moment) or output.process):
                 output = Output("")  # the poll worked, whatever became of the command
-            self._continue_call(call_id, output)
+            self._continue_call(call_id, output, moment)
 
     def add_item(self, item: Item, item_id: str, moment: datetime) -> None:
         """Read the report of a call that has ended."""
@@ -89,10 +103,11 @@ class ToolReader:
             return
         if entry is None or entry.call.arguments_hash is None:
             entry = self._entry_for(report, entry, item_id, moment)
+            tools.add_edits(self.rows, entry.call, report.changes(), self.thread.cwd)
             if report.tool == "exec_command" and item.cwd:
                 self.thread.run_in(item.cwd)
         state.unreported = [each for each in state.unreported if each.call.tool_call_id != entry.call.tool_call_id]
-        tools.complete(entry, self.rows, report.outcome, report.output)
+        tools.complete(entry, self.rows, report.outcome, report.output, moment)
         self._remember(item_id)
 
     def add_search(self, search_id: str, action: Any, outcome: str, moment: datetime, *, is_item: bool) -> None:
@@ -101,7 +116,7 @@ class ToolReader:
         self.state.search_balance += 1 if is_item else -1
         if abs(self.state.search_balance) > abs(before):
             entry = tools.describe(self._call("web_search", search_id, moment), action)
-            tools.complete(entry, self.rows, outcome, str)
+            tools.complete(entry, self.rows, outcome, str, moment)
 
     def end_turn(self) -> None:
         """Forget what can no longer be matched. A script that never ended must not take in a later turn's items."""
@@ -127,26 +142,26 @@ class ToolReader:
         self.state.finished.append(call_id)
         del self.state.finished[:-_REMEMBERED_IDS]
 
-    def _continue_call(self, key: str, output: Output) -> None:
+    def _continue_call(self, key: str, output: Output, moment: datetime) -> None:
         if output.process:
             tools.keep(self.state.processes, output.process, key)
             tools.note_output(self.state.pending[key], self.rows, output.text)
         else:
-            tools.finish(self.state.pending, self.rows, key, output.outcome, lambda: output.text)
+            tools.finish(self.state.pending, self.rows, key, output.outcome, lambda: output.text, moment)
             self._remember(key)
 
-    def _answer_poll(self, tool: str, asked: str, output: Output) -> bool:
+    def _answer_poll(self, tool: str, asked: str, output: Output, moment: datetime) -> bool:
         """Pass a poll's output to the command or script that it is from. Return whether there is one."""
         state = self.state
         if tool == "wait":
             key = next((key for key, script in state.scripts.items() if script.cell == asked), None)
             if key:
-                self._continue_script(key, output)
+                self._continue_script(key, output, moment)
             return key is not None
         if asked not in state.processes or (output.exit_code is None and output.process is None):
             return False
         if (key := state.processes.pop(asked)) in state.pending:
-            self._continue_call(key, output)
+            self._continue_call(key, output, moment)
         return True
 
     def _entry_for(self, report: Report, vague: Pending | None, item_id: str, moment: datetime) -> Pending:
@@ -171,7 +186,7 @@ class ToolReader:
                     return _in_place_of(earlier, entry)
         return next(reversed(state.scripts.values())).adopt(entry) if state.scripts else entry
 
-    def _continue_script(self, key: str, output: Output) -> None:
+    def _continue_script(self, key: str, output: Output, moment: datetime) -> None:
         script = self.state.scripts[key]
         script.cell = running_cell(output)
         if script.cell:
@@ -179,47 +194,54 @@ class ToolReader:
         del self.state.scripts[key]
         left = [pair for pair in zip(script.steps, script.statuses(output), strict=True) if not pair[0].is_logged]
         if output.outcome != "ok":
-            self._end_failed_script(script, left, output.outcome)
+            self._end_failed_script(script, left, output.outcome, moment)
         else:
             logged = {family(step.entry.call.tool) for step in script.steps if step.is_logged}
             for step, status in left:
-                self._end_step(script, step, status, may_be_skipped=family(step.entry.call.tool) in logged)
+                self._end_step(script, step, status, moment, may_be_skipped=family(step.entry.call.tool) in logged)
+        for step, changes in zip(script.steps, self.changes.pop(key, ()), strict=False):
+            if step.has_row:
+                tools.add_edits(self.rows, step.entry.call, changes, self.thread.cwd)
         if not script.rows:
-            tools.complete(Pending(script.call), self.rows, output.outcome, str)
+            tools.complete(Pending(script.call), self.rows, output.outcome, str, moment)
 
-    def _end_failed_script(self, script: Script, left: list[tuple[Step, Output]], outcome: str) -> None:
+    def _end_failed_script(
+        self, script: Script, left: list[tuple[Step, Output]], outcome: str, moment: datetime
+    ) -> None:
         """Give the failure to one step. Where commands are logged, the steps after it never ran."""
         if not left:
             return
         *before, (blamed, status) = left[:1] if self.state.logs_commands else left
         for step, _ in before:
-            self.rows.tool_calls.append(script.adopt(step.entry).call)
+            self.rows.tool_calls.append(script.adopt_step(step).call)
             tools.note_output(step.entry, self.rows, status.text)
-        tools.complete(script.adopt(blamed.entry), self.rows, outcome, lambda: status.text)
+        tools.complete(script.adopt_step(blamed), self.rows, outcome, lambda: status.text, moment)
         self._await_item(blamed)
 
-    def _end_step(self, script: Script, step: Step, status: Output, *, may_be_skipped: bool) -> None:
+    def _end_step(self, script: Script, step: Step, status: Output, moment: datetime, *, may_be_skipped: bool) -> None:
         """Add a step that has no item. It `may_be_skipped` if another call of its tool in the script has one."""
         entry, has_status = step.entry, status.exit_code is not None or status.process is not None
         if may_be_skipped and not step.is_command:
             return
-        script.adopt(entry)
+        script.adopt_step(step)
         if not step.is_command:
             if step.process:
-                self._answer_poll("write_stdin", step.process, status)
+                self._answer_poll("write_stdin", step.process, status, moment)
             has_failed = (
                 entry.call.tool.startswith("mcp__") and len(script.steps) == 1 and '"isError":true' in status.text
             )
-            tools.complete(entry, self.rows, "failed" if has_failed else "ok", lambda: status.text)
+            tools.complete(entry, self.rows, "failed" if has_failed else "ok", lambda: status.text, moment)
         elif has_status:
             self.rows.tool_calls.append(entry.call)
             tools.keep(self.state.pending, entry.call.tool_call_id, entry)
-            self._continue_call(entry.call.tool_call_id, status)
+            self._continue_call(entry.call.tool_call_id, status, moment)
         elif not self.state.logs_commands:
-            tools.complete(entry, self.rows, None, lambda: status.text)
+            tools.complete(entry, self.rows, None, lambda: status.text, moment)
         elif not may_be_skipped:
             self.rows.tool_calls.append(entry.call)
             tools.note_output(entry, self.rows, status.text)
+        else:
+            step.has_row = False
         if status.exit_code is None:
             self._await_item(step)
 

@@ -73,7 +73,8 @@ class UsageCounter(Struct):
         call_id = _call_id(thread, total) if total else thread.row_id(moment.isoformat())
         if self.recorded and (self.recorded.tokens[0], self.recorded.tokens[3]) == (used[0], used[3]):
             if not self.recorded.is_stored:
-                self.recorded.call.call_id, self.recorded.call.cwd = call_id, thread.command_cwd or thread.cwd
+                self.recorded.call.call_id = call_id
+                self.recorded.call.cwd, self.recorded.call.branch = thread.place()
             self.end_call(rows)
         elif used[0] + used[3] and (last or not any(self.recorded_since_total)):
             self.end_call(rows)
@@ -136,6 +137,7 @@ def is_readable(usage: Usage | None) -> bool:
 
 
 def _empty_call(thread: Thread, call_id: str, moment: datetime) -> ModelCall:
+    cwd, branch = thread.place()
     return ModelCall(
         session_id=thread.session_id,
         call_id=call_id,
@@ -145,8 +147,8 @@ def _empty_call(thread: Thread, call_id: str, moment: datetime) -> ModelCall:
         service_tier=thread.service_tier,
         input_tokens=0,
         output_tokens=0,
-        cwd=thread.command_cwd or thread.cwd,
-        branch=thread.branch,
+        cwd=cwd,
+        branch=branch,
     )
 
 

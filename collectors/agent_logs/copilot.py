@@ -18,7 +18,7 @@ from collectors.agent_logs import copilot_requests
 from collectors.agent_logs.copilot_requests import DATABASE, PLACE_EVENTS, new_call, subagent_session
 from collectors.agent_logs.copilot_totals import Counters, ModelMetrics, Usage
 from collectors.agent_logs.parsing import appended, lines, tools, unknown_usage
-from collectors.agent_logs.parsing.fields import Count, model_name, nested, time_of
+from collectors.agent_logs.parsing.fields import Count, model_name, nested, remote, time_of
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each
 from collectors.agent_logs.parsing.rows import Rows, Session, SessionEvent, ToolCall, UnknownUsage
 from collectors.agent_logs.parsing.spreading import Reply, Tokens
@@ -26,7 +26,7 @@ from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 
 _TOOLS = tools.ToolNames(
     shell={"bash", "powershell"},
@@ -77,6 +77,7 @@ class _Data(Struct, rename="camel", gc=False):
     compaction_tokens_used: _Call | None = None
     usage: _Call | None = None
     shell_execution: Any = None
+    source: Any = None
 
     def subagent(self) -> str | None:
         """Return the id of the tool call that started the subagent whose event this is."""
@@ -144,6 +145,10 @@ class EventParser:
             self._counters(self._add_call(used, data, moment)).add_compaction(used.tokens())
         elif kind.startswith("tool.execution_"):
             self._tool(record, data, session, moment)
+        elif kind == "user.message":
+            # Skills and reminders are added in the user's name, with their source.
+            if not (record.agent_id or session.parent_session_id) and data.source in (None, "user"):
+                tools.add_turn(self.rows, session.session_id, moment)
         elif kind == "abort":
             self.rows.session_events.append(
                 SessionEvent(session_id=session.session_id, happened_at=moment, kind="interrupt")
@@ -203,6 +208,7 @@ class EventParser:
             state.cwd, state.branch = place.cwd, place.branch
         if state.session:
             state.session.cwd = state.session.cwd or state.cwd
+            state.session.remote = state.session.remote or _remote(data.context)
         if kind == "session.resume":
             # The counters of a run that had no shutdown are lost.
             self._end_run(is_counted=False)
@@ -273,10 +279,10 @@ class EventParser:
                 called_at=moment,
                 tool=values.text(data.tool_name) or "unknown",
             )
-            tools.begin(pending, self.rows, key, call, tools.decoded(data.arguments), _TOOLS)
+            tools.begin(pending, self.rows, key, call, tools.decoded(data.arguments), _TOOLS, folder=self.state.cwd)
         elif record.type == "tool.execution_complete" and key in pending:
             text = str(nested(data.result, "content") or "")
-            tools.finish(pending, self.rows, key, _outcome(pending[key].call.tool, data, text), lambda: text)
+            tools.finish(pending, self.rows, key, _outcome(pending[key].call.tool, data, text), lambda: text, moment)
 
 
 def _outcome(tool: str, data: _Data, text: str) -> str:
@@ -284,6 +290,14 @@ def _outcome(tool: str, data: _Data, text: str) -> str:
         return "refused" if nested(data.error, "code") in ("denied", "rejected") else "failed"
     exit_code = _EXIT_CODE.search(text[-100:]) if tool in _TOOLS.shell else None
     return "failed" if nested(data.shell_execution, "exitCode") or (exit_code and exit_code[1] != "0") else "ok"
+
+
+def _remote(context: Any) -> str | None:
+    """Return the session's remote. Older versions name a repository only if it is on GitHub, and so give no host."""
+    name, host = (values.text(nested(context, key)) for key in ("repository", "repositoryHost"))
+    if host is None and nested(context, "hostType") in (None, "github"):
+        host = "github.com"
+    return remote(f"https://{host}/{name}") if name and host else None
 
 
 def find(path: Path) -> Iterable[str]:

@@ -20,7 +20,7 @@ from collectors.agent_logs.parsing.spreading import Reply, Tokens, spread
 from collectors.common import jsonl, limits, values
 from collectors.common.reading import Problems, SourceError
 
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 
 _SETTINGS = ".settings.json"
 _COPIES = ("inclusiveTokenUsage", "childInclusiveTokenUsageBySessionId", "lastCallTokenUsage")
@@ -28,6 +28,7 @@ _TOOLS = tools.ToolNames(shell={"Execute"}, edit={"Create", "Edit", "MultiEdit",
 _FAILURE = re.compile(r'Error: |\{"success": ?false')
 _EXIT_CODE = re.compile(r"\[Process exited with code (-?\d+)\]\s*$")
 _REFUSAL = re.compile(r"(?:Error: )?Tool execution (?:was )?cancelled")
+_NOT_A_PROMPT = ("<system-", "Request cancelled by user", "Request interrupted by user")
 _TURN_STATUSES = {"error": "error", "cancelled": "interrupted"}
 _ALIAS_WORDS = re.compile(r"\[[^\]]*\]|\([^)]*\)|\bbyok\b")
 # A custom model's id ends with its place in the user's list. Older ids do not, so a version must survive.
@@ -42,10 +43,12 @@ class _Block(Struct, gc=False):
     tool_use_id: Any = None
     content: Any = None
     is_error: Any = None
+    text: Any = None
 
 
 class _Message(Struct, gc=False):
     role: Any = None
+    visibility: Any = None
     content: list[_Block] | str | None = None
 
 
@@ -125,6 +128,8 @@ class TranscriptParser:
         )
         if isinstance(message := record.message, _Message):
             session.status = "ok" if message.role == "assistant" else session.status
+            if not session.parent_session_id and _is_prompt(message):
+                tools.add_turn(self.rows, session.session_id, moment)
             for block in message.content if isinstance(message.content, list) else ():
                 self._block(block, session, key, moment)
 
@@ -141,10 +146,21 @@ class TranscriptParser:
                 called_at=moment,
                 tool=values.text(block.name) or "unknown",
             )
-            tools.begin(self.state.pending, self.rows, key, call, block.input, _TOOLS)
+            tools.begin(self.state.pending, self.rows, key, call, block.input, _TOOLS, folder=session.cwd)
         elif entry := self.state.pending.get(key := str(block.tool_use_id)):
             text = lines.joined_text(block.content) if isinstance(block.content, list) else str(block.content or "")
-            tools.finish(self.state.pending, self.rows, key, _outcome(entry.call.tool, block, text), lambda: text)
+            tools.finish(
+                self.state.pending, self.rows, key, _outcome(entry.call.tool, block, text), lambda: text, moment
+            )
+
+
+def _is_prompt(message: _Message) -> bool:
+    """Return whether the user wrote it. Droid also adds tools' results, reminders and notices in the user's name."""
+    if message.role != "user" or message.visibility in ("llm_only", "user_only"):
+        return False
+    blocks = message.content if isinstance(message.content, list) else [_Block(text=message.content)]
+    texts = (block.text for block in blocks if isinstance(block.text, str))
+    return not any(block.tool_use_id for block in blocks) and any(not text.startswith(_NOT_A_PROMPT) for text in texts)
 
 
 def _outcome(tool: str, result: _Block, text: str) -> str:

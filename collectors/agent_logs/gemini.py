@@ -4,6 +4,7 @@ They record no cost, branch or version. A message is written again whenever it c
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -22,10 +23,14 @@ from collectors.common import jsonl, limits, values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 _TOOLS = tools.ToolNames(shell={"run_shell_command"}, edit={"write_file", "replace"}, poll={"read_background_output"})
 _INTERRUPTION = b'"Request cancelled.'
+# In the user's name, it also records tools' results, its own context, and commands such as /help.
+_NOT_A_PROMPT = re.compile(
+    rb'[\s\[{]*(?:"functionResponse"|(?:"text":\s*)?"(?:<session_context>|<state_snapshot>|/[\w-]+[ "]))'
+)
 _CONTENT = ("content", "displayContent", "args", "result", "resultDisplay")
 _NULL = Raw(b"null")
 
@@ -45,6 +50,7 @@ class _ToolCall(Struct, gc=False):
     args: Any = None
     status: str | None = None
     result: Any = None
+    timestamp: Any = None  # when it ended
 
 
 class _Record(Struct, rename="camel", gc=False):
@@ -128,6 +134,9 @@ class ChatParser:
             self.rows.session_events.append(
                 SessionEvent(session_id=session.session_id, happened_at=moment, kind="interrupt")
             )
+        elif message.type == "user" and not session.parent_session_id:
+            if not _NOT_A_PROMPT.match(bytes(message.content)):
+                tools.add_turn(self.rows, session.session_id, moment)
         elif message.type in ("gemini", "error"):
             status = "ok" if message.type == "gemini" else "error"
         if status and is_latest:
@@ -186,11 +195,18 @@ class ChatParser:
             is_sidechain=bool(session.parent_session_id),
         )
         pending: dict[str, tools.Pending] = {}
-        tools.begin(pending, self.rows, call.tool_call_id, call, used.args, _TOOLS)
+        tools.begin(pending, self.rows, call.tool_call_id, call, used.args, _TOOLS, folder=session.cwd)
         if outcome := gemini_api.OUTCOMES.get(used.status or ""):
             text = _result_text(used) if call.tool in _TOOLS.shell else ""
             outcome = "failed" if outcome == "ok" and gemini_api.command_failed(text) else outcome
-            tools.finish(pending, self.rows, call.tool_call_id, outcome, lambda: gemini_api.command_output(text))
+            tools.finish(
+                pending,
+                self.rows,
+                call.tool_call_id,
+                outcome,
+                lambda: gemini_api.command_output(text),
+                values.timestamp(used.timestamp),
+            )
 
 
 def _result_text(used: _ToolCall) -> str:

@@ -1,7 +1,8 @@
-"""Reads the tool calls among the messages in Hermes Agent's `state.db`, continuing where the last read stopped."""
+"""Reads the prompts and tool calls among the messages in Hermes Agent's `state.db`, continuing where the last read stopped."""
 
 import json
 import sqlite3
+from functools import cache, partial
 
 import msgspec
 from msgspec import Struct, field
@@ -15,6 +16,8 @@ from collectors.common import values
 from collectors.common.reading import Problems
 
 _IS_ABOUT_A_TOOL = "coalesce(tool_calls, tool_call_id) IS NOT NULL"
+_SESSION_COLUMNS = ("cwd", "source")
+_NOT_A_PROMPT = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT: Background process")
 _MESSAGES_PER_SLICE = 20_000
 
 
@@ -30,12 +33,18 @@ def read(database: Database, signature: str, earlier: FileCursor | None, sink: S
         return position
     if _message_identity(database.connection, position.message_id) != position.message:
         position = MessagePosition()  # the messages were undone, pruned or recreated; stored calls are matched by id
-    wanted = ("session_id", "timestamp", "tool_calls", "tool_call_id", "content")
+    wanted = ("session_id", "timestamp", "tool_calls", "tool_call_id", "content", "role", "compacted")
+    is_wanted = _IS_ABOUT_A_TOOL + " OR role = 'user'" * ("role" in database.columns("messages"))
+    session_of = cache(partial(database.record, "sessions", _SESSION_COLUMNS))
     while True:
-        rest = f"WHERE rowid > {position.message_id} AND {_IS_ABOUT_A_TOOL} ORDER BY rowid LIMIT {_MESSAGES_PER_SLICE}"
+        rest = f"WHERE rowid > {position.message_id} AND ({is_wanted}) ORDER BY rowid LIMIT {_MESSAGES_PER_SLICE}"
         rows, before = Rows(), position.message_id
         for message in database.records("messages", wanted, rest):
-            _feed(message, position.pending, rows)
+            session = session_of(message["session_id"]) or dict.fromkeys(_SESSION_COLUMNS)
+            if message["role"] != "user":
+                _feed(message, position.pending, rows, values.text(session["cwd"]))
+            elif session["source"] != "subagent":
+                _add_turn(database, message, rows)
             position.message_id = message["rowid"]
         if position.message_id == before:
             return position
@@ -49,7 +58,19 @@ def _message_identity(connection: sqlite3.Connection, message_id: int) -> str:
     )
 
 
-def _feed(message: Record, pending: dict[str, tools.Pending], rows: Rows) -> None:
+def _add_turn(database: Database, message: Record, rows: Rows) -> None:
+    """Add a turn, unless Hermes wrote the message itself, or a compaction has copied it under a new time."""
+    session_id, moment = values.text(message["session_id"]), time_of(message["timestamp"])
+    if session_id is None or moment is None or str(message["content"]).startswith(_NOT_A_PROMPT):
+        return
+    originals = "WHERE session_id = ? AND rowid < ? AND compacted AND content = ? LIMIT 1"
+    if message["compacted"] is None or not [
+        *database.records("messages", [], originals, session_id, message["rowid"], message["content"])
+    ]:
+        tools.add_turn(rows, session_id, moment)
+
+
+def _feed(message: Record, pending: dict[str, tools.Pending], rows: Rows, folder: str | None) -> None:
     """Add a message's tool calls, or its tool result, to the rows.
 
     Compaction stores messages again under new ids, so a call is identified by its session and its own id.
@@ -68,7 +89,7 @@ def _feed(message: Record, pending: dict[str, tools.Pending], rows: Rows) -> Non
                 called_at=moment,
                 tool=values.text(function.get("name")) or "unknown",
             )
-            tools.begin(pending, rows, key, call, tools.decoded(function.get("arguments")))
+            tools.begin(pending, rows, key, call, tools.decoded(function.get("arguments")), folder=folder)
     if (key := f"{session_id}:{message['tool_call_id']}") in pending:
         result = _result(message["content"])
         failed = (
@@ -82,6 +103,7 @@ def _feed(message: Record, pending: dict[str, tools.Pending], rows: Rows) -> Non
             key,
             "failed" if failed else "ok",
             lambda: str(result.get("output", result.get("result", ""))),
+            moment,
         )
 
 

@@ -19,7 +19,7 @@ from collectors.agent_logs.parsing.sqlite import Database, Record, open_database
 from collectors.common import values
 from collectors.common.reading import Batch, Problems
 
-PARSER_VERSION = 4
+PARSER_VERSION = 5
 
 _COUNTERS = ("api_call_count", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _MONEY = ("actual_cost_usd", "estimated_cost_usd")

@@ -15,7 +15,7 @@ from collectors.common import jsonl, limits, values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import Problems, SourceError
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 
 class _MessageFiles:

@@ -46,6 +46,7 @@ class Part(Struct, gc=False):
     tokens: Tokens | None = None
     cost: Any = None
     tool: Any = None
+    synthetic: Any = None
     call_id: Any = field(default=None, name="callID")
     # Version 2 has these in place of `tool`, `callID` and `state.time`.
     name: Any = None
@@ -90,6 +91,8 @@ def add_message(
         rows.unknown_usage += unknown_usage.in_line(
             record, session.session_id, created, str(message.role), ("content",)
         )
+    if message.role == "user" and not session.parent_session_id and _is_prompt(list(parts)):
+        tools.add_turn(rows, session.session_id, created)
     if message.role != "assistant" and not message.tokens:
         return
     steps, moment, step_start = [], created, created
@@ -126,6 +129,11 @@ def version_of(session: Session) -> tuple[int, ...]:
     numbers = tuple(map(int, version.groups())) if version else REASONING_APART_SINCE
     # Kilo has numbers of its own, and is built on OpenCode 1.
     return REASONING_APART_SINCE if numbers >= _FIRST_KILO else numbers
+
+
+def _is_prompt(parts: list[Part]) -> bool:
+    """Return False for a message that the program wrote in the user's name, as it does to compact and to go on."""
+    return not parts or not all(part.synthetic or part.type == "compaction" for part in parts)
 
 
 def _call(session: Session, message: Message, tokens: Tokens, moment: datetime) -> ModelCall:
@@ -174,10 +182,18 @@ def _add_tool_call(rows: Rows, session: Session, message: Message, part: Part, e
         model_call_id=message.id,
     )
     pending: dict[str, tools.Pending] = {}
-    tools.begin(pending, rows, key, call, state.get("input"), _TOOLS)
+    tools.begin(pending, rows, key, call, state.get("input"), _TOOLS, folder=session.cwd)
+    ended_at = time_of(nested(state, "time", "end"))
     if status in ("completed", "error"):
-        tools.finish(pending, rows, key, _outcome(call.tool, state), partial(_output, state))
-    return time_of(nested(state, "time", "end")) or call.called_at
+        tools.finish(
+            pending,
+            rows,
+            key,
+            _outcome(call.tool, state),
+            partial(_output, state),
+            ended_at or time_of(nested(part.time, "completed")),
+        )
+    return ended_at or call.called_at
 
 
 def _outcome(tool: str, state: dict[str, Any]) -> str:

@@ -6,11 +6,12 @@ They record no git branch or version of pi.
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from collectors.agent_logs.parsing import appended, fields, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count
@@ -21,9 +22,10 @@ from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
-_TOOLS = tools.ToolNames(shell={"bash"}, edit={"edit", "write"})
+_TOOLS = tools.ToolNames(shell={"bash", "powershell"}, edit={"edit", "write"})
+_NESTED_OUTCOMES = {"ok": "ok", "error": "failed"}
 _STATUSES = {"error": "error", "aborted": "interrupted"}
 # Calls outside the conversation: summaries, and such work as keeping the cache warm.
 _SIDE_CALLS = ("compaction", "branch_summary", "usage")
@@ -54,6 +56,17 @@ class _Block(Struct, gc=False):
     text: str | None = None
 
 
+class _NestedCall(Struct, gc=False):
+    name: Name | None = None
+    arguments: Any = None
+    status: str | None = None
+    error: Any = None
+
+
+class _NestedCalls(Struct, gc=False):
+    calls: list[_NestedCall] = []
+
+
 class _Message(Struct, rename="camel", gc=False):
     role: str = ""
     timestamp: float | str | None = None  # milliseconds
@@ -68,6 +81,7 @@ class _Message(Struct, rename="camel", gc=False):
     command: str | None = None
     output: str | None = None
     exit_code: int | None = None
+    nested_calls: _NestedCalls | None = None
 
 
 class _Entry(Struct, rename="camel", gc=False):
@@ -156,22 +170,42 @@ class SessionParser:
         blocks = message.content if isinstance(message.content, list) else []
         if message.role == "assistant":
             self._assistant(session, key, moment, message, blocks)
+        elif message.role == "user":
+            tools.add_turn(self.rows, session.session_id, fields.time_of(message.timestamp) or moment)
         elif message.role == "toolResult":
-            outcome = "failed" if message.is_error else "ok"
-            tools.finish(
-                self.state.pending,
-                self.rows,
-                message.tool_call_id or "",
-                outcome,
-                lambda: "\n".join(block.text or "" for block in blocks),
-            )
+            if entry := self.state.pending.pop(message.tool_call_id or "", None):
+                text = "\n".join(block.text or "" for block in blocks)
+                tools.complete(entry, self.rows, "failed" if message.is_error else "ok", lambda: text, moment)
+                if message.nested_calls:
+                    self._add_nested_calls(entry.call, message.nested_calls.calls, tools.unescaped(text), moment)
             if message.usage:  # the tool's own calls, to a model that is not recorded
                 self._add_call(session, key, moment, None, None, message.usage)
         elif message.role == "bashExecution":  # the user's own `!command`
             call = ToolCall(session_id=session.session_id, tool_call_id=key, called_at=moment, tool="bash")
-            tools.begin(self.state.pending, self.rows, key, call, {"command": message.command}, _TOOLS)
+            tools.begin(
+                self.state.pending, self.rows, key, call, {"command": message.command}, _TOOLS, folder=session.cwd
+            )
             outcome = "ok" if message.exit_code == 0 else "failed"
-            tools.finish(self.state.pending, self.rows, key, outcome, lambda: message.output or "")
+            tools.finish(self.state.pending, self.rows, key, outcome, lambda: message.output or "", moment)
+
+    def _add_nested_calls(self, script: ToolCall, nested: list[_NestedCall], printed: str, moment: datetime) -> None:
+        """Add the calls that a `codemode` script made. Their output is known only where the script printed it."""
+        entries = []
+        for number, used in enumerate(nested):
+            call = structs.replace(
+                script,
+                tool_call_id=f"{script.tool_call_id}:{number:03}",
+                tool=used.name or "unknown",
+                kind=None,
+                arguments_hash=None,
+            )
+            entries.append(tools.describe(call, used.arguments, _TOOLS))
+            entries[-1].first_position = number * tools.POSITIONS_PER_CALL
+            tools.add_edits(self.rows, call, tools.changes_of(call.tool, used.arguments, _TOOLS), self.state.cwd)
+        tools.share_output(entries)
+        for entry, used in zip(entries, nested, strict=True):
+            output = partial(str, used.error or printed)
+            tools.complete(entry, self.rows, _NESTED_OUTCOMES.get(used.status or ""), output, moment)
 
     def _assistant(self, session: Session, key: str, moment: datetime, message: _Message, blocks: list[_Block]) -> None:
         self.state.provider, self.state.model = message.provider, message.model
@@ -191,7 +225,7 @@ class SessionParser:
                     tool=block.name or "unknown",
                     model_call_id=call.call_id,
                 )
-                tools.begin(self.state.pending, self.rows, block.id, used, block.arguments, _TOOLS)
+                tools.begin(self.state.pending, self.rows, block.id, used, block.arguments, _TOOLS, folder=session.cwd)
 
     def _add_call(
         self, session: Session, key: str, moment: datetime, provider: str | None, model: str | None, usage: _Usage

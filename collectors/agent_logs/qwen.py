@@ -7,7 +7,7 @@ those for summaries, are events in the main chat.
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from msgspec import Struct, field
 
 from collectors.agent_logs import qwen_totals
 from collectors.agent_logs.parsing import appended, gemini_api, lines, tools, unknown_usage
-from collectors.agent_logs.parsing.fields import Count
+from collectors.agent_logs.parsing.fields import Count, nested
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, ToolCall, UnknownUsage
@@ -25,7 +25,7 @@ from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 _TOOLS = tools.ToolNames(shell={"run_shell_command"}, edit={"write_file", "edit", "replace", "notebook_edit"})
 # What is shown of a subagent repeats the usage of its events.
@@ -56,6 +56,9 @@ class _Event(Struct, gc=False):
     total_token_count: Count | None = None
     function_name: Name | None = None
     function_args: Any = None
+    source: Any = None
+    duration_ms: Any = None
+    error: Any = None
     status: str | None = None
 
     def usage(self) -> _Usage:
@@ -101,6 +104,7 @@ class _Origin(Struct, rename="camel", gc=False):
 class _Line(Struct, rename="camel", gc=False):
     type: str = ""
     subtype: str | None = None
+    provenance: Any = None
     uuid: Name | None = None
     session_id: Name | None = None
     agent_id: Name | None = None
@@ -162,9 +166,13 @@ class ChatParser:
         if record.type == "assistant":
             self._assistant(record, session, moment, call_id)
         elif record.type == "tool_result":
-            self._tool_result(record)
-        elif event and subagent and event.name.endswith(".tool_call"):
-            self._subagent_tool_call(record, event, session, moment)
+            self._tool_result(record, moment)
+        elif record.type == "user":
+            if not (record.agent_id or record.subtype) and record.provenance in (None, "real_user"):
+                tools.add_turn(self.rows, session.session_id, moment)
+        elif event and event.name.endswith(".tool_call"):
+            if event.source == "code_mode" or (subagent and not self._has_transcript(session)):
+                self._add_event_tool_call(record, event, session, moment)
         elif event and event.name.endswith(".api_error"):
             session.status = "error"
 
@@ -195,24 +203,43 @@ class ChatParser:
         session.status = "ok"
         for position, part in enumerate(_parts(record)):
             if used := part.function_call:
+                # `tool_call` runs a tool that the model had to search for.
+                inner = values.text(nested(used.args, "name")) if used.name == "tool_call" else None
+                arguments = tools.decoded(nested(used.args, "arguments")) if inner else used.args
                 call = ToolCall(
                     session_id=session.session_id,
                     tool_call_id=f"{_line_id(record)}:{used.id or position}",
                     called_at=moment,
-                    tool=used.name or "unknown",
+                    tool=inner or used.name or "unknown",
                     model_call_id=call_id,
                     is_sidechain=bool(record.agent_id),
                 )
-                tools.begin(self.state.pending, self.rows, used.id or call.tool, call, used.args, _TOOLS)
+                tools.begin(
+                    self.state.pending,
+                    self.rows,
+                    used.id or used.name or "",
+                    call,
+                    arguments,
+                    _TOOLS,
+                    folder=record.cwd,
+                )
 
-    def _subagent_tool_call(self, record: _Line, event: _Event, session: Session, moment: datetime) -> None:
-        """Add a subagent's tool call from its event. Old versions keep no transcript, which would also have its output."""
-        if self._has_transcript(session):
-            return
-        key, tool = _line_id(record), event.function_name or "unknown"
-        call = ToolCall(session_id=session.session_id, tool_call_id=key, called_at=moment, tool=tool, is_sidechain=True)
-        tools.begin(self.state.pending, self.rows, key, call, event.function_args, _TOOLS)
-        tools.finish(self.state.pending, self.rows, key, gemini_api.OUTCOMES.get(event.status or ""), str)
+    def _add_event_tool_call(self, record: _Line, event: _Event, session: Session, moment: datetime) -> None:
+        """Add a tool call from its event, which has output only if it failed.
+
+        Nothing else tells of the calls that an `exec` script makes, nor in old versions of a subagent's.
+        """
+        key, outcome = _line_id(record), gemini_api.OUTCOMES.get(event.status or "")
+        call = ToolCall(
+            session_id=session.session_id,
+            tool_call_id=key,
+            called_at=moment - timedelta(milliseconds=values.whole_number(event.duration_ms) or 0),
+            tool=event.function_name or "unknown",
+            is_sidechain=bool(session.parent_session_id),
+        )
+        tools.begin(self.state.pending, self.rows, key, call, event.function_args, _TOOLS, folder=record.cwd)
+        output = partial(gemini_api.command_output, str(event.error or ""))
+        tools.finish(self.state.pending, self.rows, key, outcome, output, moment)
 
     def _has_transcript(self, subagent: Session) -> bool:
         """Return whether its parent's subagents have transcripts. A file's name need not hold the id that events have."""
@@ -221,17 +248,19 @@ class ChatParser:
             return any(path.suffix == ".jsonl" for path in folder.iterdir())
         return False
 
-    def _tool_result(self, record: _Line) -> None:
+    def _tool_result(self, record: _Line, moment: datetime) -> None:
         status = record.tool_call_result.status if record.tool_call_result else None
         for part in _parts(record):
-            if result := part.function_response:
+            if (result := part.function_response) and (
+                entry := self.state.pending.pop(result.id or result.name or "", None)
+            ):
                 text = gemini_api.response_text(result.response)
                 has_error = isinstance(result.response, dict) and bool(result.response.get("error"))
                 outcome = gemini_api.OUTCOMES.get(status or "", "failed" if has_error else "ok")
-                if outcome == "ok" and result.name in _TOOLS.shell and gemini_api.command_failed(text):
+                if outcome == "ok" and entry.call.tool in _TOOLS.shell and gemini_api.command_failed(text):
                     outcome = "failed"
                 output = partial(gemini_api.command_output, text)
-                tools.finish(self.state.pending, self.rows, result.id or result.name or "", outcome, output)
+                tools.complete(entry, self.rows, outcome, output, moment)
 
     def _add_call(self, record: _Line, session: Session, moment: datetime, model: str | None, usage: _Usage) -> str:
         """Add a call unless its other line has done so, and return its id."""

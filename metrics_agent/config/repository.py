@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collectors.beads.workspace import find_beads_dir
+from collectors.common.git_remotes import normalise_remote
 from collectors.common.reading import SourceError
 from collectors.git.commands import checkout_of, common_dir, git, main_checkout
 
@@ -89,14 +90,6 @@ def open_repository(
     keys.append(FOLDER_KEY + root.name)
     github = github or (remote.partition("/")[2] if remote and remote.count("/") == 2 else None)
     return Repository(root, find_beads_dir(root), name or shown, tuple(keys), folder, remote, github, folders, former)
-
-
-def normalise_remote(url: str) -> str | None:
-    """Return a remote as `host/owner/name`, whatever its protocol and without credentials. None for a local path."""
-    found = re.fullmatch(r"(?!file:)[\w+.-]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)", url) or re.fullmatch(
-        r"(?:[^/@]+@)?([^/:]+):(?!//)(.+)", url
-    )
-    return f"{found[1]}/{found[2].strip('/').removesuffix('.git')}".lower() if found else None
 
 
 def folder_name(key: str, root: Path) -> str:

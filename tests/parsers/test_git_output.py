@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from collectors.common.git_remotes import normalise_remote
 from collectors.git.worktrees import parse_listing
-from metrics_agent.config.repository import normalise_remote
 from tests.parsers.strategies import AWKWARD, strung
 
 names = st.text("aZ9-_", min_size=1, max_size=5)

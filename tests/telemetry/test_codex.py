@@ -196,9 +196,15 @@ def test_only_a_search_has_a_fee():
 
 @pytest.mark.parametrize(
     ("cwd", "expected"),
-    [("file:///code/my%20shop", "/code/my shop"), ("shop", "/code/shop"), ("file:///tmp", "/code"), ("../x", "/code")],
+    [
+        ("file:///code/my%20shop", "/code/my shop"),
+        ("shop", "/code/shop"),
+        ("file:///tmp", "/code"),
+        ("../x", "/x"),
+        ("/", "/code"),
+    ],
 )
-def test_a_call_follows_its_command_into_a_subfolder(cwd, expected):
+def test_a_call_follows_its_command_into_another_folder(cwd, expected):
     command = codex_line("item_completed", item={"type": "CommandExecution", "id": "x", "command": ["ls"], "cwd": cwd})
     assert [call.cwd for call in parse(record("r", (1000, 0, 50)), command, FIRST).model_calls] == [expected]
 

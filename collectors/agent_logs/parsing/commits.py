@@ -53,12 +53,17 @@ class Commits(Struct, gc=False, omit_defaults=True):
     each: list[Commit] = []
     # `git status` prints "nothing to commit" after a commit that worked.
     prints_status: bool = False
+    # Other commands that commit print into the same output, as those of one script do.
+    shares_output: bool = False
 
     def read_output(self, text: str) -> None:
         """Give each commit that git printed to the command that asked for it: by its subject, or else in order."""
         known = {commit.sha for commit in self.each}
         found = dict(_PRINTED.findall(text)[:_MAX_COMMITS])
         printed = {sha: subject_hash(subject) for sha, subject in found.items() if sha not in known}
+        if self.shares_output:
+            own = {commit.subject_hash for commit in self.each}
+            printed = {sha: subject for sha, subject in printed.items() if subject in own}
         for by_subject in (True, False):
             for commit in self.each:
                 fitting = (sha for sha, subject in printed.items() if not by_subject or subject == commit.subject_hash)

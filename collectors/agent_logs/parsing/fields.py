@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from collectors.common import values
+from collectors.common.git_remotes import normalise_remote
 
 Count = Annotated[int, Meta(ge=0, le=10**13)]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -31,6 +32,11 @@ def model_name(value: object) -> str | None:
     """Return a model's name as its maker spells it: `claude-opus-4-8` for `claude-opus-4.8`."""
     name = values.text(value)
     return _CLAUDE_VERSION.sub("-", name) if name and name.startswith("claude-") else name
+
+
+def remote(url: object) -> str | None:
+    """Return a recorded remote's address as `host/owner/name`."""
+    return normalise_remote((values.text(url) or "").partition("?")[0])
 
 
 def cost(value: object) -> float | None:

@@ -58,6 +58,8 @@ _PR_FIELD = re.compile(rf'url\\*": ?\\*"{_PR_URL.pattern}', re.IGNORECASE)
 _PR_TOOL = re.compile(r"(?:(?:create|open)_?(?:pull_?request|pr)|pull_?request_?create)$", re.IGNORECASE)
 # Calls whose result never comes must not pile up in the cursor.
 _MAX_PENDING = 100
+# More events than one command has, so that those of a script's commands stay in order.
+POSITIONS_PER_CALL = 1000
 _CANONICAL = msgspec.json.Encoder(order="sorted")
 
 
@@ -92,10 +94,22 @@ def begin(
     entry = describe(call, arguments, names)
     rows.tool_calls.append(call)
     add_edits(rows, call, changes_of(call.tool, arguments, names), folder)
-    # Its result may never come: some tools copy a transcript at the moment of the commit.
-    for index, commit in enumerate(entry.commits.each if entry.commits else ()):
-        rows.session_events.append(_commit_event(entry, index, commit, None, None))
+    _add_open_commits(entry, rows)
     keep(pending, key, entry)
+
+
+def share_output(entries: list[Pending]) -> None:
+    """Note that these calls, the steps of one script, have one output between them."""
+    committing = [entry.commits for entry in entries if entry.commits]
+    for commits in committing:
+        commits.shares_output = len(committing) > 1
+
+
+def unescaped(text: str) -> str:
+    """Restore the lines of a command's output that a script printed as JSON."""
+    if '"output":' not in text:
+        return text
+    return text.replace('"output":"', "\n").replace("\\n", "\n").replace('\\"', '"')
 
 
 def changes_of(tool: str, arguments: Any, names: ToolNames) -> list[Change]:
@@ -179,7 +193,7 @@ def finish(
 
 
 def complete(
-    entry: Pending, rows: Rows, outcome: str | None, output: Callable[[], str], ended_at: datetime | None = None
+    entry: Pending, rows: Rows, outcome: str | None, output: Callable[[], str], ended_at: datetime | None
 ) -> None:
     """Do what `finish` does, for a call that the reader keeps itself."""
     call = entry.call
@@ -219,8 +233,7 @@ def note_output(entry: Pending, rows: Rows, text: str) -> None:
             rows.session_events.append(_task_event(entry, index, found))
     if entry.commits:
         entry.commits.read_output(text)
-        printed = ((index, commit) for index, commit in enumerate(entry.commits.each) if commit.sha)
-        rows.session_events += [_commit_event(entry, index, commit, True, None) for index, commit in printed]
+        _add_open_commits(entry, rows)
     _add_link(entry, rows, text)
 
 
@@ -252,6 +265,12 @@ def encoded(value: Any) -> str:
 
 def _decoded_raw(arguments: Any) -> Any:
     return decoded(bytes(arguments).decode(errors="replace")) if isinstance(arguments, msgspec.Raw) else arguments
+
+
+def _add_open_commits(entry: Pending, rows: Rows) -> None:
+    """Record the commits of a command that has not ended. It may never: some tools copy a transcript at each commit."""
+    for index, commit in enumerate(entry.commits.each if entry.commits else ()):
+        rows.session_events.append(_commit_event(entry, index, commit, True if commit.sha else None, None))
 
 
 def _add_link(entry: Pending, rows: Rows, text: str) -> None:

@@ -18,6 +18,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
+from collectors.common.line_hashes import subject_hash
 from tests.real_agents.model import PORT, ScriptedModel
 from tests.support.needs import need
 from tests.support.project import Outcome, lines
@@ -137,6 +138,20 @@ class Rig:
         """Returns the input, output, cache read and cache write tokens that we report, to compare with the model's."""
         kinds = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
         return self.project.totals(*kinds, now=self.project.time)
+
+    def assert_commit_is_known(self, *, turns):
+        """Checks the commit's event against git, that an edit added one line, and the number of prompts.
+
+        A fork's copy of a prompt keeps its time, and so counts once.
+        """
+        sha, subject = self.project.git("log", "-1", "--format=%h %s").strip().split(" ", 1)
+        commits = """SELECT DISTINCT commit_sha, subject_hash, finished_at >= happened_at
+                     FROM session_events WHERE kind = 'commit'"""
+        assert self.project.rows(commits) == [(sha, subject_hash(subject), True)]
+        edits = "SELECT DISTINCT len(added) FROM edits JOIN tool_calls USING (tool_call_id) WHERE outcome = 'ok'"
+        assert self.project.rows(edits) == [(1,)]
+        prompts = self.project.rows("SELECT DISTINCT happened_at FROM session_events WHERE kind = 'turn'")
+        assert len(prompts) == turns, prompts
 
     def version(self, package):
         return json.loads(Path(_AGENTS, "node_modules", package, "package.json").read_text())["version"]

@@ -71,7 +71,7 @@ def test_a_days_work_costs_what_claude_code_says_from_either_source_or_both(rig,
             tool("WebSearch", {"query": "MARK_SEARCH"}),
             bash("exit 3", usage={"inference_geo": "us"}),
             tool("Agent", {"description": "look", "prompt": "MARK_SUB", "run_in_background": False}),
-            tool("Write", {"file_path": str(project.root / "cart.py"), "content": "total = 0\n"}),
+            tool("Write", {"file_path": str(project.root / "cart.py"), "content": "total = sum(prices)"}),
             bash("git add cart.py && git commit -m cart && bd close shop-12", usage={"service_tier": "priority"}),
         ],
         "MARK_SEARCH": [searches(3)],
@@ -105,9 +105,11 @@ def test_a_days_work_costs_what_claude_code_says_from_either_source_or_both(rig,
     assert project.rows("SELECT DISTINCT kind, task_id, succeeded FROM session_events ORDER BY kind") == [
         ("claim", "shop-12", True),
         ("close", "shop-12", True),
-        ("commit", None, None),
+        ("commit", None, True),
         ("interrupt", None, None),
+        ("turn", None, None),
     ]
+    rig.assert_commit_is_known(turns=4)
     assert project.rows("SELECT tool FROM tool_calls WHERE kind = 'edit'") == [("Write",)]
     assert project.rows("SELECT count(*), count(agent_version), count(parent_session_id) FROM sessions") == [(5, 5, 1)]
     tools = "SELECT count(*), list(tool) FILTER (outcome = 'failed') FROM tool_calls"

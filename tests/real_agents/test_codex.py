@@ -13,7 +13,7 @@ from tests.real_agents.model import custom_tool, fail, say, tool
 from tests.real_agents.programs import CODEX, CODEX_CONFIG
 from tests.support.project import closed
 
-PATCH = "*** Begin Patch\n*** Add File: cart.txt\n+cart\n*** End Patch"
+PATCH = "*** Begin Patch\n*** Add File: cart.txt\n+total = sum(prices)\n*** End Patch"
 BEADS = f"""
 [mcp_servers.beads]
 command = {json.dumps(sys.executable)}
@@ -89,8 +89,9 @@ def test_a_session_that_ends_on_an_api_error(rig, project, call, options):
         ("mcp__beads__close", "ok", 1),
         ("web_search", "ok", 2),
     ]
-    events = project.rows("SELECT kind FROM session_events ORDER BY happened_at")
+    events = project.rows("SELECT kind FROM session_events WHERE kind <> 'turn' ORDER BY happened_at")
     assert [kind for (kind,) in events] == ["claim", "commit", "close", "claim", "close"]
+    rig.assert_commit_is_known(turns=1)
     assert project.rows("SELECT status FROM sessions") == [("error",)]
 
 

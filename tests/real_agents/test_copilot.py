@@ -23,7 +23,7 @@ def test_a_piece_of_work_with_a_subagent_a_compaction_and_a_resume(rig, project)
     commands = ("bd update shop-12 --claim", "(exit 3)", "rm a.txt", "git add a.txt && git commit -m fix")
     rig.model.script = {
         "MARK_WORK": [
-            tool("create", {"path": str(project.root / "a.txt"), "file_text": "x"}),
+            tool("create", {"path": str(project.root / "a.txt"), "file_text": "total = sum(prices)"}),
             *(tool("bash", {"command": command, "description": "Run"}) for command in commands),
             tool(
                 "task",
@@ -54,10 +54,13 @@ def test_a_piece_of_work_with_a_subagent_a_compaction_and_a_resume(rig, project)
         ("task", None, "ok"),
         ("bash", None, "ok"),
     ]
-    assert project.rows("SELECT kind, task_id, cwd, branch FROM session_events ORDER BY happened_at") == [
+    assert project.rows(
+        "SELECT kind, task_id, cwd, branch FROM session_events WHERE kind <> 'turn' ORDER BY happened_at"
+    ) == [
         ("claim", "shop-12", str(project.root), "main"),
         ("commit", None, str(project.root), "main"),
     ]
+    rig.assert_commit_is_known(turns=2)
     assert project.rows("SELECT count(*), count(parent_session_id), count(agent_version) FROM sessions") == [(2, 1, 2)]
     assert project.rows("SELECT count(*), count_if(is_approximate) FROM model_calls") == [(len(rig.model.billed), 0)]
     assert project.rows("FROM unknown_usage") == []

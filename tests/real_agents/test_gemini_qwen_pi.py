@@ -37,13 +37,13 @@ PI = Program(
 def work(project, shell, write, path_key):
     return [
         tool(shell, {"command": "bd update shop-12 --claim"}),
-        tool(write, {path_key: str(project.root / "a.txt"), "content": "x\n"}),
+        tool(write, {path_key: str(project.root / "a.txt"), "content": "total = sum(prices)\n"}),
         tool(shell, {"command": "exit 3"}),
         tool(shell, {"command": "git add a.txt && git commit -m fix"}),
     ]
 
 
-def assert_the_work_is_seen(rig, project, shell, write):
+def assert_the_work_is_seen(rig, project, shell, write, turns=1):
     assert rig.tokens() == rig.model.tokens()
     calls = project.rows("SELECT model, cwd FROM model_calls ORDER BY called_at")
     assert calls == [(bill.model, str(project.root)) for bill in rig.model.billed]
@@ -54,8 +54,11 @@ def assert_the_work_is_seen(rig, project, shell, write):
         (shell, None, "ok"),
     ]
     assert project.git("log", "-1", "--format=%s") == "fix\n"
-    events = project.rows("SELECT kind, task_id, succeeded FROM session_events ORDER BY happened_at")
-    assert events == [("claim", "shop-12", True), ("commit", None, None)]
+    events = project.rows(
+        "SELECT kind, task_id, succeeded FROM session_events WHERE kind <> 'turn' ORDER BY happened_at"
+    )
+    assert events == [("claim", "shop-12", True), ("commit", None, True)]
+    rig.assert_commit_is_known(turns=turns)
     assert project.rows("FROM unknown_usage") == []
 
 
@@ -105,6 +108,6 @@ def test_pi_with_a_fork_that_dies_on_an_error(rig, project):
     (origin,) = rig.home.glob(".pi/agent/sessions/*/*.jsonl")
     rig.run(PI, "--fork", origin, *options, "MARK_FORK", code=1)
     assert rig.collect(pi=".pi")["pi"].skipped == 0
-    assert_the_work_is_seen(rig, project, "bash", "write")
+    assert_the_work_is_seen(rig, project, "bash", "write", turns=2)
     sessions = "SELECT status, count(*) FROM sessions JOIN model_calls USING (session_id) GROUP BY ALL ORDER BY 2"
     assert project.rows(sessions) == [("error", 1), ("ok", 5)]

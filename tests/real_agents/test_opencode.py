@@ -29,7 +29,7 @@ def test_a_piece_of_work_with_a_subagent_and_a_fork(rig, project, program):
     commands = ("bd update shop-12 --claim", "exit 3", "rm a.txt", "git add a.txt && git commit -m fix")
     rig.model.script = {
         "MARK_WORK": [
-            tool("write", {path: str(project.root / "a.txt"), "content": "x"}),
+            tool("write", {path: str(project.root / "a.txt"), "content": "total = sum(prices)"}),
             *(tool(shell, {"command": command, "description": "Run"}) for command in commands),
             tool(subagent, {"description": "Look", "prompt": "MARK_CHILD", kind: "general"}),
         ],
@@ -53,11 +53,12 @@ def test_a_piece_of_work_with_a_subagent_and_a_fork(rig, project, program):
         *((shell, None, outcome) for outcome in ("ok", "failed", "refused", "ok")),
         (subagent, None, "ok"),
     ]
-    assert project.rows("SELECT kind, task_id, cwd FROM session_events ORDER BY happened_at") == [
+    assert project.rows("SELECT kind, task_id, cwd FROM session_events WHERE kind <> 'turn' ORDER BY happened_at") == [
         ("claim", "shop-12", str(project.root)),
         ("commit", None, str(project.root)),
     ]
     assert project.rows("SELECT count(*), count(parent_session_id), count(agent_version) FROM sessions") == [(3, 1, 3)]
+    rig.assert_commit_is_known(turns=2)
     # In version 1 a fork's total holds its copies, and is left out.
     bills = rig.model.billed[:-1] if program is FIRST else rig.model.billed
     assert project.rows("SELECT sum(tokens) FROM own_totals") == [(sum(sum(bill.tokens) for bill in bills),)]

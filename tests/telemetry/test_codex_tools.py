@@ -68,7 +68,8 @@ def read(records, *, line_by_line=False, **meta):
             calls |= {row.tool_call_id: row for row in rows.tool_calls}
             events |= {(row.tool_call_id, row.kind, row.position): row for row in rows.session_events}
             parser = RolloutParser("rollout-a.jsonl", msgspec.json.decode(msgspec.json.encode(state)))
-    return list(calls.values()), [row for row in events.values() if row.succeeded is not False]
+    worked = [row for row in events.values() if row.succeeded is not False]
+    return list(calls.values()), sorted(worked, key=lambda row: row.kind == "commit")
 
 
 SEARCH = {"type": "search", "query": "carts"}

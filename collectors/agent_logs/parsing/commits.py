@@ -98,7 +98,8 @@ def commits_of(script: str) -> Commits | None:
     for command in commands_in(script):
         program, (subcommand, *arguments) = command.words[0], git_subcommand(command.words) or [""]
         if subcommand in _SUBCOMMANDS.get(program, ()):
-            texts["-"] = texts["/dev/stdin"] = command.stdin or previous.printed
+            # The grammar drops the `-` of `-F - <<EOF`.
+            texts |= dict.fromkeys(("-", "", "/dev/stdin"), command.stdin or previous.printed)
             options = _options(arguments)
             # Graphite and jj also use these subcommands to name a branch or to open an editor.
             is_commit = program == "git" or subcommand in ("commit", "modify") or {"-m", "--message"} & options.keys()
@@ -115,11 +116,12 @@ def commits_of(script: str) -> Commits | None:
 def _commit(options: dict[str, str], texts: dict[str, str | None], substituted: str | None) -> Commit:
     """Return the commit that the options ask for. `substituted` is what a `$(cat <<EOF ...)` among them gives."""
     message = options.get("-m") or options.get("--message")
-    if message is None or message == UNKNOWN:
-        message = substituted if message else texts.get(options.get("-F") or options.get("--file", ""))
-        subject = _subject(message)
-    elif _VARIABLE.search(subject := _subject(message)):
-        subject = ""
+    if message is None:
+        subject = _subject(texts.get(options.get("-F", options.get("--file", UNKNOWN))))
+    elif message == UNKNOWN:
+        subject = _subject(substituted)
+    else:
+        subject = "" if _VARIABLE.search(_subject(message)) else _subject(message)
     return Commit(
         subject_hash(subject) if subject and not _OTHER_SUBJECT & options.keys() else None,
         is_quiet="-q" in options or "--quiet" in options,

@@ -11,7 +11,8 @@ _MAY_EDIT = re.compile(
     r"(?:^|[\s;&|('\"])(?:apply_?patch\b|(?:patch|tee|rm|mv|apply|(?:Set|Add)-Content|Out-File)\s"
     r"|(?:sed|perl)\s[^\n|;]{0,200}?(?<=\s)-(?:\w{0,4}i|-in-place))"
 )
-_WRITES_TEXT = re.compile(r"\b(?:cat|echo|printf)\b[^\n]{0,2000}?(?<![2&=-])>(?!&| ?/dev/)|<<[^\n]{0,99}>")
+_PRINTS = re.compile(r"\b(?:cat|echo|printf)\b")
+_TO_FILE = re.compile(r">(?<![2=-]>)(?!&| ?/dev/)")
 _IN_PLACE = re.compile(r"-[a-zA-Z0]{0,4}i|--in-place")
 _RECURSIVE = re.compile(r"-[a-zA-Z]{0,3}[rR][a-zA-Z]{0,3}|--recursive|-Recurse")
 _SCRIPT_OPTIONS = re.compile(r"-[a-zA-Z0]{0,4}[ef]|--expression|--file")
@@ -22,7 +23,7 @@ _MAX_PATH = 4096
 
 
 def shell_changes(script: str) -> list[Change]:
-    if not (_MAY_EDIT.search(script) or (">" in script and _WRITES_TEXT.search(script))):
+    if not (_MAY_EDIT.search(script) or (_TO_FILE.search(script) and _PRINTS.search(script))):
         return []
     changes: dict[str, list[Change]] = {}
     folder, previous = "", Command()

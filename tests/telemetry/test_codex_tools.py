@@ -68,8 +68,7 @@ def read(records, *, line_by_line=False, **meta):
             calls |= {row.tool_call_id: row for row in rows.tool_calls}
             events |= {(row.tool_call_id, row.kind, row.position): row for row in rows.session_events}
             parser = RolloutParser("rollout-a.jsonl", msgspec.json.decode(msgspec.json.encode(state)))
-    worked = [row for row in events.values() if row.succeeded is not False]
-    return list(calls.values()), sorted(worked, key=lambda row: row.kind == "commit")
+    return list(calls.values()), [row for row in events.values() if row.succeeded is not False]
 
 
 SEARCH = {"type": "search", "query": "carts"}
@@ -130,7 +129,7 @@ CASES = {
             exited("2", 2, "Error: no rule"),
         ],
         "exec_command failed, write_stdin ok",
-        "claim s-1, commit",
+        "commit, claim s-1",
     ),
     "a command that never ends": (
         [call("1", cmd=f"{CLAIM} && npm run dev"), running("1", CLAIMED)],

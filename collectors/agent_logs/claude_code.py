@@ -204,9 +204,11 @@ class TranscriptParser:
     def _user(self, record: Line, message: Message, session: Session, moment: datetime) -> None:
         content = message.content
         self.calls.note_user_line(session.session_id)
+        has_result = False
         was_interrupted = isinstance(content, str) and content.startswith(_INTERRUPTION.decode())
         for block in content if isinstance(content, list) else ():
             if block.tool_use_id:
+                has_result = True
                 if block.tool_use_id in self.state.models:
                     self.calls.add_search_fee(record, block.tool_use_id, session.session_id, moment)
                 output = partial(_text, block.content)
@@ -221,7 +223,7 @@ class TranscriptParser:
             )
         elif isinstance(content, str) and content.startswith("<bash-"):
             self._user_shell(content, record.uuid or str(record.timestamp), session.session_id, moment)
-        elif not session.parent_session_id and _is_prompt(record, message):
+        elif not (has_result or session.parent_session_id) and _is_prompt(record, message):
             tools.add_turn(self.rows, session.session_id, moment)
 
     def _user_shell(self, text: str, line_id: str, session_id: str, moment: datetime) -> None:
@@ -242,7 +244,7 @@ def _is_prompt(record: Line, message: Message) -> bool:
         return False
     if isinstance(content, str):
         return not _NOT_A_PROMPT.match(content)
-    return not any(block.tool_use_id for block in content) and not _NOT_A_PROMPT.match(_text(content[0].text))
+    return not _NOT_A_PROMPT.match(_text(content[0].text))
 
 
 def _value(raw: Raw) -> Any:

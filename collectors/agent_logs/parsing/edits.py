@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Any
 
 from msgspec import Struct
@@ -42,9 +43,9 @@ class Change(Struct, gc=False):
 
     def hashes(self) -> tuple[list[int], list[int]]:
         """Return the hashes of the added lines and of the removed ones. A line on both sides is neither."""
-        new, old = (line_hashes(text.encode(errors="replace").split(b"\n")) for text in (self.new, self.old))
-        kept = set(new).intersection(old)
-        return [line for line in new if line not in kept], [line for line in old if line not in kept]
+        new, old = _lines(self.new), _lines(self.old)
+        is_kept = set(new).intersection(old).__contains__
+        return line_hashes(filterfalse(is_kept, new)), line_hashes(filterfalse(is_kept, old))
 
 
 def tool_changes(arguments: Any) -> list[Change]:
@@ -81,6 +82,11 @@ def may_be_work(path: str, session_folder: str | None) -> bool:
     """Return False for a file in an agent's own folder or a temporary one, unless the session runs there."""
     path, folder = path.replace("\\", "/"), (session_folder or "").replace("\\", "/") + "/"
     return all(area.match(folder) or not area.match(path) for area in (_AGENT_FOLDER, _TEMPORARY_FOLDER))
+
+
+def _lines(text: str) -> list[bytes]:
+    """Return the lines without white space, so that one that is only indented anew is unchanged."""
+    return text.encode(errors="replace").translate(None, b" \t\r\v\f").split(b"\n")
 
 
 def _first_text(arguments: dict[str, Any], keys: Iterable[str]) -> str:

@@ -22,6 +22,7 @@ _UNSPACED_DELIMITER = re.compile(r"<<-?[ \t]{0,9}\w{1,99}(?=[;|&<>])")
 _SPACE_BETWEEN_BACKTICKS = re.compile(r"`\s+(?=`)")
 # It also takes the 0 of `0<file` for a word, as it does the name in `{name}<file`.
 _MISREAD_DESCRIPTOR = re.compile(rb"0+|\{?\w+\}")
+_PLAIN_WORD = re.compile(rb"[\w./=:@,+-]+")
 _BRACES = re.compile(rb"[{}\s]+")
 _TO_FILE = {">", ">>", ">|", "&>", "&>>"}
 
@@ -135,6 +136,8 @@ def _words(node: Node, source: bytes) -> list[str]:
 
 def _word(node: Node, source: bytes) -> str:
     """Return the word without its quotes. A substitution is left out: its commands have been yielded already."""
+    if _PLAIN_WORD.fullmatch(source, node.start_byte, node.end_byte):
+        return source[node.start_byte : node.end_byte].decode()
     pieces, start, stack = [], node.start_byte, [node]
     while stack:
         part = stack.pop()

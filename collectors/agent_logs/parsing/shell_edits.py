@@ -7,9 +7,10 @@ from itertools import pairwise
 from collectors.agent_logs.parsing.commands import Command, commands_in, git_subcommand
 from collectors.agent_logs.parsing.edits import Change, patch_changes
 
+# Each branch starts with a letter, which makes the search several times faster than `\b` would.
 _MAY_EDIT = re.compile(
-    r"(?:^|[\s;&|('\"])(?:apply_?patch\b|(?:patch|tee|rm|mv|apply|(?:Set|Add)-Content|Out-File)\s"
-    r"|(?:sed|perl)\s[^\n|;]{0,200}?(?<=\s)-(?:\w{0,4}i|-in-place))"
+    r"apply_?patch|apply\s|patch\s|tee\s|rm(?<!\wrm)\s|mv\s|-Content\s|Out-File\s"
+    r"|sed\s[^\n|;]{0,200}?(?<=\s)-(?:\w{0,4}i|-in-place)|perl\s[^\n|;]{0,200}?(?<=\s)-\w{0,4}i"
 )
 _PRINTS = re.compile(r"\b(?:cat|echo|printf)\b")
 _TO_FILE = re.compile(r">(?<![2=-]>)(?!&| ?/dev/)")

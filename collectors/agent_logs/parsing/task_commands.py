@@ -65,7 +65,7 @@ def assignees(command: str) -> dict[str, str]:
     """Return whom the command assigns each task to. A name in a variable is left out."""
     if "assign" not in command and " -a" not in command:
         return {}
-    found = {}
+    found: dict[str, str] = {}
     for program, *words in (each.words for each in commands_in(command)):
         (subcommand, *named), options = _split_options(words)
         given = named.pop() if subcommand == "assign" and named else options.get("--assignee", options.get("-a"))

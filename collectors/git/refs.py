@@ -82,6 +82,9 @@ def default_branches(git: Git, refs: Refs) -> list[Branch]:
     own = [remote for remote in _OWN_REMOTES if remote in remotes] or sorted(refs.remote_heads or remotes)
     branches = [branch for remote in (*own, "") for branch in refs.branches if branch.remote == remote]
     recorded = next((refs.remote_heads[remote] for remote in own if remote in refs.remote_heads), None)
+    # Fetching does not update the record, so it still names `master` after a rename to `main`.
+    if recorded == "master":
+        recorded = _likely_default(git, [branch for branch in branches if branch.remote])
     name = recorded or _likely_default(git, branches)
     return [branch for branch in branches if branch.name == name]
 

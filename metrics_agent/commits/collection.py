@@ -100,7 +100,7 @@ def _if_changed(config: Config, git: Git, since: datetime, stored: str | None, p
     """Return the repository if its refs, its pull requests or the dates needed have changed since the stored cursor."""
     refs = read_refs(git)
     if stored:
-        since = min(since, datetime.fromisoformat(stored.split()[1]))
+        since = min(since, _date_in(stored))
     cursor = f"{VERSION} {since.isoformat()} {sha256((refs.fingerprint + pulls).encode()).hexdigest()[:16]}"
     return [] if cursor == stored else [_Due(config, git, refs, since, cursor)]
 
@@ -125,6 +125,15 @@ def _cursor(db: Connection, config: Config) -> str | None:
     """Return the version, the date and the fingerprint of the last read, with spaces between them."""
     cursor: str | None = db.value("SELECT fingerprint FROM derivations WHERE name = $name", name=_name(config))
     return cursor
+
+
+def read_since(db: Connection, config: Config) -> datetime | None:
+    """Return the date from which the repository's history has been read on this machine, if it has been."""
+    return _date_in(cursor) if (cursor := _cursor(db, config)) else None
+
+
+def _date_in(cursor: str) -> datetime:
+    return datetime.fromisoformat(cursor.split()[1])
 
 
 def _set_cursor(db: Connection, config: Config, cursor: str) -> None:

@@ -116,6 +116,7 @@ def _keep_verdict(graph: Graph, sha: str, landing: Landing) -> None:
 
 def _outcomes(graph: Graph, current: dict[str, str], held: dict[str, int]) -> list[_Outcome]:
     reverted = ancestry.reverts(graph)
+    held = held | {sha: held[holder] for sha, holder in squashes.squashed_elsewhere(graph, held).items()}
     # Git does not record when a branch was deleted. Its last commit or checkout is the nearest that is known.
     gone = _last_moves(graph, [sha for sha in graph.commits if sha not in held], graph.history.reflog.seen_at)
     # Up to the last landing whose diff the clone lacks, a commit may have been squashed unseen.

@@ -1,11 +1,12 @@
 """Finds work that reached the default branch inside another commit: by its patch, its pull request or its lines."""
 
 from collections import defaultdict
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from collectors.git.diffs import PATCH_ID_RANGE
-from metrics_agent.commits.graph import Graph, Landing
+from metrics_agent.commits.graph import Graph, Landing, Node
 
 # Fewer lines than this can match by chance, and count only beside a commit that has landed.
 _FEWEST_LINES = 3
@@ -35,12 +36,7 @@ def land_by_patch(graph: Graph) -> None:
     for node in graph.on_default():
         if node.patch:
             arrivals[node.patch].append(graph.landings[node.sha])
-    totals: dict[str, int] = {}
-    for node in graph.unlanded():
-        before = [totals[parent] for parent in node.parents if parent in totals and parent not in graph.landings]
-        if len(before) > 1:
-            before = [graph.commits[sha].patch for sha in graph.unlanded_ancestors(node.sha) - {node.sha}]
-        total = totals[node.sha] = (node.patch + sum(before)) % PATCH_ID_RANGE
+    for node, total in _combined_patches(graph):
         for patch in (node.patch, total):
             if landing := next((each for each in arrivals.get(patch, ()) if each.at >= node.authored_at), None):
                 is_alone = patch == node.patch
@@ -49,35 +45,63 @@ def land_by_patch(graph: Graph) -> None:
                 break
 
 
+def squashed_elsewhere(graph: Graph, held: Container[str]) -> dict[str, str]:
+    """Return, for commits that no branch holds, the commit of another branch into which they were squashed."""
+    totals = list(_combined_patches(graph))
+    holders = {patch: node for node, total in totals if node.sha in held for patch in (total, node.patch) if patch}
+    found: dict[str, str] = {}
+    for node, total in reversed(totals):
+        holder = holders.get(total)
+        if holder and node.sha not in held and holder.committed_at >= node.authored_at:
+            found |= dict.fromkeys(graph.unlanded_ancestors(node.sha), holder.sha)
+    return {sha: holder for sha, holder in found.items() if sha not in held}
+
+
+def _combined_patches(graph: Graph) -> Iterator[tuple[Node, int]]:
+    """Yield each commit that has not landed, with the patch of it and all its ancestors that have not."""
+    totals: dict[str, int] = {}
+    for node in graph.unlanded():
+        before = [totals[parent] for parent in node.parents if parent in totals and parent not in graph.landings]
+        if len(before) > 1:
+            before = [graph.commits[sha].patch for sha in graph.unlanded_ancestors(node.sha) - {node.sha}]
+        totals[node.sha] = (node.patch + sum(before)) % PATCH_ID_RANGE
+        yield node, totals[node.sha]
+
+
 def land_by_pull_request(graph: Graph, pulls: list[Pull]) -> None:
     """Land what a branch held when its pull request was squashed, or when GitHub says that it was merged."""
     defaults = {branch.name for branch in graph.history.defaults}
-    numbered = {graph.landings[node.sha].pr_number: node for node in reversed(graph.on_default())}
-    on_branch: dict[str | None, set[str]] = defaultdict(set)
-    for node in graph.unlanded():
-        on_branch[graph.branches.get(node.sha)].add(node.sha)
-    for branch in graph.history.branches:
-        on_branch[branch.name] |= graph.unlanded_ancestors(branch.sha)
-    merged = {landing.pr_number for sha, landing in graph.landings.items() if len(graph.parents[sha]) > 1}
+    landings = [(graph.landings[node.sha], len(node.parents) > 1) for node in reversed(graph.on_default())]
+    numbered = {landing.pr_number: landing for landing, _ in landings}
+    # After a true merge, ancestry has said all: what it left out was dropped from the branch.
+    merged = {landing.pr_number for landing, is_merge in landings if is_merge}
+    on_branch = _commits_by_branch(graph, {pull.branch for pull in pulls} - defaults)
     for pull in pulls:
-        # After a true merge, ancestry has said all: what it left out was dropped from the branch.
-        if pull.branch in defaults or pull.number in merged:
+        if pull.number in merged:
             continue
         if pull.number in numbered:
-            landing = graph.landings[numbered[pull.number].sha]._replace(by="pull_request")
+            landing = numbered[pull.number]._replace(by="pull_request")
         elif pull.merged_at and pull.base_branch in defaults:
             landing = Landing(pull.merged_at, None, "github", pull.number)
         else:
             continue
-        if (pull.opened_at or 0) <= landing.at and (tip := _tip_at(graph, pull.branch, on_branch, landing.at)):
-            graph.land(graph.unlanded_ancestors(tip), landing, landing.by)
+        # Only the last commit and its ancestors count. Others were dropped, or were on an older branch of that name.
+        earlier = [node for node in on_branch.get(pull.branch, ()) if node.committed_at <= landing.at]
+        if earlier and (pull.opened_at or 0) <= landing.at:
+            graph.land(graph.unlanded_ancestors(earlier[-1].sha), landing, landing.by)
 
 
-def _tip_at(graph: Graph, branch: str, on_branch: dict[str | None, set[str]], at: int) -> str | None:
-    """Return the branch's last commit up to a time. If that has landed, older ones of that name were dropped."""
-    shas = on_branch[branch] | {sha for sha, name in graph.branches.items() if name == branch}
-    earlier = [node for node in graph.commits.values() if node.sha in shas and node.committed_at <= at]
-    return max(reversed(earlier), key=lambda node: node.committed_at).sha if earlier else None
+def _commits_by_branch(graph: Graph, names: set[str]) -> dict[str, list[Node]]:
+    """Return the commits that were made on each of these branches or are on it, oldest first."""
+    holders = defaultdict(set, {sha: {name} for sha, name in graph.branches.items() if name in names})
+    for branch in graph.history.branches:
+        for sha in graph.unlanded_ancestors(branch.sha) if branch.name in names else ():
+            holders[sha].add(branch.name)
+    found = defaultdict(list)
+    for node in sorted(graph.commits.values(), key=lambda node: node.committed_at):
+        for name in holders.get(node.sha, ()):
+            found[name].append(node)
+    return found
 
 
 def land_by_lines(graph: Graph, lines: dict[str, Lines]) -> None:

@@ -14,8 +14,9 @@ _SUBJECTS = {"posthog": "product usage", "stripe": "revenue", "aws": "infrastruc
 def summarise(figures: Figures, trends: Trends, telemetry: Telemetry | None) -> str:
     """Return the summary. It never names dollars, since it is also posted where spend must not be."""
     if figures.sources["beads"].state == "off":
-        if (merged := figures.outcomes.throughput.prs_merged) is not None:
-            opened = words.number(figures.outcomes.throughput.prs_created)
+        throughput = figures.outcomes.throughput
+        if (merged := throughput.prs_merged) is not None and throughput.prs_created is not None:
+            opened = words.number(throughput.prs_created)
             return f"The team merged {_at_least(figures)}{words.count(merged, 'PR')} and opened {_at_least(figures)}{opened}."
         if telemetry and telemetry.sessions is not None:
             calls = words.count(telemetry.spend_all.calls or 0, "model call")

@@ -169,6 +169,10 @@ class Throughput(Part, kw_only=True):
     issues_closed: int | None = None
     prs_created: int | None = None
     prs_merged: int | None = None
+    # From git, where GitHub is off. `time_to_land` runs from the first model call to the default branch.
+    merges: int | None = None
+    reverts: int | None = None
+    time_to_land: Duration = field(default_factory=Duration)
     cycle_time: Duration = field(default_factory=Duration)
     cycle_time_basis: str | None = None
     avg_cycle_time_days: float | None = None

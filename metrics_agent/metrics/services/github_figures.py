@@ -11,6 +11,7 @@ from metrics_agent.config.repository import Repository
 from metrics_agent.metrics.agents.names import configured_name
 from metrics_agent.metrics.arithmetic import known_sum
 from metrics_agent.metrics.figures import Figures
+from metrics_agent.metrics.services.git import with_landings
 from metrics_agent.metrics.services.github import PullActivity, on_github, open_pulls, pull_activity, reworked_pulls
 from metrics_agent.metrics.tasks.outcomes import Outcomes
 from metrics_agent.metrics.tasks.swarm import MAX_NAMED_TASKS
@@ -21,10 +22,10 @@ from reports.model.services import PullRequests
 
 
 def with_pull_requests(figures: Figures) -> Figures:
-    """Return the figures with their pull requests added, or unchanged if GitHub is off."""
+    """Return the figures with their pull requests added, or with what git says of merges if GitHub is off."""
     data, config, window = figures.data, figures.data.config, figures.period.window
     if not on_github(config):
-        return figures
+        return figures if on_github(config.group or config) else with_landings(figures)
     repos = counted_repos(figures)
     now, before, day = (
         pull_activity(data, repos, each) for each in (window, window.previous(config.zone), figures.last_day)

@@ -15,6 +15,7 @@ NAMES = (
     "transcripts",
     "forecast",
     "anomalies",
+    "teams",
     "ledger",
     "console",
     "runtime",

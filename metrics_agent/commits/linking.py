@@ -2,6 +2,7 @@
 
 import zlib
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -41,14 +42,7 @@ def link_sessions(db: Connection, config: Config) -> None:
     if not needs_linking(db):
         return
     rules, _, read_until = _linked(db).partition(" ")
-    db.run(
-        sql("linking_sessions"),
-        has_new_rules=rules != _rules_fingerprint(),
-        read_until=read_until or None,
-        longest_wait=linking_rules.LONGEST_WAIT,
-    )
-    for first in range(1, db.value("SELECT coalesce(max(family), 0) FROM linking_families") + 1, _FAMILIES_PER_PASS):
-        families = _load_families(db, config, first)
+    for families in outdated_families(db, config, read_until if rules == _rules_fingerprint() else None):
         if links := [link for family in families for link in _links(family)]:
             stage(db, "staged", links)
             db.execute("INSERT INTO commit_links BY NAME FROM staged")
@@ -58,6 +52,21 @@ def link_sessions(db: Connection, config: Config) -> None:
            INSERT INTO derivations VALUES ('links', $fingerprint)""",
         fingerprint=_current(db),
     )
+
+
+def outdated_families(db: Connection, config: Config, read_until: str | None) -> Iterator[list[Family]]:
+    """Delete the links that may have changed, and yield the families that need new ones, a pass at a time.
+
+    `read_until` is when the commits were read that the links rest on, or empty if there were none. None outdates all.
+    """
+    db.run(
+        sql("linking_sessions"),
+        has_new_rules=read_until is None,
+        read_until=read_until or None,
+        longest_wait=linking_rules.LONGEST_WAIT,
+    )
+    for first in range(1, db.value("SELECT count(*) FROM linking_families") + 1, _FAMILIES_PER_PASS):
+        yield _load_families(db, config, first)
 
 
 def _load_families(db: Connection, config: Config, first: int) -> list[Family]:

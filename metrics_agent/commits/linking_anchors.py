@@ -45,13 +45,17 @@ class _Overlap(NamedTuple):
 
     files: list[int]
     lines: int
-    # Of the lines that the family changed in those files, and of the commit's own.
-    share_of_edits: float
+    # All that the family changed in those files.
+    edited_lines: int
     share_of_commit: float
     # Of the files that it edited since its last commit, and of the commit's own.
     share_of_edited_files: float
     share_of_commit_files: float
     waited: timedelta
+
+    @property
+    def share_of_edits(self) -> float:
+        return self.lines / max(1, self.edited_lines)
 
     @property
     def holds_edits(self) -> bool:
@@ -81,12 +85,14 @@ class _Uncommitted:
     def overlap(self, commit: Commit, at: datetime) -> _Overlap:
         files = [file for file in commit.shared if file in self.files and at - self.files[file].last_at <= LONGEST_WAIT]
         lines = sum(len(self.files[file].lines.keys() & commit.shared[file]) for file in files)
+        # With no edit since the last commit, this one may take what that one left.
+        recent = self.recent_files or set(self.files)
         return _Overlap(
             files,
             lines,
-            lines / max(1, sum(len(self.files[file].lines) for file in files)),
+            sum(len(self.files[file].lines) for file in files),
             lines / max(1, commit.line_count),
-            len(self.recent_files.intersection(files)) / max(1, len(self.recent_files)),
+            len(recent.intersection(files)) / max(1, len(recent)),
             len(files) / max(1, commit.file_count),
             min((at - self.files[file].last_at for file in files), default=LONGEST_WAIT),
         )
@@ -126,7 +132,9 @@ def find_anchors(family: Family) -> list[Anchor]:
 def _without_replays(anchors: list[Anchor], family: Family) -> list[Anchor]:
     """Leave out older commits that the family only rebased on the way to one of its own."""
     began_at = min(member.started_at for member in family.members) - CLOCK_ERROR
-    own = [anchor for anchor in anchors if not anchor.commit or anchor.commit.authored_at >= began_at or anchor.holds_edits]
+    own = [
+        anchor for anchor in anchors if not anchor.commit or anchor.commit.authored_at >= began_at or anchor.holds_edits
+    ]
     return own + [anchor for anchor in anchors if not own or anchor.at > own[-1].at]
 
 
@@ -146,9 +154,7 @@ def _steps(family: Family) -> list[tuple[datetime, Command | Commit]]:
     return sorted(steps, key=lambda step: step[0])
 
 
-def _made_by(
-    command: Command, commits: list[Commit], uncommitted: _Uncommitted
-) -> Anchor | None:
+def _made_by(command: Command, commits: list[Commit], uncommitted: _Uncommitted) -> Anchor | None:
     """Return the anchor for a command. A commit that only has the right time must also hold a file that was edited."""
     fitting = [
         (overlap, commit)
@@ -161,7 +167,9 @@ def _made_by(
             fitting, key=lambda pair: (-pair[0].lines, pair[1].committed_at, pair[1].sha, pair[1].repo)
         )
         sessions = uncommitted.hand_to(commit, overlap.files) | {command.session_id}
-        return Anchor(command.asked_at, commit, commit.commands[command.id], sessions, set(overlap.files), overlap.holds_edits)
+        return Anchor(
+            command.asked_at, commit, commit.commands[command.id], sessions, set(overlap.files), overlap.holds_edits
+        )
     if command.has_succeeded:
         return Anchor(command.asked_at, None, "unknown_commit", {command.session_id}, set(uncommitted.recent_files))
     return None
@@ -178,35 +186,40 @@ def _holding_edits(commit: Commit, at: datetime, uncommitted: _Uncommitted, *, i
     last_edit_at = at - overlap.waited
     sessions = uncommitted.hand_to(commit, overlap.files)
     # A rebase sets the committer's time anew, so that time says nothing of when the edits were committed.
-    return Anchor(at if commit.authored_at >= last_edit_at - CLOCK_ERROR else last_edit_at, commit, evidence, sessions, set(overlap.files), True)
+    return Anchor(
+        at if commit.authored_at >= last_edit_at - CLOCK_ERROR else last_edit_at,
+        commit,
+        evidence,
+        sessions,
+        set(overlap.files),
+        True,
+    )
 
 
 def _has_the_lines(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bool:
     # Of several attempts at one task, those that lost have much in common with the one that was committed.
     if commit.uncontested_lines < overlap.lines / 2 and overlap.share_of_edits < 0.9:
         return False
+    is_soon = overlap.waited <= SHORT_WAIT
     if overlap.lines < _TELLING_LINES:
-        return (
-            is_at_home
-            and overlap.share_of_edits >= 0.5
-            and (overlap.share_of_commit >= 0.5 or overlap.waited <= SHORT_WAIT)
-        )
+        return is_at_home and overlap.share_of_edits >= 0.5 and (is_soon or overlap.share_of_commit >= 0.5)
+    if is_soon:
+        return min(overlap.share_of_edits, max(overlap.share_of_edited_files, overlap.share_of_commit)) >= 0.25
     # The longer the wait, the more commits there are to match by chance.
-    least_share = 0.25 if overlap.waited <= SHORT_WAIT else 0.5
-    return (
-        overlap.share_of_edits >= least_share
-        and max(overlap.share_of_edited_files, overlap.share_of_commit) >= least_share
-    )
+    return overlap.share_of_edits >= 0.5 and overlap.share_of_edited_files >= 0.25
 
 
 def _has_the_files(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bool:
-    """Tell whether the commit followed soon, with much the same files: a person may have reworked the lines first."""
+    """Tell whether the commit followed with much the same files. A person may have reworked most of the lines first.
+
+    The next change to those files looks the same, so some lines must agree, unless the edits show none, as with `sed`.
+    """
     is_rivals = commit.is_made_elsewhere or commit.uncontested_lines < overlap.lines / 2
     if is_rivals or min(overlap.share_of_edited_files, overlap.share_of_commit_files) < 0.5:
         return False
-    if min(overlap.lines, len(overlap.files)) >= _TELLING_LINES:
-        return overlap.waited <= _SAME_DAY
-    return overlap.waited <= SHORT_WAIT and (is_at_home or overlap.lines >= _TELLING_LINES)
+    if overlap.lines >= _TELLING_LINES:
+        return overlap.share_of_commit >= 0.2 and overlap.waited <= _SAME_DAY
+    return not overlap.edited_lines and is_at_home and overlap.waited <= SHORT_WAIT
 
 
 def _with(anchors: list[Anchor], new: Anchor) -> list[Anchor]:
@@ -215,10 +228,15 @@ def _with(anchors: list[Anchor], new: Anchor) -> list[Anchor]:
     A squash of their work takes their place. One that the session undid, or made in a scratch repository, is dropped.
     """
 
-    def is_explained(anchor: Anchor) -> bool:
-        return bool(new.commit and not anchor.commit and (not anchor.files or anchor.files & new.files))
+    is_by_command = new.evidence not in ("lines", "files")
+    least_share = 0.1 if is_by_command else 0.5
 
-    if new.evidence in ("lines", "files"):
+    def is_explained(anchor: Anchor) -> bool:
+        return bool(
+            new.commit and not anchor.commit and len(anchor.files & new.files) >= least_share * len(anchor.files)
+        )
+
+    if not is_by_command:
         return [*(new._replace(at=each.at) if is_explained(each) else each for each in anchors), new]
     return [*(each for each in anchors if not is_explained(each)), new]
 

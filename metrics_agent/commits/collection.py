@@ -9,6 +9,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO
 
 from collectors.common.reading import SourceError
+from collectors.common.subprocesses import CommandFailed
 from collectors.git import SOURCE
 from collectors.git.plumbing import Git
 from collectors.git.refs import Refs, read_refs
@@ -153,12 +154,13 @@ def _fail(db: Connection, config: Config, error: SourceError, now: datetime) -> 
     if cursor := _cursor(db, config):
         _set_cursor(db, config, f"{cursor.rpartition(' ')[0]} failed")
     log = CollectionLog(db, config.repo.key, SOURCE.name)
+    advice = " Check the repository with `git fsck`." if isinstance(error, CommandFailed) else ""
     attempt = Attempt(
         source=SOURCE.name,
         repository=config.repo.name if config.group else None,
         collected_at=log.next_stamp(now),
         outcome="failed",
-        message=storable(f"Cannot read the commits: {str(error).rstrip('.')}. Check the repository with `git fsck`."),
+        message=storable(f"Cannot read the commits: {str(error).rstrip('.')}.{advice}"),
     )
     log.add(attempt)
     return attempt

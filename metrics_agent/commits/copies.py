@@ -44,7 +44,8 @@ def _pairs(graph: Graph, held: Container[str]) -> Iterator[tuple[str, str]]:
         if sibling.committed_at < node.committed_at and sibling.sha not in held and sibling.subject != node.subject:
             yield node.sha, sibling.sha
     for old, new in graph.history.reflog.amended_to.items():
-        if old in graph.commits and new in graph.commits:
+        # Where entries have expired, the one before an amend may be of another commit.
+        if old in graph.commits and new in graph.commits and graph.parents[old] == graph.parents[new]:
             yield old, new
 
 

@@ -1,5 +1,6 @@
 """Reads the commits that the warehouse lacks, and stores them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import IO
@@ -17,7 +18,7 @@ from metrics_agent.warehouse.loading import stage
 sql = scripts_beside(__file__)
 
 # It bounds the temporary file of diffs, and the time that one git command takes.
-_COMMITS_AT_ONCE = 500
+_COMMITS_AT_ONCE = 250
 
 
 class ReadCommit(Commit):
@@ -37,23 +38,27 @@ def read_new(git: Git, refs: Refs, since: datetime, known: dict[str, bool], chan
 
     Their changes are written to the file `changes`, as there may be too many to keep in memory.
     """
-    history, encoder, commits = read_history(git, refs, since), msgspec.json.Encoder(), []
+    history = read_history(git, refs, since)
     wanted = [sha for sha in history.recent if not known.get(sha)]
-    for start in range(0, len(wanted), _COMMITS_AT_ONCE):
-        batch = read_commits(git, wanted[start : start + _COMMITS_AT_ONCE])
-        # Git would show a commit whose parents are cut off as adding every file.
-        readable = [commit for commit in batch if len(commit.parents) < 2 and commit.sha not in history.shallow]
-        if readable and git.is_partial():
-            readable = with_all_objects(git, readable)
-        changes.writelines(encoder.encode(change) + b"\n" for change in read_changes(git, readable))
-        whole = {commit.sha for commit in readable} | {commit.sha for commit in batch if len(commit.parents) > 1}
-        commits += [
-            ReadCommit(**msgspec.structs.asdict(commit), has_diff=commit.sha in whole)
-            for commit in batch
-            if commit.sha in whole or commit.sha not in known
-        ]
+    batches = [wanted[start : start + _COMMITS_AT_ONCE] for start in range(0, len(wanted), _COMMITS_AT_ONCE)]
+    # Git makes one batch's diffs while the last one's are hashed.
+    with ThreadPoolExecutor(2) as pool:
+        read = list(pool.map(lambda shas: _read_batch(git, shas, history.shallow, changes), batches))
     changes.flush()
+    commits = [commit for batch in read for commit in batch if commit.has_diff or commit.sha not in known]
     return NewCommits(history, commits, changes.name)
+
+
+def _read_batch(git: Git, shas: list[str], shallow: set[str], changes: IO[bytes]) -> list[ReadCommit]:
+    commits = read_commits(git, shas)
+    # Git would show a commit whose parents are cut off as adding every file.
+    readable = [commit for commit in commits if len(commit.parents) < 2 and commit.sha not in shallow]
+    if readable and git.is_partial():
+        readable = with_all_objects(git, readable)
+    for change in read_changes(git, readable):
+        changes.write(msgspec.json.encode(change) + b"\n")  # one call, so that two threads' lines do not mix
+    whole = {commit.sha for commit in readable} | {commit.sha for commit in commits if len(commit.parents) > 1}
+    return [ReadCommit(**msgspec.structs.asdict(commit), has_diff=commit.sha in whole) for commit in commits]
 
 
 def store(db: Connection, repo: str, new: NewCommits, hash_key: str, now: datetime) -> None:

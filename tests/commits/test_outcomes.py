@@ -86,6 +86,29 @@ def test_a_pull_request_that_a_session_opened_lands_its_branch(repo, claude):
     assert landings(repo.outcomes(), sha, other) == [("pull_request", squash), (None, None)]
 
 
+def test_github_lands_what_a_branch_held_when_it_was_merged(repo):
+    shas = {}
+    for name in ("merged", "stacked"):
+        repo.branch(name)
+        shas[name] = repo.commit(name)
+        merged_at = repo.time
+        shas[f"after {name}"] = repo.commit(f"after {name}")
+        required = dict.fromkeys(("closes", "mention_hashes", "claim_hashes", "reviews", "drafts"), ())
+        required |= dict.fromkeys(("collected_at", "created_at", "updated_at", "merged_at"), merged_at)
+        required |= dict.fromkeys(("author_is_bot", "is_revert", "has_all_commits"), False)
+        agent = repo.project.agent()
+        with agent.warehouse.write() as db:
+            db.insert(
+                "pull_requests",
+                **required | {"repo": agent.config.repo.key, "github_repo": "", "title": name, "state": "MERGED"},
+                number=len(shas),
+                head_branch=name,
+                base_branch="main" if name == "merged" else "merged",
+            )
+    found = repo.outcomes()
+    assert [found[sha]["landed_by"] for sha in shas.values()] == ["github", None, None, None]
+
+
 def test_chance_matches_land_nothing(repo):
     repo.commit("known", {"a/util.py": code("known")})
     repo.branch("tries")

@@ -10,6 +10,7 @@ from collectors.registry import OF_A_REPOSITORY, SERVICES
 from metrics_agent.config.loading import Config
 from metrics_agent.config.paths import expand, resolve
 from metrics_agent.fleet import telemetry_merge
+from metrics_agent.fleet.commit_merge import COMMIT_TABLES, merge_commits
 from metrics_agent.fleet.download import LocalCopy, fetch, machines_in, read_manifest
 from metrics_agent.fleet.history_merge import HISTORY_TABLES, HistoryMerge
 from metrics_agent.fleet.identity import identity, stored_identity
@@ -27,7 +28,7 @@ from metrics_agent.warehouse.database import Warehouse
 from reports.render import words
 
 # These tables are always read whole, so their files are cached here, and only those that changed are fetched.
-_CACHED_TABLES = (*HISTORY_TABLES, *telemetry_merge.WHOLE)
+_CACHED_TABLES = (*HISTORY_TABLES, *COMMIT_TABLES, *telemetry_merge.WHOLE)
 _SERVICES = tuple(service.name for service in SERVICES if not service.of_repository)
 
 
@@ -127,6 +128,8 @@ class FleetImport:
         for copy in sorted(copies, key=lambda copy: copy.manifest.exported_at, reverse=True):
             with self._merging(copy) as db:
                 self._merge_earlier_history(db, copy, matches)
+        with self._recording_failure("The exports' commits"), self.warehouse.write() as db:
+            merge_commits(db, copies, matches)
 
     def _merge_earlier_history(self, db: Connection, copy: LocalCopy, matches: list[Match]) -> None:
         manifest = copy.manifest

@@ -28,7 +28,8 @@ WITH families AS (
 ),
 new_days AS (
     SELECT DISTINCT date_trunc('day', unnest([authored_at, committed_at])) AS day
-    FROM git_commits WHERE coalesce(collected_at > $read_until::TIMESTAMP, true)
+    FROM git_commits SEMI JOIN local_commits USING (repo, sha)
+    WHERE coalesce(collected_at > $read_until::TIMESTAMP, true)
 )
 SELECT runtime, main_id, started_at FROM families
 WHERE has_changed OR $has_new_rules

@@ -111,7 +111,9 @@ def _linked(db: Connection) -> str:
 
 def _current(db: Connection) -> str:
     # Another machine's commits have the times of its clock.
-    read_until = db.value("SELECT max(collected_at)::VARCHAR FROM git_commits SEMI JOIN local_commits USING (repo, sha)")
+    read_until = db.value(
+        "SELECT max(collected_at)::VARCHAR FROM git_commits SEMI JOIN local_commits USING (repo, sha)"
+    )
     return f"{_rules_fingerprint()} {read_until or ''}"
 
 

@@ -139,7 +139,10 @@ def _repositories(db: Connection, config: Config, earlier: Manifest | None, time
     rows = db.rows(
         """SELECT repo, max(collected_at) AS last_at,
                   arg_max(newest_at, collected_at) FILTER (source = 'beads' AND outcome = 'ok') AS newest_at
-           FROM collections WHERE source IN ('beads', 'github', 'knowledge') AND outcome <> 'off' GROUP BY repo"""
+           FROM collections
+           WHERE outcome <> 'off'
+             AND (source IN ('beads', 'github', 'knowledge') OR source = 'git' AND repo IN (SELECT repo FROM commit_links))
+           GROUP BY repo"""
     )
     read = {row["repo"]: row for row in rows}
     listed = [

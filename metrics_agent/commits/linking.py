@@ -91,8 +91,8 @@ def _load_families(db: Connection, config: Config, first: int) -> list[Family]:
     for family, turns, opened_pulls_at in db.execute(sql("linking_turns")).fetchall():
         families[family].turns, families[family].opened_pulls_at = turns or [], opened_pulls_at or []
     for repo in (part.repo for part in config.parts):
-        folders = {"repo": repo.key, "root": str(repo.root), "globs": repo.folders}
-        for (family,) in db.execute(sql("linking_homes"), **folders).fetchall():
+        folders = {"repo": repo.key, "root": str(repo.root), "globs": repo.folders, "remote": repo.remote}
+        for (family,) in db.execute(sql("linking_homes"), name=repo.name, **folders).fetchall():
             families[family].home_repos.add(repo.key)
     return list(families.values())
 

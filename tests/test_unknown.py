@@ -7,7 +7,7 @@ import pytest
 from msgspec import to_builtins
 
 from metrics_agent.metrics.ledger.attribution import Attribution
-from metrics_agent.metrics.ledger.story import ledger_of_task
+from metrics_agent.metrics.ledger.story import narrow_to_task
 from metrics_agent.metrics.ledger.summary import summarise
 from metrics_agent.metrics.tasks.outcomes import completed_count
 from metrics_agent.periods import BEGINNING, DAY, HOUR, Window
@@ -189,5 +189,5 @@ def test_metrics_may_be_asked_for_in_any_order(project, claude):
     with project.agent().dataset() as data:
         of_day, of_ever = Attribution(data, day), Attribution(data, ever)
         assert [summarise(each, 0).total_tokens for each in (of_day, of_ever, of_day)] == [220, 330, 220]
-        assert ledger_of_task(data, "a-1", ever, None, 0, is_whole=False)[0].total_tokens < 330
+        assert summarise(narrow_to_task(of_ever, "a-1", is_whole=False), 0).total_tokens < 330
         assert (summarise(of_ever, 0).total_tokens, completed_count(data, day)) == (330, 1)

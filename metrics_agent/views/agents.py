@@ -111,6 +111,7 @@ AGENTS = View(
     sources=_COLLECTED,
     reply_types=(Listing, AgentPage),
     template="agents.md.j2",
+    table="agents",
     examples={
         "List them": "agents",
         "One agent's month": "agents coder --days 30",

@@ -24,6 +24,7 @@ ALERTS = View(
     answer=_alerts,
     reply_types=(AlertStatus,),
     template="alerts.md.j2",
+    table="alerts",
     examples={
         "What fires now, and since when": "alerts",
         "Stop posting one for a while": 'alerts silence blocked_tasks --for 2d --reason "the migration"',

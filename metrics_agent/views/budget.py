@@ -128,6 +128,7 @@ BUDGET = _of_budgets(
     answer=_standing,
     reply_types=(Standing,),
     template="budget_standing.md.j2",
+    table="budgets",
     examples={"Each limit, and the spend against it": "budget"},
 )
 FORECAST = _of_budgets(
@@ -154,6 +155,7 @@ BACKTEST = _of_budgets(
     answer=_backtest,
     reply_types=(Backtest,),
     template="budget_backtest.md.j2",
+    table="months",
     examples={"How forecasts did in your finished months": "budget backtest"},
 )
 VIEWS = (BUDGET, FORECAST, BACKTEST)

@@ -1,19 +1,19 @@
 """Spend by commit, task and outcome, or all that one task has cost."""
 
-from functools import partial
 from typing import Any, get_args
 
 from msgspec import structs
 
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.attribution import Attribution
-from metrics_agent.metrics.ledger.calls import Calls, latest_calls
+from metrics_agent.metrics.ledger.calls import Calls, Line, latest_calls, lines
 from metrics_agent.metrics.ledger.story import Story, ledger_of_task, narrow_to_task
 from metrics_agent.metrics.ledger.summary import summarise
 from metrics_agent.periods import WEEK, requested_window
 from metrics_agent.sources import SESSION_SOURCES, SOURCES
 from metrics_agent.views.parameters import LIMIT, PROFILE, WINDOW, Parameter
 from metrics_agent.views.replies import Reply, coverage
+from metrics_agent.views.tables import table_of
 from metrics_agent.views.view import View
 from reports.model.ledger import Ledger, Outcome
 
@@ -25,6 +25,16 @@ class LedgerWithTask(Ledger, kw_only=True):
     task: Story | None
     # The outcome to which the lists are narrowed, if any.
     outcome: Outcome | None
+
+
+class TaskReply(Reply):
+    def variables(self) -> dict[str, Any]:
+        """Return the variables, with all evidence in `evidence`. Users' templates may fail on a kind that 0.1.0 lacked."""
+        variables = super().variables()
+        task = variables["result"]["task"]
+        evidence = task["evidence"]
+        task["evidence"] = [each for each in evidence if each["evidence"] not in ("turn", "subject")]
+        return variables | {"evidence": evidence}
 
 
 def _attribution(
@@ -43,19 +53,19 @@ def _attribution(
 
 def _ledger(data: Dataset, calls: bool | None, limit: int, **scope: Any) -> Reply:
     attribution = _attribution(data, **scope)
-    reply = partial(
-        Reply,
-        coverage=coverage(data, attribution.window, attribution.profile),
-        sources=[status for status in data.statuses(_SOURCES) if status.state != "off"],
-    )
+    about: dict[str, Any] = {
+        "coverage": coverage(data, attribution.window, attribution.profile),
+        "sources": [status for status in data.statuses(_SOURCES) if status.state != "off"],
+    }
     if calls:
-        return reply(latest_calls(attribution, limit), "ledger_calls.md.j2")
+        return Reply(latest_calls(attribution, limit), "ledger_calls.md.j2", **about)
+    about["make_table"] = lambda: table_of(Line, lines(attribution, limit))
     if attribution.task is None:
         found = summarise(attribution, limit)
-        return reply(LedgerWithTask(**structs.asdict(found), task=None, outcome=attribution.outcome))
+        return Reply(LedgerWithTask(**structs.asdict(found), task=None, outcome=attribution.outcome), **about)
     found, task = ledger_of_task(attribution, attribution.task, limit)
     body = LedgerWithTask(**structs.asdict(found), task=task, outcome=attribution.outcome)
-    return reply(body, "ledger_task.md.j2", f"The cost of {scope['task_id']}")
+    return TaskReply(body, "ledger_task.md.j2", f"The cost of {scope['task_id']}", **about)
 
 
 LEDGER = View(
@@ -78,6 +88,7 @@ LEDGER = View(
     needs=SESSION_SOURCES,
     reply_types=(LedgerWithTask, Calls),
     template="ledger.md.j2",
+    table="calls",
     examples={
         "Where the last month's money went": "ledger --days 30",
         "What never landed": "ledger --days 90 --outcome abandoned",

@@ -1,5 +1,6 @@
 """What a view gives back. Each surface shows it as JSON, or fills its template."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
@@ -8,6 +9,7 @@ from msgspec import Struct, structs
 
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.periods import Window
+from metrics_agent.views.tables import Table
 from reports.model.parts import Part, by_field_name
 from reports.model.report import SourceStatus
 
@@ -53,6 +55,9 @@ class Reply:
     totals: Struct | None = None
     # The error of each smell detector that crashed, by its name.
     failed_detectors: dict[str, str] = field(default_factory=dict)
+    # Its rows for CSV. `View.ask` fills this in if asked to, with `make_table` or else from the view's `table`.
+    table: Table | None = None
+    make_table: Callable[[], Table] | None = None
 
     # If not, the surface warns of stale and failed sources beside the template's text.
     shows_sources: ClassVar[bool] = False

@@ -29,7 +29,11 @@ class ReportReply(Reply):
 class ReportView(View):
     """Leaves collecting to `Agent.report`, which asks the web services about the report's own window."""
 
-    def ask(self, agent: Agent, arguments: Mapping[str, object], *, collect: bool = True) -> Reply:
+    def ask(
+        self, agent: Agent, arguments: Mapping[str, object], *, collect: bool = True, as_table: bool = False
+    ) -> Reply:
+        if as_table:
+            raise self._not_a_table()
         return self.answer(agent, collect=collect, **self.checked(arguments, agent))
 
 

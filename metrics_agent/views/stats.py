@@ -81,6 +81,7 @@ EFFICIENCY = _of_sessions(
     answer=_efficiency,
     reply_types=(Efficiency,),
     template="stats_efficiency.md.j2",
+    table="sessions",
     examples={"Each session's score, best first": "stats efficiency --limit 0"},
 )
 SMELLS = _of_sessions(
@@ -92,6 +93,7 @@ SMELLS = _of_sessions(
     answer=_smells,
     reply_types=(Smells,),
     template="stats_smells.md.j2",
+    table="findings",
     examples={"Sessions that looped, thrashed or grew too large": "stats smells --days 7 --profile coder"},
 )
 # This and RUNTIME_USE have no list to cut, but scripts pass --limit to every analysis.
@@ -104,6 +106,7 @@ USAGE = _of_sessions(
     answer=lambda data, window, profile, limit: Reply(usage(data, window, profile)),
     reply_types=(Usage,),
     template="stats_usage.md.j2",
+    table="days",
     examples={"Tokens and dollars by day and model": "stats usage --since 2026-01-01"},
 )
 SKILLS = View(
@@ -119,6 +122,7 @@ SKILLS = View(
     needs=(SKILL_LOG,),
     reply_types=(Skills,),
     template="stats_skills.md.j2",
+    table="top_skills",
     examples={"How often skills were injected, and a better threshold": "stats skills --days 30"},
 )
 RUNTIME_USE = View(

@@ -12,8 +12,9 @@ from metrics_agent.errors import ConfigError, NotFoundError
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.periods import DAY, Window, requested_window
 from metrics_agent.sources import Source
-from metrics_agent.views.parameters import DAYS, WINDOW, Parameter
+from metrics_agent.views.parameters import DAYS, LIMIT, WINDOW, Parameter
 from metrics_agent.views.replies import Reply, coverage
+from metrics_agent.views.tables import table_in
 from reports.render import words
 
 Values = dict[str, Any]
@@ -45,6 +46,8 @@ class View:
     needs: Sequence[Source] = ()
     reply_types: tuple[type, ...]
     template: str
+    # The list in its reply that `--format csv` prints, if it has one.
+    table: str = ""
     # Command lines for --help, by their purpose.
     examples: Mapping[str, str] = field(default_factory=dict)
     # Where it is not /api/NAME.
@@ -58,8 +61,17 @@ class View:
     def has_window(self) -> bool:
         return DAYS in self.parameters
 
-    def ask(self, agent: Agent, arguments: Mapping[str, object], *, collect: bool = True) -> Reply:
-        """Check the arguments, collect, and answer. Nothing else is written."""
+    def ask(
+        self, agent: Agent, arguments: Mapping[str, object], *, collect: bool = True, as_table: bool = False
+    ) -> Reply:
+        """Check the arguments, collect, and answer. Nothing else is written.
+
+        With `as_table`, the reply has a `table`, which has all rows unless a limit is given.
+        """
+        if as_table and not self.table:
+            raise self._not_a_table()
+        if as_table and LIMIT in self.parameters and arguments.get("limit") in (None, ""):
+            arguments = {**arguments, "limit": 0}
         values = self.checked(arguments, agent)
         if collect and self.sources is None:
             agent.collect()
@@ -77,7 +89,16 @@ class View:
                 coverage=reply.coverage or covered,
                 sources=reply.sources or data.statuses(self.sources or ()),
             )
+            if as_table:
+                reply = replace(
+                    reply, table=reply.make_table() if reply.make_table else table_in(reply.body, self.table)
+                )
+                if reply.table is None:
+                    raise self._not_a_table()
             return _with_lower_bounds(data, reply)
+
+    def _not_a_table(self) -> ConfigError:
+        return ConfigError(f"This reply of `{self.command}` is not a table, so it has no CSV. Ask for JSON instead.")
 
     def checked(self, arguments: Mapping[str, object], agent: Agent) -> Values:
         """Return the value of each parameter. Raise for a wrong one, so that a mistake does not wait for an import."""

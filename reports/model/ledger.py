@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from reports.model.parts import Part
+from reports.model.survival import Survival
 
 Outcome = Literal["shipped", "in_flight", "abandoned", "unattributed"]
 
@@ -33,7 +34,7 @@ class TokensByOutcome(Part, kw_only=True):
 
 
 class UnitCost(Part, kw_only=True):
-    """The cost of one shipped task, landed commit or merged PR: all finished work, abandoned work included, divided by the `n` that shipped."""
+    """The cost of one shipped task, commit or PR: all finished work, abandoned work included, divided by the `n` that shipped."""
 
     cost_usd: float | None = None
     tokens: int | None = None
@@ -127,6 +128,7 @@ class Ledger(Part, kw_only=True):
     per_landed_commit: UnitCost = field(default_factory=UnitCost)
     commit_count: int | None = None
     commits: list[CommitCost] = field(default_factory=list)
+    survival: Survival | None = None
     task_count: int | None = None
     tasks: list[TaskCost] = field(default_factory=list)
     epics: list[EpicCost] = field(default_factory=list)

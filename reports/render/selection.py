@@ -182,6 +182,15 @@ def lacks_verdict(ledger: Any, kind: str) -> bool:
     return len(having(_field(ledger, f"{kind}s"), "per_shipped_task.n")) > 1 and not comparisons_of(ledger, kind)
 
 
+def is_mostly_tasks(ledger: Any) -> bool:
+    """Tell whether finished tasks hold enough of the work, a third of that in finished commits, to rank agents by."""
+    tasks, commits = (
+        (_field(ledger, f"{unit}.tokens") or 0) * (_field(ledger, f"{unit}.n") or 0)
+        for unit in ("per_shipped_task", "per_landed_commit")
+    )
+    return bool(_field(ledger, "comparisons")) or 3 * tasks > commits
+
+
 def has_spend_below(ledger: Any) -> bool:
     """Tell whether one task's ledger includes spend on other tasks: those below it."""
     listed = [_field(task, "id") for task in _field(ledger, "tasks")]
@@ -221,6 +230,7 @@ FILTERS: tuple[Callable[..., Any], ...] = (
     listed_machines,
     name_kinds,
     outcome_rows,
+    is_mostly_tasks,
     source_warnings,
     table_limit,
     total_count,

@@ -4,7 +4,19 @@ import pytest
 
 from tests.support.github_server import GitHubServer
 from tests.support.project import NOW, issue, lines
-from tests.support.telemetry import assistant, result
+from tests.support.telemetry import assistant, result, user
+
+
+class Prompt(str):
+    """A step that begins a turn."""
+
+
+class Write(str):
+    """A step that writes the file of this name."""
+
+    @property
+    def content(self):
+        return f"def {self}_total(items): return sum(items)\n"
 
 
 class ScriptedSwarm:
@@ -19,7 +31,7 @@ class ScriptedSwarm:
         """Write one session, with a call for each step.
 
         A step is None for a plain call, a command, or (command, output, failed). A dict makes no call, and changes
-        the `cwd` or `branch` of the later steps.
+        the `cwd` or `branch` of the later steps. A `Prompt` makes none either.
         """
         file = f"f{next(self.names)}"
         session, place, records = name or file, {"cwd": cwd, "branch": branch}, []
@@ -29,9 +41,14 @@ class ScriptedSwarm:
                 continue
             folder = place["cwd"] and str((self.project.root / place["cwd"]).resolve())
             about = {"session": session, "cwd": folder, "gitBranch": place["branch"]} | envelope
+            if isinstance(step, Prompt):
+                records.append(user(step, hours + 0.001, **about))
+                continue
             command, *outcome = step if isinstance(step, tuple) else [step]
             key = f"{file}-{number}"
             tools = [(key, "Bash", {"command": command})] if command else []
+            if isinstance(step, Write):
+                tools = [(key, "Write", {"file_path": f"{folder}/{step}", "content": step.content})]
             records.append(assistant(key, hours, tokens=(10**6, 0), model=model, tools=tools, **about))
             records += [result(key, *outcome, hours=hours, **about)] if command else []
             hours -= minutes_apart / 60

@@ -65,6 +65,8 @@ def latest_calls(attribution: Attribution, limit: int) -> Calls:
 
 def lines(attribution: Attribution, limit: int) -> list[Line]:
     """Return the costliest lines. A `limit` of 0 lists all."""
+    if not attribution.data.known(SESSION_SOURCES, attribution.window):
+        return []
     rows = attribution.db.rows(
         f"""SELECT outcome, reason, task_id, title, sha AS commit, subject, pr_number, {SUMS}
             FROM listed LEFT JOIN ledger_tasks ON id = task_id

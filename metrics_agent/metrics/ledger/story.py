@@ -52,9 +52,9 @@ class Story(Struct, kw_only=True):
     agent: str | None
     outcome: Outcome
     is_closed_unlanded: bool
-    # The tasks directly below it, and how many of them are closed.
-    children: int
-    children_done: int
+    # The tasks directly below it, and how many of them are closed. Null if it has none.
+    children: int | None
+    children_done: int | None
     timeline: list[Moment]
     evidence: list[EvidenceCost]
     session_count: int | None

@@ -6,6 +6,7 @@ from metrics_agent.metrics.arithmetic import percentage, usd
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost, split_pull, unit_cost, with_evidence
 from metrics_agent.metrics.ledger.gaps import gaps
+from metrics_agent.metrics.ledger.survival import survival
 from metrics_agent.metrics.ledger.workers import workers
 from metrics_agent.metrics.spend.sessions import limit_clause
 from metrics_agent.sources import SESSION_SOURCES
@@ -78,6 +79,7 @@ def summarise(attribution: Attribution, limit: int) -> Ledger:
         ),
         commit_count=db.value("SELECT count(DISTINCT sha) FROM listed"),
         commits=_commits(db, limit),
+        survival=None if attribution.task else survival(attribution.data, attribution.window, attribution.profile),
         task_count=db.value(f"SELECT count(DISTINCT task_id) FROM {_LISTED_TASKS}"),
         tasks=_tasks(db, limit),
         epics=_epics(db, limit),

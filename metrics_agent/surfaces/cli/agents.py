@@ -18,9 +18,13 @@ _set_option = click.option(
 
 
 @view_command("agents", _set_option)
-def agents(agent: Agent, settings: tuple[str, ...], as_json: bool, collect: bool, **arguments: Any) -> int:
+def agents(
+    agent: Agent, settings: tuple[str, ...], as_json: bool, as_table: bool, collect: bool, **arguments: Any
+) -> int:
     if not settings:
-        return display.print_reply(AGENTS.ask(agent, arguments, collect=collect), agent.config, as_json)
+        return display.print_reply(
+            AGENTS.ask(agent, arguments, collect=collect, as_table=as_table), agent.config, as_json
+        )
     if arguments["name"] is None:
         raise ConfigError("--set is for one agent. `metrics-agent agents` lists their names.")
     if unset := [setting for setting in settings if "=" not in setting]:

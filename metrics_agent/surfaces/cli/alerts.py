@@ -1,5 +1,7 @@
 """The `alerts` command, which also records what changed in them, and can silence one."""
 
+from dataclasses import replace
+
 import click
 
 from metrics_agent.agent import Agent
@@ -8,7 +10,8 @@ from metrics_agent.errors import ConfigError
 from metrics_agent.surfaces.cli import display
 from metrics_agent.surfaces.cli.output import Exit, print_json, say
 from metrics_agent.surfaces.cli.views import view_command
-from metrics_agent.views.alerts import alerts_reply
+from metrics_agent.views.alerts import ALERTS, alerts_reply
+from metrics_agent.views.tables import table_in
 
 
 @view_command(
@@ -25,6 +28,7 @@ def alerts(
     length: str | None,
     reason: str | None,
     as_json: bool,
+    as_table: bool,
     collect: bool,
 ) -> int:
     """With `silence`, stop posting one for a while."""
@@ -40,7 +44,8 @@ def alerts(
         made = status.silence(agent.warehouse, agent.config, found, alert_id, length, reason)
         until = f"{made.ends_at.astimezone(agent.config.zone):%Y-%m-%d %H:%M %Z}"
         return _confirm(made, f"{alert_id} is silenced until {until}.", as_json)
-    return display.print_reply(alerts_reply(found), agent.config, as_json)
+    reply = replace(alerts_reply(found), table=table_in(found, ALERTS.table) if as_table else None)
+    return display.print_reply(reply, agent.config, as_json)
 
 
 def _confirm(result: object, sentence: str, as_json: bool) -> int:

@@ -8,7 +8,7 @@ import click
 
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
-from metrics_agent.surfaces.cli.output import Exit, print_json, warn
+from metrics_agent.surfaces.cli.output import Exit, print_csv, print_json, warn
 from metrics_agent.surfaces.cli.source_warnings import warn_about
 from reports.model.report import Report
 
@@ -64,10 +64,12 @@ def print_reply(reply: "Reply", config: Config, as_json: bool) -> int:
     """Print a view's reply, with its warnings on stderr, and return the exit code."""
     for name, error in reply.failed_detectors.items():
         warn(f"Warning: the {name} detector failed: {error}")
-    if as_json or not reply.shows_sources:
+    if as_json or reply.table or not reply.shows_sources:
         warn_about(reply.sources, config)
     if as_json:
         print_json(reply.to_json())
+    elif reply.table:
+        print_csv(*reply.table)
     else:
         with _rendering(config) as renderer:
             text = renderer.fill(reply.template, **reply.variables())

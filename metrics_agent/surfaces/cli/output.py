@@ -1,7 +1,10 @@
 """Exit codes, the examples in the help, and printing: results go to stdout, everything else to stderr."""
 
 import re
+import sys
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from typing import Any
 
 import click
 
@@ -36,6 +39,13 @@ def print_json(value: object) -> None:
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode())
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from metrics_agent.views.tables import Table, write_csv
+    from reports.render.words import plain
+
+    write_csv(Table(columns, rows), sys.stdout, plain if sys.stdout.isatty() else str)
 
 
 PROGRAM = "metrics-agent"

@@ -1,9 +1,6 @@
 """The `sql` command."""
 
-import csv
-import sys
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import Any
 
 import click
@@ -11,15 +8,12 @@ import click
 from metrics_agent.agent import Agent
 from metrics_agent.surfaces.cli import source_warnings
 from metrics_agent.surfaces.cli.options import collect_option, json_option, number_option, with_agent
-from metrics_agent.surfaces.cli.output import Exit, examples, print_json, warn
-from metrics_agent.warehouse.connection import aware
+from metrics_agent.surfaces.cli.output import Exit, examples, print_csv, print_json, warn
 from metrics_agent.warehouse.user_sql import as_records, run_select
 from reports.render.words import plain
 
 _TABLE_ROWS = 1_000
 _FILE_ROWS = 1_000_000
-# A spreadsheet runs a cell that starts with one of these.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Rows = Iterable[Sequence[Any]]
 
@@ -61,24 +55,12 @@ def sql(agent: Agent, query: str, output_format: str, limit: int | None, as_json
     if limit and len(rows) > limit:
         rows.pop()
         warn(f"Warning: only the first {limit} rows are shown. Raise --limit, or give 0 for all.")
-    {"table": _print_table, "csv": _print_csv, "json": _print_json}[output_format](names, rows)
+    {"table": _print_table, "csv": print_csv, "json": _print_json}[output_format](names, rows)
     return Exit.PARTIAL if has_failures else Exit.DONE
 
 
 def _print_json(names: list[str], rows: Rows) -> None:
     print_json(as_records(names, rows))
-
-
-def _print_csv(names: list[str], rows: Rows) -> None:
-    def cell(value: Any) -> Any:
-        if isinstance(value, datetime):
-            return aware(value).isoformat()
-        if not isinstance(value, str):
-            return value
-        text = f"'{value}" if value.startswith(_FORMULA_STARTS) else value
-        return plain(text) if sys.stdout.isatty() else text
-
-    csv.writer(sys.stdout, lineterminator="\n").writerows([cell(value) for value in row] for row in (names, *rows))
 
 
 def _print_table(names: list[str], rows: Rows) -> None:

@@ -1,5 +1,6 @@
 """Makes commands from views: their options, their help, and how their replies are printed."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -53,10 +54,24 @@ def option_for(parameter: Parameter) -> Callable[[Command], Command]:
     return click.option(parameter.flag, type=kind, metavar=parameter.metavar, help=text)
 
 
+def _format_option(command: Command) -> Command:
+    """Add --format, and pass it on as `as_json` and `as_table`."""
+
+    @functools.wraps(command)
+    def with_format(output_format: str, as_json: bool, **options: Any) -> int:
+        chosen = "json" if as_json else output_format
+        return command(as_json=chosen == "json", as_table=chosen == "csv", **options)
+
+    choice = click.Choice(["text", "csv", "json"], case_sensitive=False)
+    text = "`csv` prints the reply's table, with all rows unless --limit is given."
+    return click.option("--format", "output_format", type=choice, default="text", help=text)(with_format)
+
+
 def view_command(name: str, *own_options: Callable[[Command], Command]) -> Callable[[Command], click.Command]:
     """Make a function the command of that name, with the parameters, help and examples of its views.
 
-    The function gets the agent, `as_json`, `collect`, its own options, and each parameter as a keyword.
+    The function gets the agent, `as_json`, `collect`, its own options, and each parameter as a keyword. If a view
+    has a table, the command takes --format, and the function gets `as_table` too.
     """
     views = views_of(name)
     parameters: dict[str, Parameter] = {}
@@ -66,7 +81,8 @@ def view_command(name: str, *own_options: Callable[[Command], Command]) -> Calla
     named = [option_for(each) for each in parameters.values() if not each.is_positional]
 
     def decorate(function: Command) -> click.Command:
-        for option in reversed([*positional, *own_options, *named, json_option, collect_option, with_agent]):
+        formats = [_format_option] if any(view.table for view in views) else []
+        for option in reversed([*positional, *own_options, *named, *formats, json_option, collect_option, with_agent]):
             function = option(function)
         shown = {purpose: line for view in views for purpose, line in view.examples.items()}
         text = "\n\n".join(filter(None, [views[0].description, _subcommand_help(views[1:]), function.__doc__]))
@@ -87,8 +103,17 @@ def plain_command(name: str) -> click.Command:
     choice = click.argument("analysis", type=click.Choice(list(subcommands), case_sensitive=False), required=False)
 
     @view_command(name, *([choice] if others else []))
-    def command(agent: Agent, as_json: bool, collect: bool, analysis: str | None = None, **arguments: Any) -> int:
+    def command(
+        agent: Agent,
+        as_json: bool,
+        collect: bool,
+        as_table: bool = False,
+        analysis: str | None = None,
+        **arguments: Any,
+    ) -> int:
         view = subcommands[analysis] if analysis else first
-        return display.print_reply(view.ask(agent, arguments, collect=collect), agent.config, as_json)
+        return display.print_reply(
+            view.ask(agent, arguments, collect=collect, as_table=as_table), agent.config, as_json
+        )
 
     return command

@@ -132,8 +132,14 @@ def _split_options(text: str, view: View | None) -> tuple[str, dict[str, str]]:
     """Take the view's options, such as `since 2026-01-01 profile coder`, off the end of the text."""
     names = {each.name for each in view.parameters if not each.is_positional} if view else set()
     words, options = text.split(" "), {}
-    while len(words) > 2 and (name := words[-2].lower().replace("-", "_")) in names:
-        options[name], words = words[-1], words[:-2]
+    flags = {each.name for each in view.parameters if each.kind is bool} if view else set()
+    while len(words) > 1:
+        if words[-1].lower() in flags:
+            options[words.pop().lower()] = "true"
+        elif len(words) > 2 and (name := words[-2].lower().replace("-", "_")) in names:
+            options[name], words = words[-1], words[:-2]
+        else:
+            break
     if "days" in options:
         options["days"] = options["days"].lower().rstrip("days")  # as in `days 7d`
     return " ".join(words), options

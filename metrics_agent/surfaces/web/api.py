@@ -1,5 +1,6 @@
 """The JSON routes. Each view has one, which takes its command's options and replies with its command's JSON."""
 
+import io
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -12,8 +13,10 @@ from metrics_agent.surfaces.web.schemas import openapi_parameters, openapi_repli
 from metrics_agent.views import all_views, views_of
 from metrics_agent.views.agent_settings import Change, change_settings
 from metrics_agent.views.agents import AGENTS, AgentPage, Listing
+from metrics_agent.views.parameters import Parameter
 from metrics_agent.views.report import REPORT
 from metrics_agent.views.stats import profiles
+from metrics_agent.views.tables import Table, write_csv
 from metrics_agent.views.view import View
 
 
@@ -23,6 +26,7 @@ def _collecting(no_collect: Annotated[bool, Query(description="Use stored data o
 
 Collect = Annotated[bool, Depends(_collecting)]
 Json = dict[str, Any]
+FORMAT = Parameter("format", "`csv` gives the table, with all rows unless a limit is given.", choices=("json", "csv"))
 
 
 def api_routes(agent: Agent) -> APIRouter:
@@ -31,15 +35,19 @@ def api_routes(agent: Agent) -> APIRouter:
     def add(path: str, view: View, schema: Json, select: Callable[[Json], Json] = dict) -> None:
         """Add a route that asks the view. `select` may narrow its reply to what `schema` describes."""
 
+        has_table = bool(view.table) and path == view.route
+
         def ask(request: Request, collect: Collect) -> Response:
-            return _json(select(view.ask(agent, arguments_in(request, view), collect=collect).to_json()))
+            as_table = request.query_params.get(FORMAT.name, "").lower() == "csv"
+            reply = view.ask(agent, arguments_in(request, view), collect=collect, as_table=as_table)
+            return _csv(reply.table, view.name) if reply.table else _json(select(reply.to_json()))
 
         routes.get(
             path,
             name=view.name,
             description=view.description,
-            responses=openapi_replies(schema),
-            openapi_extra={"parameters": openapi_parameters(view, path)},
+            responses=openapi_replies(schema, has_table=has_table),
+            openapi_extra={"parameters": openapi_parameters([*view.parameters, *[FORMAT] * has_table], path)},
         )(ask)
 
     for view in all_views().values():
@@ -85,6 +93,13 @@ def _metrics_only(page: Json) -> Json:
     if "metrics" not in page:
         raise HTTPException(404, "Name an agent, as in /agents/coder/metrics.")
     return dict(page["metrics"]) | {key: page[key] for key in ("name", "window", "profile", "sources")}
+
+
+def _csv(table: Table, name: str) -> Response:
+    text = io.StringIO()
+    write_csv(table, text)
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(text.getvalue(), media_type="text/csv", headers=headers)
 
 
 def _json(value: object) -> Response:

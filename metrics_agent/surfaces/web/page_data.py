@@ -73,12 +73,12 @@ class PageData:
         return shown | {"volume": page_charts.volume_chart(metrics, first, last)}
 
     def ledger(self, arguments: Arguments) -> Variables:
-        return self._ask(LEDGER, arguments | {"task_id": None})
+        return self._ask(LEDGER, arguments | {"task_id": None, "calls": None})
 
     def task(self, arguments: Arguments) -> Variables:
         if "task_id" not in arguments:
             raise NotFoundError("Name a task, as in /console/ledger/shop-12.")
-        return self._ask(LEDGER, arguments)
+        return self._ask(LEDGER, arguments | {"calls": None})
 
     def efficiency(self, arguments: Arguments) -> Variables:
         shown = self._ask(EFFICIENCY, arguments)

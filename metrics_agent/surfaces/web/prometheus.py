@@ -65,6 +65,7 @@ def _samples(report: Report) -> Iterator[Sample]:
         yield from (
             ("spend_last_24h_usd", {"outcome": name}, usd)
             for name, usd in structs.asdict(report.ledger.by_outcome).items()
+            if report.ledger.outcomes_known or name == "unattributed"
         )
         yield "tokens_last_24h", {}, report.ledger.total_tokens
     if report.telemetry:

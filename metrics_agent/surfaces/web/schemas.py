@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from metrics_agent.views.parameters import Parameter
 from metrics_agent.views.replies import Coverage, SourceState
 from metrics_agent.views.view import View
 from reports.model.report import Report
@@ -21,16 +22,17 @@ _REFUSALS = {
 }
 
 
-def openapi_parameters(view: View, path: str) -> list[Schema]:
+def openapi_parameters(parameters: list[Parameter], path: str) -> list[Schema]:
     described = []
-    for each in view.parameters:
+    for each in parameters:
         place = {"in": "path", "required": True} if f"{{{each.name}" in path else {"in": "query"}
         described.append({"name": each.name, **place, "description": each.help, "schema": each.json_schema()})
     return described
 
 
-def openapi_replies(schema: Schema) -> dict[int | str, Schema]:
-    found: dict[int | str, Schema] = {200: {"content": {"application/json": {"schema": schema}}}}
+def openapi_replies(schema: Schema, *, has_table: bool = False) -> dict[int | str, Schema]:
+    csv = {"text/csv": {"schema": {"type": "string"}}} if has_table else {}
+    found: dict[int | str, Schema] = {200: {"content": {"application/json": {"schema": schema}} | csv}}
     return found | {code: {"description": meaning} for code, meaning in _REFUSALS.items()}
 
 

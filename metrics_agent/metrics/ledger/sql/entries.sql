@@ -22,10 +22,11 @@ SELECT
     END AS commit_outcome
 FROM with_tickets LEFT JOIN (FROM ledger_pulls WHERE is_from_github) ON number = pr_number;
 
--- A ticket has no record of its own, so its first commit or its branch is its title.
+-- A ticket has no record of its own, so its title is the branch or the subject that names it.
 INSERT INTO ledger_tasks BY NAME
 SELECT
-    ticket AS id, lower(ticket) AS lowered_id, coalesce(arg_min(subject, (authored_at, subject)), min(work_branch)) AS title,
+    ticket AS id, lower(ticket) AS lowered_id,
+    arg_min(CASE WHEN is_in_subject THEN subject ELSE work_branch END, (is_in_subject, first_at, piece)) AS title,
     true AS is_ticket, false AS is_epic, true AS is_work, []::VARCHAR[] AS parents
 FROM judged WHERE ticket IS NOT NULL GROUP BY ticket;
 

@@ -1,0 +1,30 @@
+"""Every table is offered as CSV, the same on the command line and over HTTP."""
+
+import csv
+import io
+
+from metrics_agent.views.tables import Table, write_csv
+from tests.views.conftest import VIEWS
+
+
+def test_each_table_has_the_rows_of_its_json(swarm, surfaces):
+    ask = surfaces()
+    for name, view in VIEWS.items():
+        arguments = {"calls": True} if name == "ledger" else {}
+        replied = ask.http(name, arguments | {"format": "csv"})
+        if not view.table:
+            assert (replied.status_code, "is not a table" in replied.text) == (400, True), name
+            continue
+        printed = ask.cli(name, {}, *(f"--{flag}" for flag in arguments), "--format", "csv").out
+        assert (replied.text, replied.headers["content-type"]) == (printed, "text/csv; charset=utf-8"), name
+        records = ask.http(name, arguments | {"limit": 0}).json()[view.table]
+        assert [row.keys() for row in csv.DictReader(io.StringIO(printed))] == [each.keys() for each in records], name
+    assert ask.http("agents", {"name": "coder", "format": "csv"}).status_code == 400
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    texts = ["=1+1", "+1", "-1", "@sum", "\t=1", "\r=1"]
+    file = io.StringIO(newline="")
+    write_csv(Table(["text", "number"], [[text, -1] for text in [*texts, "a\r=1", None]]), file)
+    file.seek(0)
+    assert list(csv.reader(file))[1:] == [[text, "-1"] for text in [*(f"'{text}" for text in texts), "a\r=1", ""]]

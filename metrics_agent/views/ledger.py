@@ -44,7 +44,7 @@ def _attribution(
     since: str | None,
     until: str | None,
     profile: str | None,
-    outcome: str | None,
+    outcome: Outcome | None,
 ) -> Attribution:
     window = requested_window(data.now, data.config.zone, WEEK, days, since, until)
     whole = Attribution(data, window, profile, outcome=outcome)

@@ -47,7 +47,7 @@ def test_a_team_without_a_tracker(project, swarm):
     git(project, "merge", "-q", "--squash", "fee")
     git(project, "commit", "-q", "-m", "Fees (#7)", hours=5)
     swarm.session(Write("tip"), commit(project, "Tip", "tip", "eng-12-tip"), name="waits", branch="eng-12-tip")
-    swarm.session(None, name="talks")
+    swarm.session(Prompt("Why?"), None, name="talks")
     swarm.session(Write("draft"), name="drafts")
 
     calls = swarm.ledger("--calls")["calls"]
@@ -59,7 +59,9 @@ def test_a_team_without_a_tracker(project, swarm):
         ("talks", "unattributed", "no_edits", None, None),
         ("drafts", "unattributed", "uncommitted", None, None),
     }
-    assert {each["commit"] for each in calls if each["session_id"] == "waits"} == {git(project, "rev-parse", "eng-12-tip")}
+    assert {each["commit"] for each in calls if each["session_id"] == "waits"} == {
+        git(project, "rev-parse", "eng-12-tip")
+    }
 
     found = swarm.ledger("--no-collect")
     assert found["by_outcome"] == {"shipped": 7, "in_flight": 2, "abandoned": 0, "unattributed": 2}
@@ -121,7 +123,7 @@ def test_github_adds_to_what_git_shows(project, swarm, github):
     }
 
 
-def test_each_call_goes_to_the_repository_of_its_commit(project, swarm, capsys):
+def test_each_call_goes_to_the_repository_of_its_commit_unless_another_has_its_task(project, swarm, capsys):
     api = Project(project.root.parent / "api", capsys)
     for each in (project, api):
         each.track(issue(f"{each.root.name}-1"))
@@ -130,17 +132,22 @@ def test_each_call_goes_to_the_repository_of_its_commit(project, swarm, capsys):
     steps = [commit(project, "Cart for #4", "cart"), None, commit(api, "Route for #4", "route", "routes")]
     swarm.session(*steps, cwd="..")
     swarm.session(commit(api, "Schema", "schema"))
+    swarm.session("bd update shop-1 --claim", commit(api, "For a task of the shop", "stock"))
     report = metrics_agent.open(project.root / "metrics-agent.yaml", now=NOW).report("daily")
-    assert [(row.spend.cost_usd, row.by_outcome.shipped) for row in report.repositories] == [(1, 1), (3, 1)]
-    assert {task.id: task.cost_usd for task in report.ledger.tasks} == {"shop:#4": 1, "api:#4": 2}
-    assert report.ledger.total_usd == 4
+    assert [(row.spend.cost_usd, row.by_outcome.shipped) for row in report.repositories] == [(3, 1), (3, 1)]
+    assert {task.id: task.cost_usd for task in report.ledger.tasks} == {"shop:#4": 1, "api:#4": 2, "shop-1": 2}
+    assert report.ledger.total_usd == 6
 
 
 def test_without_git_or_a_tracker_outcomes_are_unknown_and_not_zero(project, swarm):
     shutil.rmtree(project.beads)
     swarm.session(Write("cart"), None)
     found = swarm.ledger()
-    assert (found["outcomes_known"], found["by_outcome"]["shipped"], found["by_outcome"]["unattributed"]) == (False, 0, 2)
+    assert (found["outcomes_known"], found["by_outcome"]["shipped"], found["by_outcome"]["unattributed"]) == (
+        False,
+        0,
+        2,
+    )
     for command in (["ledger"], ["report", "weekly"]):
         text = " ".join(project.cli(*command, "--no-collect").out.split())
         assert ("Shipped unknown" in text, "bd update" in text) == (True, False)

@@ -17,6 +17,7 @@ from metrics_agent.metrics.multi_repo import id_prefix
 from metrics_agent.metrics.tasks.tracker import github_names, pull_mentions
 from metrics_agent.periods import DAY, HOUR, Window
 from metrics_agent.warehouse.connection import Connection, scripts_beside
+from reports.model.ledger import Outcome
 
 sql = scripts_beside(__file__)
 
@@ -46,7 +47,7 @@ class Attribution:
     # If set, only the calls for this task and its descendants.
     task: TaskRef | None = None
     # If set, lists show only this outcome. Totals still cover all.
-    outcome: str | None = None
+    outcome: Outcome | None = None
 
     @property
     def config(self) -> Config:

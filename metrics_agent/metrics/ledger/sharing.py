@@ -1,7 +1,7 @@
 """The ledger of several repositories.
 
 Each attributes calls with its own ids and pull requests, and then each call is kept by one repository: that of its
-commit, if it has one.
+commit, unless only another has its task.
 """
 
 from collections.abc import Callable
@@ -48,9 +48,9 @@ def attribute_across(data: Dataset, window: Window, attribute_visits: Callable[[
         data,
         config.members,
         "candidate_entries",
-        "$repo AS repo, runtime, session_id, folder, task_id, outcome, reason, tokens, commit_repo",
+        "$repo AS repo, runtime, session_id, folder, task_id, outcome, reason, tokens, stretch_from, commit_repo",
     )
-    db.execute(sql("chosen_repos"), repos=config.repo_keys)
+    db.run(sql("chosen_repos"))
     for member in config.members:
-        data.for_repository(member).db.execute(sql("kept_entries"), repo=member.repo.key, repos=config.repo_keys)
+        data.for_repository(member).db.execute(sql("kept_entries"), repo=member.repo.key)
     unite_as_views(data, config.members, "ledger", **_TOGETHER)

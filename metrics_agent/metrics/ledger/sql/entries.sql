@@ -90,7 +90,7 @@ with_outcomes AS (
 
 SELECT
     piece, session, folder, branch, model, first_at, last_at, calls, tokens, cost_usd, unpriced_calls, is_estimate,
-    task_id, task_agent, task_outcome, pr_number, pr_state, sha, subject, authored_at, landed_at, commit_repo, commit_outcome, outcome,
+    task_id, task_agent, task_outcome, pr_number, pr_state, sha, subject, authored_at, landed_at, stretch_from, commit_repo, commit_outcome, outcome,
     CASE WHEN sha IS NOT NULL THEN commit_evidence END AS commit_evidence,
     CASE
         WHEN ticket IS NOT NULL THEN CASE WHEN is_in_subject THEN 'subject' ELSE 'branch' END

@@ -15,7 +15,10 @@ SELECT
     CASE WHEN is_sole_owner OR outcome <> 'unattributed' AND NOT is_ambiguous THEN repo END AS repo
 FROM entries
 JOIN ledger_sessions USING (session)
+ANTI JOIN committed_stretches USING (runtime, session_id, stretch_from)
 JOIN chosen_repos USING (runtime, session_id)
-WHERE repo = $repo AND chosen_repos.folder IS NOT DISTINCT FROM entries.folder AND list_contains($repos, commit_repo) IS NOT true
+WHERE repo = $repo AND chosen_repos.folder IS NOT DISTINCT FROM entries.folder
 UNION ALL
-SELECT *, commit_repo FROM entries WHERE commit_repo = $repo
+SELECT entries.*, commit_repo
+FROM entries JOIN ledger_sessions USING (session) SEMI JOIN committed_stretches USING (runtime, session_id, stretch_from)
+WHERE commit_repo = $repo

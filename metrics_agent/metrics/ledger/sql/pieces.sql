@@ -61,5 +61,5 @@ summed AS (
     GROUP BY session, child, session_part, branch_part, folder, branch, model, assigned_task, assigned_at
 )
 
-SELECT row_number() OVER () AS piece, summed.*, stretch, made_sha, commit_repo, commit_evidence
+SELECT row_number() OVER () AS piece, summed.*, stretch, from_at AS stretch_from, made_sha, commit_repo, commit_evidence
 FROM summed LEFT JOIN stretches ON stretches.session = summed.session AND first_at >= from_at AND first_at < until_at

@@ -14,7 +14,7 @@ def current_copies(graph: Graph, held: Container[str]) -> dict[str, str]:
     def rank(sha: str) -> tuple[bool, bool, int, bool, str]:
         return graph.is_on_default(sha), sha in held, graph.commits[sha].committed_at, sha not in amended, sha
 
-    current = {}
+    current: dict[str, str] = {}
     for group in _groups(graph, held):
         best = max(group, key=rank)
         current |= {sha: sha if graph.is_on_default(sha) else best for sha in group}
@@ -79,7 +79,7 @@ def land_copies(graph: Graph, current: dict[str, str], folded: dict[str, str]) -
         if sha in graph.landings:
             landed[copy].append(graph.landings[sha])
     for node in graph.unlanded():
-        for copy, by in ((current[node.sha], "copy"), (folded.get(node.sha), "fixup")):
-            if copy in landed:
-                graph.land([node.sha], min(landed[copy], key=lambda landing: landing.at), by)
-                break
+        if found := landed.get(current[node.sha]):
+            graph.land([node.sha], min(found, key=lambda landing: landing.at), "copy")
+        elif node.sha in folded and (found := landed.get(folded[node.sha])):
+            graph.land([node.sha], min(found, key=lambda landing: landing.at), "fixup")

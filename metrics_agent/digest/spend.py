@@ -53,9 +53,10 @@ def ledger_section(data: Dataset, period: Period) -> LedgerSection:
     if not data.known(SESSION_SOURCES, period.window):
         return LedgerSection(Ledger() if data.statuses(SESSION_SOURCES) else None)
     settings, attribution = data.config.settings, Attribution(data, period.window)
-    section = LedgerSection(summarise(attribution, MAX_LEDGER_ROWS))
+    ledger = summarise(attribution, MAX_LEDGER_ROWS)
+    section = LedgerSection(ledger)
     if data.config.members:
-        section.by_repository = by_repository(attribution)
+        section.by_repository = by_repository(attribution, outcomes_known=ledger.outcomes_known)
     if period.kind == "daily" and settings.needs_you.enabled:
         recent = Window.before(data.now, max(DAY, settings.beads.stalled_after_hours * HOUR))
         if abs(recent.length - period.window.length) > HOUR:

@@ -13,6 +13,8 @@ def leave_unnamed(data: Dataset, report: Report, hidden: LeftOut) -> None:
     lists += [items for alert in report.alerts for items in (alert.items, alert.blockers)]
     for tasks in lists:
         tasks[:] = [task for task in tasks if task.id not in hidden.tasks]
+    if report.ledger:
+        report.ledger.commits = [each for each in report.ledger.commits if not set(each.tasks) & set(hidden.tasks)]
     if report.telemetry and report.telemetry.findings:
         sessions = data.db.value(
             """SELECT list(session_id) FROM session_facts

@@ -43,7 +43,7 @@ def test_a_team_without_a_tracker(project, swarm):
     swarm.session(Write("cart"), None, commit(project, "=Add a cart", "cart"), name="commits", cwd="../another-clone")
     swarm.session(Write("tax"), name="person commits")
     commit(project, "Tax, for #45", "tax")
-    swarm.session(Write("fee"), commit(project, "Fee", "fee", "fee"), opens(7), name="squashed", branch="fee")
+    swarm.session(Write("fee"), commit(project, "Fee for OPS-3", "fee", "fee"), opens(7), name="squashed", branch="fee")
     git(project, "merge", "-q", "--squash", "fee")
     git(project, "commit", "-q", "-m", "Fees (#7)", hours=5)
     swarm.session(Write("tip"), commit(project, "Tip", "tip", "eng-12-tip"), name="waits", branch="eng-12-tip")
@@ -54,7 +54,7 @@ def test_a_team_without_a_tracker(project, swarm):
     assert {(each["session_id"], each["outcome"], each["evidence"], each["task_id"], each["pr"]) for each in calls} == {
         ("commits", "shipped", "commit_hash", None, None),
         ("person commits", "shipped", "lines", "#45", None),
-        ("squashed", "shipped", "commit_hash", None, 7),
+        ("squashed", "shipped", "commit_hash", "OPS-3", 7),
         ("waits", "in_flight", "commit_hash", "ENG-12", None),
         ("talks", "unattributed", "no_edits", None, None),
         ("drafts", "unattributed", "uncommitted", None, None),
@@ -65,7 +65,7 @@ def test_a_team_without_a_tracker(project, swarm):
 
     found = swarm.ledger("--no-collect")
     assert found["by_outcome"] == {"shipped": 7, "in_flight": 2, "abandoned": 0, "unattributed": 2}
-    assert [(each["number"], each["title"], each["state"]) for each in found["prs"]] == [(7, "Fees", "merged")]
+    assert [(each["number"], each["title"], each["tasks"]) for each in found["prs"]] == [(7, "Fees", ["OPS-3"])]
     assert (found["survival"]["lines_unfinished"], found["survival"]["alive_percent"]) == (3, None)
     assert "bd " not in project.cli("ledger", "--no-collect").out
     assert swarm.ledger("eng-12", "--no-collect")["total_usd"] == 2
@@ -143,11 +143,8 @@ def test_without_git_or_a_tracker_outcomes_are_unknown_and_not_zero(project, swa
     shutil.rmtree(project.beads)
     swarm.session(Write("cart"), None)
     found = swarm.ledger()
-    assert (found["outcomes_known"], found["by_outcome"]["shipped"], found["by_outcome"]["unattributed"]) == (
-        False,
-        0,
-        2,
-    )
+    assert found["by_outcome"] == {"shipped": 0, "in_flight": 0, "abandoned": 0, "unattributed": 2}
+    assert (found["outcomes_known"], found["models"][0]["shipped_usd"]) == (False, None)
     for command in (["ledger"], ["report", "weekly"]):
         text = " ".join(project.cli(*command, "--no-collect").out.split())
         assert ("Shipped unknown" in text, "bd update" in text) == (True, False)

@@ -1,7 +1,9 @@
 """How turns, renamed prefixes and dashed ids decide a call's task. Every call here costs $1."""
 
 from collections import defaultdict
+from pathlib import Path
 
+from tests.compatibility import samples
 from tests.ledger.conftest import Prompt
 from tests.support.project import ago, closed, issue
 
@@ -65,3 +67,12 @@ def test_a_branch_may_write_a_childs_id_with_a_dash_and_an_epic_counts_its_child
     swarm.session(None, branch="s-a1-45")
     assert swarm.costs() == {"s-a1.4": 2, "s-a1": 1}
     assert "$3 and 3M tokens, in 2 sessions. Epic open. 1 of 2 children done." in project.cli("ledger", "s-a1").out
+
+
+def test_the_released_templates_show_a_task_with_a_newer_kind_of_evidence(project, swarm, tmp_path):
+    release = Path(samples.__file__).parent / "releases" / "0.1.0"
+    samples.unpack_templates(release, tmp_path / "released")
+    project.configure(templates_dir=str(tmp_path / "released"))
+    project.track(closed("s-1"))
+    swarm.session(ASK, None, "bd update s-1 --claim")
+    assert "$2 and 2M tokens, in 1 session. Task shipped." in project.cli("ledger", "s-1").out

@@ -10,7 +10,7 @@ SUMS = "sum(cost_usd) AS cost_usd, sum(tokens) AS tokens, sum(calls) AS calls, s
 COSTLIEST = "ORDER BY sum(cost_usd) DESC NULLS LAST, sum(tokens) DESC"
 # Strongest first.
 EVIDENCE = ("claim", "turn", "assignment", "branch", "worktree", "pr", "parent", "subject")
-COMMIT_EVIDENCE = ("commit_hash", "commit_subject", "commit_time", "lines", "files")
+COMMIT_EVIDENCE = ("commit_hash", "commit_subject", "commit_time", "lines", "files", "plan")
 
 
 def cost(*rows: Row) -> dict[str, Any]:

@@ -56,13 +56,16 @@ def summarise(attribution: Attribution, limit: int) -> Ledger:
     unit = "cost_usd" if total["cost_usd"] else "tokens"
     attributed = total[unit] - (by_outcome["unattributed"][unit] or 0)
     (agents, of_agents), (models, of_models) = workers(attribution, "agent"), workers(attribution, "model")
+    is_known = total["calls"] > by_outcome["unattributed"]["calls"] or _shipped_nothing(unattributed)
+    for worker in () if is_known else (*agents, *models):
+        worker.shipped_usd = worker.abandoned_usd = None
     is_priced = total["cost_usd"] is not None
     return Ledger(
         total_usd=usd(sum(dollars.values())) if is_priced else None,
         total_tokens=total["tokens"],
         unpriced_calls=total["unpriced_calls"],
         is_estimate=any(row["is_estimate"] for row in rows),
-        outcomes_known=total["calls"] > by_outcome["unattributed"]["calls"] or _shipped_nothing(unattributed),
+        outcomes_known=is_known,
         by_outcome=ByOutcome(**dollars) if is_priced else ByOutcome(),
         tokens_by_outcome=TokensByOutcome(**{outcome: spent["tokens"] for outcome, spent in by_outcome.items()}),
         outside_usd=outside.cost_usd if outside else 0.0,
@@ -97,7 +100,7 @@ def _shipped_nothing(unattributed: list[Gap]) -> bool:
     return not reasons or (reasons != {"outside"} and reasons <= {*_WITHOUT_COMMIT, "outside"})
 
 
-def by_repository(attribution: Attribution) -> dict[str, RepositorySpend]:
+def by_repository(attribution: Attribution, *, outcomes_known: bool) -> dict[str, RepositorySpend]:
     """Return the spend of each of several repositories, by key.
 
     It is empty, meaning unknown, if no call records its folder or names a task of any of them.
@@ -112,7 +115,8 @@ def by_repository(attribution: Attribution) -> dict[str, RepositorySpend]:
         own = [row for row in rows if row["repo"] == repo]
         total = Cost(**cost(*own))
         dollars = {row["outcome"]: usd(row["cost_usd"] or 0) for row in own}
-        by_outcome = ByOutcome() if total.cost_usd is None else ByOutcome(**dict.fromkeys(_OUTCOMES, 0.0) | dollars)
+        zeros = dict.fromkeys(_OUTCOMES if outcomes_known else ["unattributed"], 0.0)
+        by_outcome = ByOutcome() if total.cost_usd is None else ByOutcome(**zeros | dollars)
         found[repo] = RepositorySpend(total, by_outcome)
     return found
 
@@ -176,9 +180,13 @@ def _epics(db: Connection, limit: int) -> list[EpicCost]:
 
 
 def _pulls(db: Connection, limit: int) -> list[PullCost]:
+    """Return the costliest pull requests. Where nothing else names one's tasks, they are those of its commits."""
     rows = db.rows(
-        f"""SELECT spent.*, title, list_sort(coalesce((SELECT list(task_id) FROM pull_tasks WHERE number = spent.number), [])) AS tasks
-            FROM (SELECT pr_number AS number, pr_state AS state, {SUMS} FROM listed WHERE pr_number IS NOT NULL
+        f"""SELECT spent.* EXCLUDE (committed), title,
+                list_sort(coalesce((SELECT list(task_id) FROM pull_tasks WHERE number = spent.number), committed, [])) AS tasks
+            FROM (SELECT pr_number AS number, pr_state AS state, {SUMS},
+                      list(DISTINCT task_id) FILTER (task_id IS NOT NULL AND sha IS NOT NULL) AS committed
+                  FROM listed WHERE pr_number IS NOT NULL
                   GROUP BY pr_number, pr_state {COSTLIEST}, number {limit_clause(limit)}) AS spent
             LEFT JOIN ledger_pulls USING (number)
             ORDER BY cost_usd DESC NULLS LAST, tokens DESC, number"""

@@ -15,6 +15,11 @@ work AS (
     FROM spellings WHERE is_work
 ),
 
+-- Work often begins on one branch, and is committed on a new one.
+last_branches AS (
+    SELECT stretch, arg_max(branch, last_at) AS last_branch FROM pieces WHERE made_sha IS NOT NULL GROUP BY stretch
+),
+
 named AS (
     SELECT name AS subject, min(task_id) AS subject_task
     FROM (FROM ids_in_names('subjects', 'work') JOIN work USING (id) QUALIFY is_epic = min(is_epic) OVER (PARTITION BY name))
@@ -26,10 +31,10 @@ SELECT
     coalesce(decided.task_id, subject_task) AS task_id,
     CASE WHEN decided.task_id IS NULL AND subject_task IS NOT NULL THEN 'subject' ELSE evidence END AS evidence,
     coalesce(commit_pr, pr_number) AS pr_number,
-    -- Work often begins on one branch, and is committed on a new one.
-    CASE WHEN sha IS NULL THEN branch ELSE arg_max(branch, last_at) OVER (PARTITION BY stretch) END AS work_branch
+    coalesce(last_branch, branch) AS work_branch
 FROM pieces
 JOIN decided USING (piece)
 LEFT JOIN made_commits USING (made_sha)
+LEFT JOIN last_branches USING (stretch)
 LEFT JOIN named USING (subject)
 WHERE child IS NULL

@@ -78,7 +78,7 @@ def linked_when_hidden(config: Path, calls: str) -> float:
 
 
 def _true_work(team: Path) -> dict[str, list[str]]:
-    commits = defaultdict(list)
+    commits: dict[str, list[str]] = defaultdict(list)
     for row in json.loads((team / "truth.json").read_text())["commits"]:
         commits[row["session"]] += row["copies"] if row["commit"] else []
     return commits
@@ -107,7 +107,7 @@ def _speed(config: Path) -> Iterator[Result]:
         return run_once([COMMAND, *arguments, "--config", str(config), *_SINCE], config.parent)
 
     first, imported = side_by_side(lambda: run("ledger"), lambda: run("stats", "usage"), 5)
-    yield from against("entire: the first ledger, against the import alone", first, imported, 2)
+    yield from against("entire: the first ledger, against the import alone", first, imported, 2, recorded=2)
     run("ledger")
     repeats = sorted(run("ledger", is_first=False).seconds for _ in range(5))
     yield Result("entire: the ledger again", repeats[2], "s", at_most=1)

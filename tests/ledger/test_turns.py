@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from tests.compatibility import samples
-from tests.ledger.conftest import Prompt
+from tests.ledger.conftest import Prompt, Write
 from tests.support.project import ago, closed, issue
 
 ASK = Prompt("Go on")
@@ -23,12 +23,13 @@ TURNS = [
     ([ASK, None, "bd defer s-@1", "bd close s-dropped", None], "----"),
     ([ASK, "gt hook s-@1", "gt done", None], "111"),
     ([ASK, "bd update s-@1 --status in_progress --assignee worker", None, ASK, None, None], "11--"),
+    ([ASK, "bd update s-@1 --status in_progress --assignee me", Write("cart"), ASK, None], "111"),
     ([None, "bd update s-@1 --status in_progress --assignee worker", None, "bd close s-@1", None], "-111-"),
 ]
 
 
 def test_a_claim_or_a_close_covers_its_turn(project, swarm):
-    cases = dict(zip("abcdefghijklmn", TURNS, strict=True))
+    cases = dict(zip("abcdefghijklmno", TURNS, strict=True))
     project.track(
         *(issue(f"s-{name}{number}") for name in cases for number in (1, 2)),
         issue("s-epic", issue_type="epic"),

@@ -17,11 +17,11 @@ def place_folders(db: Connection, config: Config, folders: str, **parameters: An
     """
     db.execute(f"CREATE OR REPLACE TABLE scratch.folders AS {folders}", **parameters)
     if not config.members:
-        _place_in(db, config.repo)
+        _place_in(db, config.repo, config)
         return
     db.execute("CREATE OR REPLACE TABLE scratch.owners (folder VARCHAR, repo VARCHAR, depth BIGINT)")
     for member in config.members:
-        _place_in(db, member.repo)
+        _place_in(db, member.repo, config)
         db.execute("INSERT INTO owners SELECT folder, $repo, depth FROM places WHERE is_inside", repo=member.repo.key)
     # If one repository is nested in another, its folders belong to the inner one.
     db.run(
@@ -30,7 +30,7 @@ def place_folders(db: Connection, config: Config, folders: str, **parameters: An
     )
 
 
-def _place_in(db: Connection, repo: Repository) -> None:
+def _place_in(db: Connection, repo: Repository, config: Config) -> None:
     """Create `places` for one repository."""
     elsewhere = db.rows("FROM fleet_folders WHERE repo = $repo AND kind <> 'worktree'", repo=repo.key)
     roots = [str(repo.root), *(row["path"] for row in elsewhere if row["kind"] == "checkout")]
@@ -40,6 +40,7 @@ def _place_in(db: Connection, repo: Repository) -> None:
         sql("places"),
         repo=repo.key,
         roots=roots,
+        checkouts=[str(part.repo.root) for part in (config.group or config).parts],
         remotes=[repo.remote or repo.key, *repo.former_remotes],
         inner=f"/{repo.folder_in_checkout}" if repo.folder_in_checkout else "",
         listed=[*repo.folders, *beside, *(row["path"] for row in elsewhere if row["kind"] == "glob")],

@@ -16,12 +16,22 @@ WHERE coalesce(task.is_work, NOT contains(commands.lowered_id, '-wisp-'), true);
 
 -- When each session held each claim. A claim of an unknown task has no `task_id`. Claims made by one call overlap.
 CREATE OR REPLACE TEMP TABLE claims AS
-WITH made AS MATERIALIZED (
+-- An agent that names an assignee and goes on to edit has named itself. A shell's writes may only brief a worker.
+WITH last_edits AS (
+    SELECT session, turn_until, max(tool_calls.called_at) AS edited_at
+    FROM (SELECT DISTINCT session, turn_from, turn_until FROM task_commands WHERE assignee IS NOT NULL)
+    JOIN ledger_sessions USING (session)
+    JOIN tool_calls USING (runtime, session_id)
+    WHERE kind = 'edit' AND regexp_matches(tool, '(?i)edit|write|patch|replace|create') AND called_at BETWEEN turn_from AND turn_until
+    GROUP BY session, turn_until
+),
+
+made AS MATERIALIZED (
     SELECT
         row_number() OVER () AS claim, session, is_epic, coalesce(lowered_id, '?') AS lowered_id, task_id, task_closed_at, happened_at, position, called_at AS from_at,
         min(called_at) OVER next_claim AS next_at, min(turn_from) OVER next_claim AS next_turn_from,
-        CASE WHEN assignee IS NOT NULL THEN turn_until END AS handed_over_at
-    FROM task_commands
+        CASE WHEN assignee IS NOT NULL AND NOT coalesce(edited_at > happened_at, false) THEN turn_until END AS handed_over_at
+    FROM task_commands LEFT JOIN last_edits USING (session, turn_until)
     WHERE kind = 'claim'
     WINDOW next_claim AS (PARTITION BY session ORDER BY called_at GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING)
 ),

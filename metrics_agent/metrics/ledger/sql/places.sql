@@ -21,10 +21,12 @@ committers AS (
 ),
 
 -- The folders in which sessions began. One is a clone if most of those that show their repository show this one.
+-- A listed repository's checkout is never another's clone, though its sessions may commit there.
 starts AS (
     SELECT cwd AS path, avg(coalesce(commits_here OR remote IN $remotes, commits_here, remote IN $remotes)::INTEGER) > 0.5 AS is_clone
     FROM sessions LEFT JOIN committers USING (runtime, session_id)
     WHERE parent_session_id IS NULL AND cwd IN (SELECT path FROM ancestors)
+      AND len([root FOR root IN $checkouts IF starts_with(cwd || '/', root || '/')]) = 0
     GROUP BY cwd
 ),
 

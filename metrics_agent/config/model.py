@@ -176,6 +176,7 @@ class TelemetrySettings(Settings, frozen=True):
     idle_minutes: Annotated[float, Meta(ge=0, le=1e6)] = 30
     running_idle_hours: Annotated[float, Meta(ge=0, le=1e5)] = 24
     digest_findings: Annotated[int, Meta(ge=0, le=20)] = 3
+    titles: bool = False
     smells: SmellSettings = SmellSettings()
 
 

@@ -123,6 +123,9 @@ def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slac
     ]
     assert (daily["swarm"]["worktreesTotal"], weekly["knowledge"]["factsUsedThisWeek"] > 0) == (4, True)
     assert daily["telemetry"]["findings"][0]["smell"] == "cache_churn"
+    ledger = weekly["ledger"]
+    assert (ledger["commitCount"] > 30, 50 < ledger["survival"]["alivePercent"] < 100) == (True, True)
+    assert "unknown_commit" not in [gap["reason"] for gap in ledger["unattributed"]]
     assert {source["state"] for source in daily["sources"]} == {"ok", "off"}
     assert all(
         [

@@ -1,14 +1,11 @@
 """Writes the sample swarm as the files that a real one would have at a given moment."""
 
 import json
-import os
-import shutil
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from collectors.common import subprocesses
 from metrics_agent.onboarding.demo.swarm import DAYS, SampleTask
 from metrics_agent.periods import DAY
 
@@ -26,11 +23,6 @@ _FACTS = (
     ("gotcha", "Gift cards have no currency before 2024"),
     ("api_behavior", "Shipping quotes expire after 15 minutes"),
 )
-_WORKTREES = {
-    "sandbox": "agent/shop-22-payment-sandbox",
-    "reindex": "agent/shop-21-search-index",
-    "spare": "agent/idle",
-}
 
 
 def write_tracker(root: Path, tasks: list[SampleTask], moment: datetime) -> None:
@@ -54,27 +46,6 @@ def write_knowledge(root: Path, end: datetime, moment: datetime) -> None:
                 }
             )
     _write_lines(root / ".beads/knowledge/facts.jsonl", facts)
-
-
-def create_git_repository(root: Path, moment: datetime) -> None:
-    """Create the sample's git repository and worktrees.
-
-    Without git it does nothing, and the reports have no worktrees.
-    """
-    if shutil.which("git") is None:
-        return
-    # The user's own git settings, such as hooks and signing, must not apply here.
-    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    for role in ("AUTHOR", "COMMITTER"):
-        environment |= {
-            f"GIT_{role}_NAME": "sample",
-            f"GIT_{role}_EMAIL": "sample@example.invalid",
-            f"GIT_{role}_DATE": _time(moment),
-        }
-    steps = [["init", "-q", "-b", "main"], ["add", "."], ["commit", "-q", "-m", "Start the sample shop"]]
-    steps += [["worktree", "add", "-q", "-b", branch, f"../worktrees/{name}"] for name, branch in _WORKTREES.items()]
-    for step in steps:
-        subprocesses.run(["git", *step], root, timeout_seconds=30, environment=environment)
 
 
 def _issue(task: SampleTask, moment: datetime) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collectors.common.reading import Reading
 from collectors.common.remote import SourceRequest
 from collectors.github.collector import read_through
 from collectors.github.settings import GitHubSettings
-from metrics_agent.onboarding.demo.swarm import RUNAWAY, SampleTask
+from metrics_agent.onboarding.demo.swarm import RUNAWAY, STALLED, SampleTask
 from metrics_agent.periods import HOUR
 
 SETTINGS = GitHubSettings()
@@ -57,9 +57,9 @@ def _pull(number: int, task: SampleTask, now: datetime) -> dict[str, Any] | None
         "updatedAt": (end if is_over else opened_at).isoformat(),
         "closedAt": end.isoformat() if is_over else None,
         "mergedAt": end.isoformat() if is_merged else None,
-        "headRefName": f"{'agent' if task.agent == 'docs-agent' else 'claude'}/{task.id}",
+        "headRefName": task.branch,
         "author": {"__typename": "User", "login": "sample-developer"},
-        "head": _page([{"commit": {"statusCheckRollup": {"state": "FAILURE" if task.id == "shop-21" else "SUCCESS"}}}]),
+        "head": _page([{"commit": {"statusCheckRollup": {"state": "FAILURE" if task.id == STALLED else "SUCCESS"}}}]),
         "reviews": _page(reviews),
         **{name: _page([]) for name in ("commits", "timelineItems", "closingIssuesReferences")},
     }

@@ -21,9 +21,9 @@ from metrics_agent.errors import ConfigError
 from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.jobs.run import Job
 from metrics_agent.jobs.targets import json_target
-from metrics_agent.onboarding.demo import aws, files, github, posthog, stripe
+from metrics_agent.onboarding.demo import aws, files, github, history, posthog, stripe
 from metrics_agent.onboarding.demo.runtime import write_runtime_store
-from metrics_agent.onboarding.demo.swarm import DAYS, SampleTask, invent_tasks
+from metrics_agent.onboarding.demo.swarm import SampleTask, invent_tasks
 from metrics_agent.onboarding.demo.telemetry import write_skill_log, write_traces, write_transcripts
 from metrics_agent.periods import DAY, HOUR, WEEK, PeriodKind, parse_time, system_clock
 from metrics_agent.slots import Slots
@@ -69,14 +69,15 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
     )
     root.mkdir()
     (root / CONFIG_NAME).write_text(_CONFIG.format(zone=zone.key, github=github.REPOSITORY))
-    files.create_git_repository(root, daily_slot - DAYS * DAY)
-    config, tasks = load_config(root / CONFIG_NAME), invent_tasks(daily_slot)
+    tasks = invent_tasks(daily_slot)
 
     # Written once: a report leaves out what comes after its own time.
-    write_transcripts(root.parent / "claude", root, tasks, daily_slot)
+    commits = write_transcripts(root.parent / "claude", root, tasks, daily_slot)
+    history.create_repository(root, tasks, commits, daily_slot)
     write_traces(root.parent / "traces.jsonl", daily_slot)
     write_runtime_store(root.parent / "runtime.db", daily_slot)
     write_skill_log(root.parent / "injection_log.csv", daily_slot)
+    config = load_config(root / CONFIG_NAME)
 
     def at(moment: datetime) -> Agent:
         files.write_tracker(root, tasks, moment)

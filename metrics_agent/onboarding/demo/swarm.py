@@ -10,6 +10,8 @@ from metrics_agent.periods import DAY, HOUR
 DAYS = 35
 # Its agent runs the same failing tests for hours.
 RUNAWAY = "shop-22"
+# Its agent committed a first part, and then stopped.
+STALLED = "shop-21"
 _MINUTE = timedelta(minutes=1)
 # Agent, share of the work, usual minutes for a task.
 _AGENTS = (("coder-agent", 5, 55), ("test-writer-agent", 3, 30), ("docs-agent", 1, 15), ("migration-agent", 2, 80))
@@ -69,6 +71,15 @@ class SampleTask:
     labels: list[str] = field(default_factory=list)
     blocked_by: list[str] = field(default_factory=list)
     parent: str | None = None
+
+    @property
+    def branch(self) -> str:
+        return f"{'agent' if self.agent == 'docs-agent' else 'claude'}/{self.id}"
+
+    @property
+    def subject(self) -> str:
+        """The subject of the task's commit."""
+        return f"{self.title} ({self.id})"
 
 
 def invent_tasks(end: datetime) -> list[SampleTask]:
@@ -155,7 +166,7 @@ def _notable_tasks(end: datetime) -> list[SampleTask]:
             waiting_from=ago(6),
         ),
         SampleTask(
-            "shop-21", "Rebuild the search index", ago(220), agent="migration-agent", started_at=ago(200), parent=search
+            STALLED, "Rebuild the search index", ago(220), agent="migration-agent", started_at=ago(200), parent=search
         ),
         SampleTask(RUNAWAY, "Add a payment sandbox", ago(20), agent="coder-agent", started_at=ago(5), parent=payments),
         SampleTask("shop-23", "Escape HTML in product reviews", ago(190), "bug", 1, labels=["security:high"]),

@@ -5,11 +5,12 @@ import json
 import random
 import uuid
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from metrics_agent.onboarding.demo.swarm import DAYS, RUNAWAY, SampleTask
+from metrics_agent.onboarding.demo.history import Files, SampleCommit
+from metrics_agent.onboarding.demo.swarm import DAYS, RUNAWAY, STALLED, SampleTask
 from metrics_agent.periods import DAY, HOUR
 
 # Tool, its input, and whether it failed.
@@ -20,17 +21,25 @@ _USUAL_MODEL = "claude-sonnet-4-6"
 _SKILLS = ("run-tests", "write-migration", "review-diff", "update-docs", "open-pull-request")
 
 
-def write_transcripts(home: Path, repo: Path, tasks: list[SampleTask], end: datetime) -> None:
-    rng = random.Random(11)
+def write_transcripts(home: Path, repo: Path, tasks: list[SampleTask], end: datetime) -> list[SampleCommit]:
+    """Write the transcripts, and return the commits that their sessions make."""
+    rng, commits = random.Random(11), []
     folder = home / "projects/shop"
     folder.mkdir(parents=True)
     for task in tasks:
         if task.started_at and task.started_at < end:
             session_id = str(uuid.UUID(int=rng.getrandbits(128), version=4))
-            lines = _session(rng, session_id, repo, task, task.started_at, end)
+            steps = _steps(rng, task)
+            stop = task.closed_at or (end if task.id == RUNAWAY else task.started_at + HOUR / 3)
+            pause = (stop - task.started_at) / len(steps)
+            lines = _session(rng, session_id, repo, task, steps, task.started_at, pause, end)
             (folder / f"{session_id}.jsonl").write_text(
                 "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
             )
+            last_step_at = task.started_at + (len(steps) - 1) * pause
+            if (task.closed_at or task.id == STALLED) and last_step_at < end:
+                commits.append(SampleCommit(task, last_step_at, _added_by(steps)))
+    return commits
 
 
 def write_traces(path: Path, end: datetime) -> None:
@@ -91,22 +100,43 @@ def _steps(rng: random.Random, task: SampleTask) -> list[Step]:
         file = f"src/part_{rng.randrange(200)}.py"
         steps += [
             ("Read", {"file_path": file}, False),
-            ("Edit", {"file_path": file, "new_string": f"change {number}"}, False),
+            ("Edit", {"file_path": file, "new_string": _function(task, number)}, False),
         ]
         steps.append(("Bash", tests, rng.random() < 0.2))
     if (task.close_reason or "").startswith("Failed"):
         steps += [("Bash", tests, True)] * rng.randint(12, 24)
     if task.id == RUNAWAY:
         steps += [("Bash", tests, True)] * 70
-    finish = {"command": f"git commit -am {task.id} && bd close {task.id}"}
-    return [*steps, ("Bash", finish, False)] if task.closed_at else steps
+    commit = f'git commit -qam "{task.subject}"'
+    if task.id == STALLED:
+        steps[-1] = ("Bash", {"command": commit}, False)
+    return [*steps, ("Bash", {"command": f"{commit} && bd close {task.id}"}, False)] if task.closed_at else steps
+
+
+def _function(task: SampleTask, number: int) -> str:
+    name = f"{task.id.replace('-', '_')}_step_{number}"
+    body = "".join(f"    order = apply(order, '{name}', {line})\n" for line in range(4 + 3 * (number % 4)))
+    return f"def {name}(order):\n{body}\n\n"
+
+
+def _added_by(steps: list[Step]) -> Files:
+    added: Files = {}
+    for tool, arguments, _ in steps:
+        if tool == "Edit":
+            added.setdefault(arguments["file_path"], []).append(arguments["new_string"])
+    return added
 
 
 def _session(
-    rng: random.Random, session_id: str, repo: Path, task: SampleTask, start: datetime, end: datetime
+    rng: random.Random,
+    session_id: str,
+    repo: Path,
+    task: SampleTask,
+    steps: list[Step],
+    start: datetime,
+    pause: timedelta,
+    end: datetime,
 ) -> Iterator[dict[str, Any]]:
-    steps = _steps(rng, task)
-    pause = ((task.closed_at or (end if task.id == RUNAWAY else start + HOUR / 3)) - start) / len(steps)
     # Two sessions near the end lose their prompt cache again and again.
     loses_cache = task.id == "shop-20" or (end - start < 7 * DAY and rng.random() < 0.03)
     cached = 0
@@ -127,7 +157,7 @@ def _session(
             "sessionId": session_id,
             "timestamp": moment.isoformat(),
             "cwd": str(repo),
-            "gitBranch": f"agent/{task.id}" if number else "main",
+            "gitBranch": task.branch if number else "main",
         }
         block = {"type": "tool_use", "id": f"toolu_{call_id}", "name": tool, "input": arguments}
         message = {

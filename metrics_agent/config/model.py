@@ -10,6 +10,7 @@ from collectors.common.reading import Settings, Switch
 from collectors.common.remote import Text, Url
 from collectors.registry import LOGS, SERVICES
 from metrics_agent.config.budgets import BudgetFile
+from metrics_agent.config.people import check_people
 from metrics_agent.config.smells import SmellSettings
 
 Zone = Annotated[str, Meta(extra={"syntax": "timezone"})]
@@ -207,6 +208,7 @@ class FileSettings(BudgetFile, frozen=True):
     alerts: AlertSettings = AlertSettings()
     needs_you: NeedsYouSettings = NeedsYouSettings()
     agents: dict[str, AgentSettings] = field(default_factory=dict)
+    people: Annotated[dict[str, tuple[Text, ...]], Meta(extra={"check": check_people})] = field(default_factory=dict)
 
 
 class JobSchedule(Settings, frozen=True):

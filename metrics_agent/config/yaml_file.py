@@ -2,6 +2,7 @@
 
 import re
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, TypeVar, Union, cast, get_args, get_origin
 
@@ -44,6 +45,8 @@ class _Converter:
             return None if explicit_null else self.convert(node, arguments[0], key)
         if isinstance(kind, type) and issubclass(kind, Settings):
             return self.section(node, kind, key)
+        if origin is Annotated and (check := (arguments[1].extra or {}).get("check")):
+            return self.checked_entries(node, arguments[0], key, check)
         if origin is dict:
             pairs = self.pairs(node, key).items()
             return {name: self.convert(value, arguments[1], f"{key}.{name}") for name, (_, value) in pairs}
@@ -52,6 +55,15 @@ class _Converter:
             items = node.value if isinstance(node, SequenceNode) else [] if node.tag == _NULL_TAG else [node]
             return tuple(self.convert(item, arguments[0], f"{key}[{index}]") for index, item in enumerate(items))
         return self.scalar(node, kind, key)
+
+    def checked_entries(self, node: Node, kind: Any, key: str, check: Callable[..., str | None]) -> dict[str, Any]:
+        """Convert a mapping. `check` gets each name, its value and the entries before it, and returns any problem."""
+        entries: dict[str, Any] = {}
+        for name, value in self.convert(node, kind, key).items():
+            if problem := check(name, value, entries):
+                self.fail(self.pairs(node, key)[name][0], _join(key, name), problem)
+            entries[name] = value
+        return entries
 
     def pairs(self, node: Node, key: str) -> dict[str, tuple[Node, Node]]:
         """Return a mapping's key and value nodes by name, with `<<` merges applied."""

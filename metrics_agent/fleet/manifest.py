@@ -24,6 +24,7 @@ TABLES: dict[str, str | None] = {
     "tool_calls": "called_at",
     "session_events": "happened_at",
     "session_facts": "started_at",
+    "session_machines": None,
     "hermes_increases": "booked_at",
     "otel_spans": "started_at",
     "running_totals": "counted_at",

@@ -28,7 +28,7 @@ from metrics_agent.warehouse.database import Warehouse
 from reports.render import words
 
 # These tables are always read whole, so their files are cached here, and only those that changed are fetched.
-_CACHED_TABLES = (*HISTORY_TABLES, *COMMIT_TABLES, *telemetry_merge.WHOLE)
+_CACHED_TABLES = (*HISTORY_TABLES, *COMMIT_TABLES, *telemetry_merge.WHOLE, *telemetry_merge.ORIGINS)
 _SERVICES = tuple(service.name for service in SERVICES if not service.of_repository)
 
 
@@ -107,7 +107,8 @@ class FleetImport:
                 for table in (table for table in telemetry_merge.WHOLE if not known.issuperset(copy.files(table))):
                     telemetry_merge.merge_whole(db, copy, table)
                 record_merged(db, copy.manifest)
-            self.changes += sum(file.table in _CACHED_TABLES and file not in known for file in copy.manifest.files)
+            whole = set(_CACHED_TABLES) - set(telemetry_merge.BY_MONTH)
+            self.changes += sum(file.table in whole and file not in known for file in copy.manifest.files)
         self.has_merged = True
         return copy
 
@@ -128,6 +129,7 @@ class FleetImport:
         for copy in sorted(copies, key=lambda copy: copy.manifest.exported_at, reverse=True):
             with self._merging(copy) as db:
                 self._merge_earlier_history(db, copy, matches)
+                telemetry_merge.note_machines(db, copy)
         with self._recording_failure("The exports' commits"), self.warehouse.write() as db:
             merge_commits(db, copies, matches)
 

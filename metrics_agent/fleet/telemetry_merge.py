@@ -25,6 +25,8 @@ BY_MONTH = (
 )
 # These are compared whole, not month by month.
 WHOLE = ("hermes_increases", "skill_decisions")
+# These say on which machine each session ran.
+ORIGINS = ("sessions", "session_machines")
 _ROW_TYPES = {
     "sessions": rows.Session,
     "model_calls": rows.ModelCall,
@@ -71,6 +73,14 @@ def merge_whole(db: Connection, copy: LocalCopy, table: str) -> None:
     db.run(sql(f"merge_{table}"), machine=copy.manifest.machine)
     if table == "skill_decisions":
         db.run(merge_script("merge_skill_decisions"))
+
+
+def note_machines(db: Connection, copy: LocalCopy) -> None:
+    """Note that the export's sessions ran on its machine, except those that it merged from yet another."""
+    copy.load(db, "session_machines")
+    db.execute("CREATE OR REPLACE TEMP TABLE passed_on AS FROM incoming")
+    copy.load(db, "sessions")
+    db.run(sql("merge_session_machines"), machine=copy.manifest.machine, name=copy.manifest.name)
 
 
 def _stage_new(db: Connection, table: str, condition: str, **origin: str) -> bool:

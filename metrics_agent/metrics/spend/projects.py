@@ -1,0 +1,41 @@
+"""Which project each working folder and session belongs to. A project is a repository, wherever it is checked out."""
+
+from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.ledger.places import place_folders
+from metrics_agent.metrics.spend.people import session_roots
+from metrics_agent.metrics.spend.project_names import ProjectNames
+from metrics_agent.warehouse.connection import scripts_beside
+
+sql = scripts_beside(__file__)
+_FOLDERS = "SELECT folder FROM session_roots UNION SELECT DISTINCT cwd FROM model_calls"
+
+
+def session_projects(data: Dataset) -> None:
+    """Create `session_projects` (`runtime`, `session_id`, `project`) and `folder_projects` (`folder`, `project`).
+
+    A folder's project is null unless it is known to be in one. A session's is null only if it records no folder or commit.
+    """
+    db, config = data.db, data.config
+    data.require(session_roots)
+    place_folders(db, config, _FOLDERS)
+    repos = {part.repo.key: part.repo.name for part in config.parts}
+    inside = (
+        "SELECT folder, repo FROM owners"
+        if config.members
+        else "SELECT folder, $repo AS repo FROM places WHERE is_inside"
+    )
+    rows = db.rows(sql("project_folders").format(inside=inside), repo=config.repo.key)
+    names = ProjectNames(
+        listed={row["folder"]: repos[row["repo"]] for row in rows if row["repo"]},
+        starts={row["folder"]: row["remote"] for row in rows if row["is_start"] and not row["repo"]},
+        taken=repos.values(),
+    )
+    db.run(
+        sql("session_projects"),
+        folders=[row["folder"] for row in rows],
+        projects=[names.project(row["folder"]) for row in rows],
+        other_names=[names.loose_name(row["folder"]) for row in rows],
+        listed=[bool(row["repo"]) for row in rows],
+        keys=list(repos),
+        names=list(repos.values()),
+    )

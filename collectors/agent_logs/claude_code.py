@@ -41,6 +41,8 @@ _SHELL_TAG = re.compile(r"</?bash-(?:input|stdout|stderr)>")
 _USER_SHELL = "user shell"
 # Larger arguments are file contents, which are hashed as they were written.
 _DECODED_ARGUMENT_BYTES = 500
+# An image costs up to 1,600 tokens, as this much text does.
+_IMAGE_CHARS = 5_000
 # Calls outside the conversation, such as compaction, are in SESSION/subagents/model-calls/calls.jsonl.record.
 _SIDE_CALLS_SUFFIX, _SIDE_CALLS_AGENT = ".jsonl.record", "model-calls"
 # Copies of requests and files, which are large and hold no usage.
@@ -213,7 +215,8 @@ class TranscriptParser:
                     self.calls.add_search_fee(record, block.tool_use_id, session.session_id, moment)
                 output = partial(_text, block.content)
                 outcome = "ok" if not block.is_error else "refused" if output().startswith(_REFUSAL) else "failed"
-                tools.finish(self.pending, self.rows, block.tool_use_id, outcome, output, moment)
+                chars = _result_chars(block.content)
+                tools.finish(self.pending, self.rows, block.tool_use_id, outcome, output, moment, chars=chars)
             elif memoryview(block.text)[1 : 1 + len(_INTERRUPTION)] == _INTERRUPTION:
                 was_interrupted = True
         if was_interrupted:
@@ -245,6 +248,15 @@ def _is_prompt(record: Line, message: Message) -> bool:
     if isinstance(content, str):
         return not _NOT_A_PROMPT.match(content)
     return not _NOT_A_PROMPT.match(_text(content[0].text))
+
+
+def _result_chars(content: Raw) -> int:
+    """Return the size of a result as it is written, which needs no decoding. An image counts for what it costs."""
+    if len(content) > _IMAGE_CHARS and memoryview(content)[:1] == b"[" and isinstance(blocks := _value(content), list):
+        images = sum(isinstance(block, dict) and block.get("type") == "image" for block in blocks)
+        if images:
+            return len(lines.joined_text(blocks)) + images * _IMAGE_CHARS
+    return len(content)
 
 
 def _value(raw: Raw) -> Any:

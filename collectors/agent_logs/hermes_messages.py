@@ -104,6 +104,7 @@ def _feed(message: Record, pending: dict[str, tools.Pending], rows: Rows, folder
             "failed" if failed else "ok",
             lambda: str(result.get("output", result.get("result", ""))),
             moment,
+            chars=len(str(message["content"] or "")),
         )
 
 

@@ -13,9 +13,8 @@ from collectors.agent_logs.hermes import CRON_SESSION
 from collectors.registry import AGENT_LOGS, runtimes_where
 from metrics_agent.config.model import PriceSettings
 from metrics_agent.warehouse.connection import Connection, script
+from metrics_agent.warehouse.rebuilds import LARGE_CACHE_WRITE_TOKENS, with_rebuilds
 
-# A smaller cache write is a turn's new text, not a whole prompt written again.
-LARGE_CACHE_WRITE_TOKENS = 5_000
 # Working in passes limits the memory. Each may scan all calls, so their number is limited too.
 _SESSIONS_PER_PASS = 34_000
 _MAX_PASSES = 6
@@ -90,8 +89,9 @@ def refresh(db: Connection, overrides: Overrides) -> None:
 
 def derive_facts(db: Connection, into: str, cutoff: datetime) -> None:
     """Compute the facts of the sessions in the temporary table `wanted`, from what happened before the cutoff."""
+    facts = script("session_facts").replace("{rebuilds}", with_rebuilds("may_rebuild", only_rebuilds=True))
     db.execute(
-        f"{into}\n{script('session_facts')}",
+        f"{into}\n{facts}",
         cutoff=cutoff,
         large_write=LARGE_CACHE_WRITE_TOKENS,
         cron_session=CRON_SESSION,
@@ -144,10 +144,11 @@ def _drop_traced_copies(db: Connection) -> None:
 
 def _price_calls(db: Connection, overrides: Overrides) -> None:
     # Loading the price list takes longer than a whole small collection, so its rates are stored.
+    # A reported cost needs them too, to be split by kind of token.
     if unknown := db.rows(
         """SELECT DISTINCT coalesce(model, '') AS model, coalesce(provider, '') AS provider, is_fast,
                   coalesce(service_tier, '') AS service_tier, coalesce(region, '') AS region
-           FROM model_calls WHERE cost_basis IS NULL
+           FROM model_calls WHERE cost_basis IS NULL OR cost_basis = 'reported'
            EXCEPT SELECT model, provider, is_fast, service_tier, region FROM model_prices"""
     ):
         from metrics_agent.warehouse.loading import stage
@@ -168,6 +169,6 @@ def _code_fingerprint() -> str:
     spec = find_spec("genai_prices")
     price_list = Path(spec.origin).with_name("data.py").stat() if spec and spec.origin else None
     here = Path(__file__).parent
-    files = [*sorted(here.glob("sql/*.sql")), here / "prices.py", here / "model_names.py"]
+    files = [*sorted(here.glob("sql/*.sql")), here / "prices.py", here / "model_names.py", here / "rebuilds.py"]
     formulas = b"".join(file.read_bytes() for file in files) + repr(_QUIRKS).encode()
     return f"{zlib.crc32(formulas)}:{price_list and (price_list.st_size, int(price_list.st_mtime))}"

@@ -210,7 +210,7 @@ def test_a_cache_rebuilt_again_and_again_is_a_smell_but_growth_and_compaction_ar
     assert (finding["smell"], finding["session_id"], finding["at_stake_usd"]) == (
         "cache_churn",
         "churn",
-        pytest.approx(0.75, abs=0.01),
+        pytest.approx(0.69, abs=0.01),
     )
 
 

@@ -64,6 +64,9 @@ class ToolCall(Struct, kw_only=True, gc=False):
     outcome: str | None = None  # ok, failed or refused
     model_call_id: str | None = None
     is_sidechain: bool = False
+    argument_chars: int | None = None
+    result_chars: int | None = None
+    file_hash: int | None = None  # of the name of the one file that it reads or edits
 
 
 class SessionEvent(Struct, kw_only=True, gc=False):

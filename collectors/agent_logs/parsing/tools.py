@@ -45,6 +45,8 @@ USUAL_NAMES = ToolNames(
         "process",
     },
 )
+_READ_TOOLS = {"read", "read_file", "view"}
+_PATH_KEYS = ("file_path", "filePath", "absolute_path", "path")
 _POLL_COMMAND = re.compile(
     r"\b(?:sleep \d|gh (?:run (?:watch|view|list)|pr checks)|gt mail|b[dr] ready|tmux capture-pane)"
 )
@@ -121,6 +123,8 @@ def changes_of(tool: str, arguments: Any, names: ToolNames) -> list[Change]:
 
 
 def add_edits(rows: Rows, call: ToolCall, changes: list[Change], folder: str | None) -> None:
+    if len({change.path for change in changes}) == 1:
+        call.file_hash = _name_hash(changes[0].path)
     for change in changes:
         if may_be_work(change.path, folder):
             added, removed = change.hashes()
@@ -171,8 +175,12 @@ def describe(call: ToolCall, arguments: Any, names: ToolNames = USUAL_NAMES) -> 
             entry.assignees = {task: assignee for _, task in entry.actions if task}
     else:
         entry.creates_pr = _is_pr_tool(call.tool)
+    if call.tool.lower() in _READ_TOOLS and isinstance(given := decoded(arguments), dict):
+        path = next(filter(None, map(given.get, _PATH_KEYS)), None)
+        call.file_hash = _name_hash(path) if isinstance(path, str) else None
     if arguments is not None:
-        call.arguments_hash = _hash(arguments)
+        data = arguments if isinstance(arguments, msgspec.Raw) else _CANONICAL.encode(arguments)
+        call.arguments_hash, call.argument_chars = _hash(data), len(data)
     return entry
 
 
@@ -183,12 +191,15 @@ def finish(
     outcome: str | None,
     output: Callable[[], str],
     ended_at: datetime | None = None,
+    *,
+    chars: int | None = None,
 ) -> None:
     """Record a pending call's outcome, and the claims, commits and pull requests that it made.
 
-    `output` is called only for the few commands whose output matters.
+    If the result's size is given as `chars`, `output` is called only for the few commands whose output matters.
     """
     if entry := pending.pop(key, None):
+        entry.call.result_chars = chars
         complete(entry, rows, outcome, output, ended_at)
 
 
@@ -198,6 +209,8 @@ def complete(
     """Do what `finish` does, for a call that the reader keeps itself."""
     call = entry.call
     call.outcome = outcome
+    if call.result_chars is None:
+        call.result_chars = len(output())
     # Usually the call is still among the last rows, and has just been completed in place.
     if id(call) not in map(id, rows.tool_calls[:-20:-1]):
         rows.tool_calls.append(call)
@@ -325,6 +338,10 @@ def _edits(command: str) -> bool:
     return bool(_EDIT_COMMAND.search(command) or (">" in command and any(_PRINTING.findall(command))))
 
 
-def _hash(arguments: Any) -> int:
-    data = arguments if isinstance(arguments, msgspec.Raw) else _CANONICAL.encode(arguments)
+def _name_hash(path: str) -> int:
+    """Hash a file's name without its folder, since a shell command and a tool spell one path in different ways."""
+    return _hash(path.replace("\\", "/").rpartition("/")[2].encode(errors="replace"))
+
+
+def _hash(data: bytes | msgspec.Raw) -> int:
     return int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest()[:7])

@@ -17,6 +17,7 @@ SELECT
     $source AS source,
     tool_call_id,
     min(outcome) AS outcome,
+    max(COLUMNS(['argument_chars', 'result_chars', 'file_hash'])),
     unnest(arg_min(
         struct_pack(session_id, model_call_id, called_at, tool, arguments_hash, kind, is_sidechain),
         (is_sidechain, called_at, session_last_at, session_id, is_stored, outcome IS NULL)

@@ -72,22 +72,18 @@ repetition AS (
     GROUP BY runtime, session_id
 ),
 
--- A cache rebuild writes again what the previous call had in its prompt. A compaction shrinks the prompt, and does not
--- count.
-prompts AS (
+may_rebuild AS NOT MATERIALIZED (
     SELECT
-        runtime, session_id, cost_usd, cache_read_tokens, cache_write_tokens,
-        input_tokens + cache_read_tokens + cache_write_tokens AS prompt,
-        lag(prompt) OVER (PARTITION BY runtime, session_id, model ORDER BY called_at, call_id) AS prompt_before
+        runtime, session_id, call_id, called_at, model, provider, is_fast, service_tier, region, calls, is_sidechain, is_approximate,
+        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, web_searches, cost_usd
     FROM calls
-    SEMI JOIN (FROM usage WHERE large_writes > 1) USING (runtime, session_id)
-    WHERE NOT list_contains($sources_with_totals_only, source) AND NOT starts_with(call_id, 'total:')
+    SEMI JOIN (FROM usage WHERE large_writes > 0 AND api_calls > 1) USING (runtime, session_id)
+    WHERE NOT list_contains($sources_with_totals_only, source)
 ),
 
 rebuilds AS (
-    SELECT runtime, session_id, count(*) AS cache_rebuilds, sum(cost_usd::DOUBLE * cache_write_tokens / prompt) AS cache_rebuild_usd
-    FROM prompts
-    WHERE cache_write_tokens >= $large_write AND cache_read_tokens < 0.5 * prompt_before AND prompt >= 0.8 * prompt_before
+    SELECT runtime, session_id, count(*) AS cache_rebuilds, sum(rebuild_usd) AS cache_rebuild_usd
+    FROM {rebuilds}
     GROUP BY runtime, session_id
 ),
 

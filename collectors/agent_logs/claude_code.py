@@ -14,9 +14,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
-from collectors.agent_logs import claude_code_forks
+from collectors.agent_logs import claude_code_forks, claude_code_limits
 from collectors.agent_logs.claude_code_calls import CallReader
 from collectors.agent_logs.claude_code_lines import NULL, Line, Message, Progress
+from collectors.agent_logs.claude_code_samples import SAMPLE_FILES
 from collectors.agent_logs.claude_code_totals import Meter
 from collectors.agent_logs.claude_code_usage import Response
 from collectors.agent_logs.parsing import appended, lines, tools, unknown_usage
@@ -154,6 +155,7 @@ class TranscriptParser:
             self._user(record, message, session, moment)
         elif record.is_api_error_message:
             session.status = "error"
+            self.rows.limit_readings += claude_code_limits.refusals(line, self.path, session.session_id, moment)
         elif message.model != "<synthetic>":
             session.status = "ok"
             self._assistant(record, message, session.session_id, moment, line)
@@ -277,10 +279,14 @@ def find(path: Path) -> Iterable[str]:
     if path.is_file():
         return [str(path)]
     if (path / "projects").is_dir() or "projects" in (path.name, path.parent.name):
-        return walk(path / "projects" if (path / "projects").is_dir() else path, (".jsonl", _SIDE_CALLS_SUFFIX))
+        folder = path / "projects" if (path / "projects").is_dir() else path
+        return walk(folder, (".jsonl", _SIDE_CALLS_SUFFIX)) + claude_code_limits.sample_files(path)
     raise SourceError(f"{path} holds no projects folder. Give the folder that does, usually ~/.claude.")
 
 
 def read(changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:
     claude_code_forks.forget_files()
-    appended.read_files(TranscriptParser, changed, cursors, sink)
+    samples = {path: signature for path, signature in changed.items() if path.endswith(SAMPLE_FILES)}
+    transcripts = {path: signature for path, signature in changed.items() if path not in samples}
+    appended.read_files(TranscriptParser, transcripts, cursors, sink)
+    appended.read_files(claude_code_limits.SampleParser, samples, cursors, sink)

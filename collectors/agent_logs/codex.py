@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from collectors.agent_logs.codex_limits import LimitReader, LimitState
 from collectors.agent_logs.codex_records import NULL, UUID_LENGTH, Item, Line, Payload, Thread, Usage, get_nested
 from collectors.agent_logs.codex_results import ITEM_TOOLS
 from collectors.agent_logs.codex_tools import ToolReader, ToolState
@@ -44,6 +45,7 @@ class _State(Struct):
     prompted_turn: str | None = None
     thread: Thread = field(default_factory=Thread)
     usage: UsageCounter = field(default_factory=UsageCounter)
+    limits: LimitState = field(default_factory=LimitState)
     tools: ToolState = field(default_factory=ToolState)
 
 
@@ -58,6 +60,7 @@ class RolloutParser:
         self.state = msgspec.convert(state or {}, _State)
         self.thread, self.usage = self.state.thread, self.state.usage
         self.tools = ToolReader(self.state.tools, self.thread)
+        self.limits = LimitReader(path, self.state.limits, self.thread)
         self.rows = self.tools.rows
 
     def feed(self, line: bytes) -> None:
@@ -73,7 +76,10 @@ class RolloutParser:
         session.last_at = max(moment, session.last_at or moment)
         if kind in _SETTINGS_KINDS:
             self._apply_settings(payload)
-        if self.usage.may_inherit and self._is_replayed(record, moment):
+        is_replayed = self.usage.may_inherit and self._is_replayed(record, moment)
+        if payload.rate_limits is not NULL:
+            self.limits.add(payload, moment, is_copy=is_replayed)
+        if is_replayed:
             if payload.info:
                 self.usage.inherit(payload.info)
         elif kind == "user_message" or (isinstance(payload.item, Item) and payload.item.type == "UserMessage"):
@@ -89,6 +95,7 @@ class RolloutParser:
         rows, session = self.tools.take(), self.state.session
         self.rows = self.tools.rows
         self.usage.store(rows)
+        self.limits.store(rows)
         if session and session.last_at:
             rows.sessions = [msgspec.structs.replace(session)]
             if tokens := self.usage.own_tokens:
@@ -101,6 +108,7 @@ class RolloutParser:
         thread.session_id, thread.origin = values.text(meta.id) or self.file_session, values.text(meta.forked_from_id)
         thread.provider, thread.branch = values.text(meta.model_provider), values.text(get_nested(meta.git, "branch"))
         thread.start_in(meta.cwd)
+        self.limits.begin(meta)
         state.replaying_until = moment + _REPLAY_START if thread.origin or spawner else None
         state.first_own_ordinal = values.whole_number(meta.subagent_history_start_ordinal)
         state.tools.logs_commands = meta.history_mode == "paginated"

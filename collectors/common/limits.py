@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from collectors.common.reading import SourceError
-
 KIB = 1 << 10
 MIB = 1 << 20
 
@@ -40,6 +38,8 @@ def long_line(limit_bytes: int) -> str:
 
 def read_whole(path: Path, limit_bytes: int, fix: str) -> bytes:
     """Return the file's bytes. If it is past the limit, raise `SourceError` with `fix` as the advice."""
+    from collectors.common.reading import SourceError  # it loads msgspec, which the status line starts faster without
+
     with path.open("rb") as file:
         # A pipe or a device has no size, so the read is bounded too.
         if path.stat().st_size <= limit_bytes and len(data := file.read(limit_bytes + 1)) <= limit_bytes:

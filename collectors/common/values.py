@@ -22,6 +22,18 @@ def timestamp(value: object) -> datetime | None:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def unix_time(value: object) -> datetime | None:
+    """Return the time of a number of seconds since 1970."""
+    return datetime.fromtimestamp(value, UTC) if isinstance(value, int | float) and 1e8 < value < 3e10 else None
+
+
+def percentage(value: object) -> float | None:
+    """Return a percentage. It may be above 100, since a limit can be overdrawn."""
+    return (
+        float(value) if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1000 else None
+    )
+
+
 def text(value: object) -> str | None:
     """Return stripped text that can be stored as UTF-8. Whole numbers are accepted, as ids are sometimes written so."""
     if isinstance(value, str):

@@ -11,6 +11,7 @@ from collectors.common.remote import Text, Url
 from collectors.registry import LOGS, SERVICES
 from metrics_agent.config.budgets import BudgetFile
 from metrics_agent.config.people import check_people
+from metrics_agent.config.plans import PlanSettings
 from metrics_agent.config.smells import SmellSettings
 
 Zone = Annotated[str, Meta(extra={"syntax": "timezone"})]
@@ -202,6 +203,7 @@ class FileSettings(BudgetFile, frozen=True):
     sources: SourceSettings = SourceSettings()
     telemetry: TelemetrySettings = TelemetrySettings()
     prices: dict[str, PriceSettings] = field(default_factory=dict)
+    plans: PlanSettings = PlanSettings()
     budget_file: Text | None = None
     export: ExportSettings = ExportSettings()
     slack: SlackSettings = SlackSettings()

@@ -12,6 +12,7 @@ from metrics_agent.metrics.ledger.summary import RepositorySpend, by_repository,
 from metrics_agent.metrics.spend.budgets import Budgets
 from metrics_agent.metrics.spend.calls import calls_in
 from metrics_agent.metrics.spend.efficiency import efficiency
+from metrics_agent.metrics.spend.plans import plan_spend
 from metrics_agent.metrics.spend.sessions import FinishedSessions
 from metrics_agent.metrics.spend.smells import Finding, SmellSearch
 from metrics_agent.metrics.spend.usage import SUM_CALLS, Amounts, added, usage
@@ -31,7 +32,7 @@ def telemetry_section(data: Dataset, window: Window, budgets: list[BudgetState])
         return None
     if data.known_until(SESSION_SOURCES) is None:
         return Telemetry()
-    section = Telemetry(month=Budgets(data).forecast().for_report(), budgets=budgets)
+    section = Telemetry(month=Budgets(data).forecast().for_report(), budgets=budgets, plans=plan_spend(data, window))
     if data.known(SESSION_SOURCES, window):
         _add_spend(section, data, window)
         _add_sessions(section, data, window)

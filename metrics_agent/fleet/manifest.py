@@ -28,6 +28,7 @@ TABLES: dict[str, str | None] = {
     "hermes_increases": "booked_at",
     "otel_spans": "started_at",
     "running_totals": "counted_at",
+    "limit_readings": "read_at",
     "own_totals": "counted_at",
     "unknown_usage": "seen_at",
     "git_commits": "committed_at",

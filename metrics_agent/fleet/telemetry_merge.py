@@ -19,6 +19,7 @@ BY_MONTH = (
     "session_events",
     "otel_spans",
     "running_totals",
+    "limit_readings",
     "own_totals",
     "unknown_usage",
     "runtime_requests",
@@ -34,6 +35,7 @@ _ROW_TYPES = {
     "session_events": rows.SessionEvent,
     "otel_spans": rows.OtelSpan,
     "running_totals": rows.RunningTotal,
+    "limit_readings": rows.LimitReading,
     "own_totals": rows.OwnTotal,
     "unknown_usage": rows.UnknownUsage,
 }
@@ -53,6 +55,8 @@ def merge_month(db: Connection, copy: LocalCopy, file: DataFile, now: datetime) 
         return
     if table == "model_calls":
         db.execute("DELETE FROM incoming WHERE starts_with(call_id, 'total:')")  # derived again from `running_totals`
+    if table == "limit_readings":
+        db.execute("UPDATE incoming SET machine_id = $id WHERE machine_id IS NULL", id=copy.manifest.machine)
     for origin in db.rows("SELECT DISTINCT source, runtime FROM incoming"):
         if origin["source"] in _DERIVED.get(table, ("otel",)):
             continue

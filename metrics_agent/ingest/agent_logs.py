@@ -66,7 +66,9 @@ def scan(db: Connection, config: Config, source: LogSource, now: datetime) -> Sc
                     try:
                         found.signatures[file] = signature(file, reader.PARSER_VERSION)
                     except FileNotFoundError:
-                        if not file.endswith((".json", ".jsonl", ".zst")):  # a transcript may be deleted as we list it
+                        if not file.endswith(
+                            (".json", ".jsonl", ".zst", ".samples")
+                        ):  # a transcript may be deleted as we list it
                             raise
             except SourceError as error:
                 found.failures.append(str(error))

@@ -8,11 +8,12 @@ from metrics_agent.digest.format_warnings import with_gaps
 from metrics_agent.errors import MetricsError
 from metrics_agent.ingest.plan import CollectRequest
 from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.limits import last_sample_and_use
 from metrics_agent.metrics.spend.usage import assumed_prices
 from metrics_agent.onboarding.checks import Check, State, fleet_checks, operation_checks
 from metrics_agent.onboarding.deliveries import delivery_checks
 from metrics_agent.onboarding.discovery import discover_cursor, discover_logs
-from metrics_agent.periods import DAY, WEEK, Window, period_ending
+from metrics_agent.periods import DAY, HOUR, WEEK, Window, period_ending
 from metrics_agent.rendering import renderer_for
 from metrics_agent.slots import Slots
 from metrics_agent.sources import SOURCES
@@ -22,6 +23,8 @@ from reports.render.renderer import TemplateError
 
 _SOURCE_STATES: dict[str, State] = {"ok": "ok", "stale": "warning", "failed": "failed", "off": "off"}
 _WARNING_NOTES = {source.name: source.warning_notes for source in SOURCES}
+# As long as the shortest window: after it, the last sample says nothing about that one.
+_STATUS_LINE_SILENCE = 5 * HOUR
 NOT_LISTED = "Not found here, or not listed under `sources:`."
 
 
@@ -35,7 +38,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
         with agent.dataset() as data:
             daily = build_report(data, period_ending("daily", Window.before(agent.now(), DAY), config.zone))
             weekly = build_report(data, period_ending("weekly", Window.before(agent.now(), WEEK), config.zone))
-            counting = list(_counting(data, daily))
+            counting = [*_counting(data, daily), *_status_line(data)]
     except MetricsError as error:
         return [*checks, Check("warehouse", "failed", str(error))]
     checks.append(Check("warehouse", "ok", str(agent.warehouse.path)))
@@ -95,6 +98,22 @@ def _counting(data: Dataset, report: Report) -> Iterator[Check]:
         yield Check(
             "prices", "warning", "No price is listed for these, so one is assumed. Add yours under `prices:`.", named
         )
+
+
+def _status_line(data: Dataset) -> Iterator[Check]:
+    """Check that Claude Code's status line, if it ever stored a sample, still does."""
+    sampled_at, used_at = last_sample_and_use(data)
+    if sampled_at is None:
+        return
+    detail = f"Its last sample is of {sampled_at.astimezone(data.config.zone):%Y-%m-%d %H:%M}."
+    if used_at and used_at - sampled_at > _STATUS_LINE_SILENCE:
+        advice = (
+            f"Claude Code ran until {used_at.astimezone(data.config.zone):%Y-%m-%d %H:%M}. Check that `statusLine` in its "
+            "settings.json still runs `metrics-agent statusline`. Runs with -p or an API key give no samples."
+        )
+        yield Check("status line", "warning", f"{detail} {advice}")
+    else:
+        yield Check("status line", "ok", detail)
 
 
 def _templates(agent: Agent, *reports: Report) -> Iterator[Check]:

@@ -18,6 +18,7 @@ VIEW_COMMANDS = {
     "agents": "List the agents, or show one.",
     "stats": "Analyse sessions, tokens and skills.",
     "budget": "Show spend against its limits, and its forecast.",
+    "limits": "Show how much of each plan's limits is used.",
 }
 
 

@@ -12,11 +12,13 @@ from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.backtest import Backtest, backtest
 from metrics_agent.metrics.spend.budgets import LOOKBACK_DAYS, SCOPES, WINDOWS, Budgets, Forecast
 from metrics_agent.metrics.spend.calls import Scope
+from metrics_agent.metrics.spend.plans import month_so_far
 from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.views.parameters import Parameter
 from metrics_agent.views.replies import Reply
 from metrics_agent.views.view import Values, View
+from reports.model.telemetry import PlanSpend
 
 _LEVELS = (None, "ok", "soft", "hard")
 
@@ -40,6 +42,8 @@ class Standing(Struct):
     # The worst of the budgets'.
     status: str | None
     budgets: list[BudgetUse]
+    # For this month so far.
+    plans: list[PlanSpend]
 
 
 def _standing(
@@ -52,7 +56,10 @@ def _standing(
     found.sort(key=lambda forecast: (forecast.scope != "global", -(forecast.spent_pct or 0)))
     rows = [_use_of(forecast) for forecast in found if window in (None, forecast.window)]
     worst = max((row["status"] for row in rows), key=_LEVELS.index, default=None)
-    return Reply(Standing(worst, rows), spend_window=budgets.spend_window)
+    return Reply(
+        Standing(worst, rows, month_so_far(data) if scope in (None, "global") else []),
+        spend_window=budgets.spend_window,
+    )
 
 
 def _use_of(forecast: Forecast) -> BudgetUse:

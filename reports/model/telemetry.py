@@ -59,6 +59,18 @@ class BudgetState(Part, kw_only=True):
     breach_date: date | None
 
 
+class PlanSpend(Part, kw_only=True):
+    """What a flat-rate plan cost in a window, and what its agent's calls come to at list prices."""
+
+    agent: str
+    seats: int
+    monthly_usd: float
+    paid_usd: float
+    list_usd: float | None
+    # The part of `paid_usd` for months without priced use, which no call has a share of.
+    unshared_usd: float
+
+
 class Telemetry(Part, kw_only=True):
     spend_all: Spend = field(default_factory=Spend)
     spend_in_repository: Spend = field(default_factory=Spend)
@@ -74,6 +86,7 @@ class Telemetry(Part, kw_only=True):
     smell_counts: dict[str, int | None] = field(default_factory=dict)
     failed_detectors: list[str] = field(default_factory=list)
     findings: list[CostlyFinding] = field(default_factory=list)
+    plans: list[PlanSpend] = field(default_factory=list)
     month: BudgetState | None = None
     budgets: list[BudgetState] = field(default_factory=list)
 

@@ -10,6 +10,7 @@ ones, and take these options:
     output    the protocol's own content blocks, items or parts, in place of the step's text or tool
     response  fields that replace those of the protocol's message or response
     rewrite   a function from the list of streamed events to the list that is sent
+    headers   more headers for a streamed answer
     wait      seconds before the answer
     hang      the number of events after which the stream stalls, for tests that interrupt the agent
 """
@@ -136,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
         if answer.events is None:
             self._send_json(200, answer.whole)
             return
-        self._start(200, "text/event-stream")
+        self._start(200, "text/event-stream", step.get("headers"))
         for event in step.get("rewrite", list)(answer.events)[: step.get("hang")]:
             name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
             self.wfile.write(f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
@@ -156,8 +157,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.rfile.readline()
         return gzip.decompress(content) if self.headers.get("Content-Encoding") == "gzip" else content
 
-    def _start(self, status, content_type):
+    def _start(self, status, content_type, headers=None):
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, str(value))
         self.send_header("Content-Type", content_type)
         self.send_header("Request-Id", protocols.new_id("req"))
         self.end_headers()

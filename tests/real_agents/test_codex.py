@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from collections import Counter
 from threading import Event
 
@@ -34,7 +35,7 @@ def directly(name, arguments, **options):
 
 
 def work(call):
-    """Seven calls for shop-1, from its claim to its close, one for no task, and two for shop-2."""
+    """Seven calls for shop-1, from its claim to its close, one more in its turn, and two for shop-2."""
     return [
         call("exec_command", {"cmd": "bd update shop-1 --claim"}),
         call("exec_command", {"cmd": "exit 3"}, web_searches=2),
@@ -48,6 +49,15 @@ def work(call):
         call("mcp__beads__claim", {"issue_id": "shop-2"}),
         call("mcp__beads__close", {"issue_id": "shop-2"}),
     ]
+
+
+def limit_headers(used, resets_at):
+    """The headers in which the provider tells a subscriber's Codex how much of its two windows is used."""
+    return {
+        f"x-codex-{slot}-{name}": value
+        for slot, percent, minutes in (("primary", used, 300), ("secondary", used / 2, 10_080))
+        for name, value in (("used-percent", percent), ("window-minutes", minutes), ("reset-at", resets_at))
+    }
 
 
 def check_against_the_bill(rig, project):
@@ -73,13 +83,15 @@ def calls_by_task(project):
 def test_a_session_that_ends_on_an_api_error(rig, project, call, options):
     project.track(closed("shop-1"), closed("shop-2"))
     rig.write(".codex/config.toml", CODEX_CONFIG + BEADS)
-    rig.model.script = {"MARK_WORK": [*work(call), fail(400)]}
+    resets_at = int(time.time()) + 3600
+    steps = [step | {"headers": limit_headers(10 + number, resets_at)} for number, step in enumerate(work(call))]
+    rig.model.script = {"MARK_WORK": [*steps, fail(400)]}
     errors = rig.run(CODEX, "exec", *options, "MARK_WORK", code=1).err
     assert "scripted failure" in errors, errors
 
     check_against_the_bill(rig, project)
     assert {bill.service_tier for bill in rig.model.billed} == {"priority" if options else None}
-    assert calls_by_task(project) == {"shop-1": 7, "shop-2": 2}
+    assert calls_by_task(project) == {"shop-1": 8, "shop-2": 2}
     assert project.rows("SELECT tool, outcome, count(*) FROM tool_calls GROUP BY ALL ORDER BY ALL") == [
         ("apply_patch", "failed", 1),
         ("apply_patch", "ok", 1),
@@ -93,6 +105,12 @@ def test_a_session_that_ends_on_an_api_error(rig, project, call, options):
     assert [kind for (kind,) in events] == ["claim", "commit", "close", "claim", "close"]
     rig.assert_commit_is_known(turns=1)
     assert project.rows("SELECT status FROM sessions") == [("error",)]
+    windows = project.cli("limits", "--json", "--no-collect", now=None).json["windows"]
+    assert [(each["limit_id"], each["window_minutes"], each["used_percent"]) for each in windows] == [
+        ("codex", 300, 19),
+        ("codex", 10_080, 9.5),
+    ]
+    assert project.rows("SELECT DISTINCT epoch(resets_at) FROM limit_readings") == [(resets_at,)]
 
 
 def test_a_subagent_a_fork_a_compaction_and_a_review(rig, project):

@@ -179,6 +179,23 @@ class UnknownUsage(Struct, kw_only=True, gc=False):
     tokens: int | None = None  # 0 takes back an earlier row with this id
 
 
+class LimitReading(Struct, kw_only=True, gc=False):
+    """How much of a plan's window was used, as the provider told the agent."""
+
+    session_id: str
+    record_id: str  # equal in a copy of the record
+    machine_id: str | None = None  # set when another machine's export is merged
+    home: str  # the agent's folder, which holds one login
+    login: str | None = None  # a hash, if the agent records who is logged in
+    origin: str  # rollout, status_line or refusal
+    limit_id: str
+    window_minutes: int | None
+    used_percent: float
+    resets_at: datetime | None
+    read_at: datetime
+    last_read_at: datetime  # when the same figure was last given
+
+
 class Rows(Struct):
     sessions: list[Session] = field(default_factory=list)
     model_calls: list[ModelCall] = field(default_factory=list)
@@ -187,6 +204,7 @@ class Rows(Struct):
     edits: list[Edit] = field(default_factory=list)
     otel_spans: list[OtelSpan] = field(default_factory=list)
     running_totals: list[RunningTotal] = field(default_factory=list)
+    limit_readings: list[LimitReading] = field(default_factory=list)
     own_totals: list[OwnTotal] = field(default_factory=list)
     unknown_usage: list[UnknownUsage] = field(default_factory=list)
 

@@ -1,0 +1,95 @@
+"""What flat-rate plans cost in a window, beside the list price of the calls that they paid for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from zoneinfo import ZoneInfo
+
+from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.budgets import next_month
+from metrics_agent.metrics.spend.calls import DAY_OF_QUARTER, QUARTER
+from metrics_agent.periods import Window, midnight
+from metrics_agent.sources import SESSION_SOURCES
+from reports.model.telemetry import PlanSpend
+
+
+@dataclass(frozen=True)
+class PlanMonth:
+    """One plan, in the part of a calendar month that a window covers."""
+
+    agent: str
+    month: date
+    window: Window
+    paid_usd: float
+    # None if it is unknown, or no call has a price.
+    list_usd: float | None
+
+    @property
+    def paid_per_list_usd(self) -> float | None:
+        """What each list-price dollar of its calls takes of the payment. None if there is no use to share it by."""
+        return self.paid_usd / self.list_usd if self.list_usd else None
+
+
+def plan_months(data: Dataset, window: Window) -> list[PlanMonth]:
+    """Prorate each plan over the window's months. Time after `now` is not yet paid for."""
+    if not (plans := data.config.settings.plans.by_agent()):
+        return []
+    window = Window(window.start, min(window.end, data.now))
+    used = _list_prices(data, window, list(plans))
+    found = []
+    for agent, plan in plans.items():
+        sources = [source for source in SESSION_SOURCES if getattr(source, "runtime", agent) == agent]
+        for month, part, share in _months(window, data.config.zone):
+            list_usd = used.get((agent, month), 0.0 if data.known(sources, part) else None)
+            found.append(PlanMonth(agent, month, part, plan.monthly_usd * plan.seats * share, list_usd))
+    return found
+
+
+def plan_spend(data: Dataset, window: Window) -> list[PlanSpend]:
+    """Return what each plan cost in the window, and what its agent's calls would have cost at list prices."""
+    months, found = plan_months(data, window), []
+    for agent, plan in data.config.settings.plans.by_agent().items():
+        own = [month for month in months if month.agent == agent]
+        known = [month.list_usd for month in own if month.list_usd is not None]
+        found.append(
+            PlanSpend(
+                agent=agent,
+                seats=plan.seats,
+                monthly_usd=plan.monthly_usd,
+                paid_usd=round(sum(month.paid_usd for month in own), 6),
+                list_usd=round(sum(known), 6) if known else None,
+                unshared_usd=round(sum(month.paid_usd for month in own if not month.list_usd), 6),
+            )
+        )
+    return found
+
+
+def month_so_far(data: Dataset) -> list[PlanSpend]:
+    """Return the plans' figures for this month so far."""
+    first = data.now.astimezone(data.config.zone).date().replace(day=1)
+    return plan_spend(data, Window(midnight(first, data.config.zone), data.now))
+
+
+def _months(window: Window, zone: ZoneInfo) -> Iterator[tuple[date, Window, float]]:
+    """Yield each month that the window touches, the part that it covers, and that part's share of the month."""
+    month = window.start.astimezone(zone).date().replace(day=1)
+    while max(start := midnight(month, zone), window.start) < window.end:
+        end = midnight(next_month(month), zone)
+        part = Window(max(start, window.start), min(end, window.end))
+        yield month, part, part.length / (end - start)
+        month = next_month(month)
+
+
+def _list_prices(data: Dataset, window: Window, agents: list[str]) -> dict[tuple[str, date], float | None]:
+    rows = data.db.execute(
+        f"""SELECT runtime, date_trunc('month', {DAY_OF_QUARTER})::DATE AS month, sum(cost)::DOUBLE
+            FROM (SELECT runtime, {QUARTER} AS quarter, sum(cost_usd) AS cost FROM model_calls
+                  WHERE called_at >= $start AND called_at < $end AND list_contains($agents, runtime)
+                  GROUP BY runtime, quarter)
+            GROUP BY runtime, month""",
+        start=window.start,
+        end=window.end,
+        zone=data.config.zone.key,
+        agents=agents,
+    ).fetchall()
+    return {(agent, month): dollars for agent, month, dollars in rows}

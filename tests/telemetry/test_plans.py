@@ -1,0 +1,46 @@
+"""What flat-rate plans cost, beside list prices."""
+
+import pytest
+
+from metrics_agent.config.loading import load_config
+from metrics_agent.errors import ConfigError
+from tests.support.telemetry import assistant
+
+
+@pytest.fixture
+def team(project, claude):
+    """Pays $620 a month. It used $4 in November, nothing in December, and $3 and $1 in the 6.5 days of January."""
+    project.configure(
+        plans={"claude_code": {"monthly_usd": 310, "seats": 2}}, prices={"unit": {"input": 1, "output": 0}}
+    )
+    for name, days, dollars in (("a", 50, 4), ("b", 3, 3), ("c", 0.5, 1)):
+        claude(assistant(name, 24 * days, session=name, model="unit", tokens=(dollars * 10**6, 0)), name=name)
+    return project
+
+
+def test_reports_and_budget_show_what_is_paid_and_keep_list_prices(team):
+    budget = team.cli("budget", "--json").json
+    assert [(plan["paid_usd"], plan["list_usd"]) for plan in budget["plans"]] == [(130, 4)]
+    assert budget["budgets"][0]["spent_so_far_usd"] == 4
+    assert "Claude Code $130 paid, for $4 at list prices" in team.cli("budget").out
+    telemetry = team.cli("report", "weekly", "--json").json["telemetry"]
+    (plan,) = telemetry["plans"]
+    assert (plan["paidUsd"], plan["listUsd"], plan["unsharedUsd"], telemetry["spendAll"]["costUsd"]) == (140, 4, 10, 4)
+    assert "Claude Code $140 paid, for $4" in team.cli("report", "weekly").out
+    assert "Claude Code $20 paid, for $1" in team.cli("report").out
+
+
+@pytest.mark.parametrize(
+    ("written", "told"),
+    [
+        ("{claude: {monthly_usd: 200}}", "plans.claude is not a setting. Did you mean `claude_code`"),
+        ("{codex: {seats: 2}}", "plans.codex.monthly_usd is missing"),
+        ("{codex: {monthly_usd: -1}}", "plans.codex.monthly_usd must be"),
+        ("{codex: {monthly_usd: .nan}}", "plans.codex.monthly_usd must be"),
+        ("{codex: {monthly_usd: 20, seats: 1.5}}", "plans.codex.seats must be"),
+        ("{codex: pro}", "plans.codex.monthly_usd must be"),
+    ],
+)
+def test_a_wrong_plan_is_named(project, written, told):
+    with pytest.raises(ConfigError, match=told):
+        load_config(project.write("metrics-agent.yaml", f"plans: {written}"))

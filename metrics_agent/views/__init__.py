@@ -15,6 +15,7 @@ VIEW_COMMANDS = {
     "health": "Give a swarm coordinator the verdict.",
     "alerts": "List the alerts, or silence one.",
     "ledger": "Show what each task cost, and whether it shipped.",
+    "spend": "Show spend by day, person, project and more, or explain a day.",
     "agents": "List the agents, or show one.",
     "stats": "Analyse sessions, tokens and skills.",
     "budget": "Show spend against its limits, and its forecast.",

@@ -21,6 +21,8 @@ class Parameter:
     metavar: str | None = None
     # Then the command line and Slack take its value without its name, as in `ledger shop-12`.
     is_positional: bool = False
+    # Above 1, it may be repeated, and its value is a tuple.
+    most: int = 1
 
     @property
     def flag(self) -> str:
@@ -39,6 +41,18 @@ class Parameter:
         """Return the value for text or a JSON value, or the default if it is missing or empty. Raise if it is wrong."""
         if given is None or given == "":
             return self.default
+        return self._parse_several(given) if self.most > 1 else self._parse_one(given)
+
+    def _parse_several(self, given: object) -> tuple[Any, ...] | None:
+        """Return the distinct values in a list, or in text such as `day,model`."""
+        items = given if isinstance(given, list | tuple) else [given]
+        words = [word for item in items for word in re.findall(r"[^\s,]+", str(item))]
+        values = tuple(dict.fromkeys(map(self._parse_one, words)))
+        if len(values) > self.most:
+            raise ConfigError(f"{self.label} takes at most {self.most} values, not {len(values)}. Leave one out.")
+        return values or None
+
+    def _parse_one(self, given: object) -> Any:
         if self.choices:
             if str(given).lower() not in self.choices:
                 raise ConfigError(f"{self.label} is one of {', '.join(self.choices)}, not {given!r}.")
@@ -67,7 +81,7 @@ class Parameter:
             schema["minimum"], schema["maximum"] = self.bounds
         if self.default is not None:
             schema["default"] = self.default
-        return schema
+        return {"type": "array", "items": schema, "maxItems": self.most} if self.most > 1 else schema
 
 
 DAYS = Parameter("days", "The N x 24 hours before the end.", float, metavar="N")

@@ -1,7 +1,7 @@
 """Replies as tables, and tables as CSV."""
 
 import csv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TextIO, get_args, get_type_hints
 
@@ -26,6 +26,11 @@ def table_of(kind: type, records: Iterable[Any]) -> Table:
     # What a type adds to its base, such as a day to its sums, says what the row is about.
     columns.sort(key=lambda name: name not in kind.__annotations__)
     return Table(columns, [[_flat(row[name]) for name in columns] for row in map(by_field_name, records)])
+
+
+def table_with(columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> Table:
+    """Return a table of these columns, for records whose keys depend on the question."""
+    return Table(columns, [[_flat(record[name]) for name in columns] for record in records])
 
 
 def table_in(body: msgspec.Struct, name: str) -> Table | None:

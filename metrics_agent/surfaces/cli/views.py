@@ -29,9 +29,11 @@ class _Checked(click.ParamType[Any]):
         if value == "" and not self.parameter.may_be_empty:
             raise click.UsageError(f"{self.parameter.label} is empty. Give a value, or leave it out.", ctx)
         try:
-            return self.parameter.parse(value)
+            parsed = self.parameter.parse(value)
         except ConfigError as error:
             raise click.UsageError(str(error), ctx) from error
+        # The view parses the repeats of an option together.
+        return value if self.parameter.most > 1 else parsed
 
 
 class _CheckedChoice(_Checked, click.Choice[str]):
@@ -51,7 +53,7 @@ def option_for(parameter: Parameter) -> Callable[[Command], Command]:
         return click.argument(parameter.name, type=kind, required=False)
     default = "" if parameter.default is None else f" [default: {parameter.default}]"
     text = parameter.help + ("" if "[default" in parameter.help else default)
-    return click.option(parameter.flag, type=kind, metavar=parameter.metavar, help=text)
+    return click.option(parameter.flag, type=kind, metavar=parameter.metavar, multiple=parameter.most > 1, help=text)
 
 
 def _format_option(command: Command) -> Command:

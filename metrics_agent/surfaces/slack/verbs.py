@@ -1,7 +1,7 @@
 """What the bot can be asked: each view by its command's words, and a few by words of the bot's own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from metrics_agent.agent import Agent
@@ -81,6 +81,7 @@ def _verb_for(view: View) -> Verb:
 def _verbs() -> list[Verb]:
     views = all_views()
     report, stats, ledger = views["report"], views["stats"], views["ledger"]
+    spend = views["spend"]
     short = {"limit": _LEDGER_LIMIT}
     own_words = [
         Verb(
@@ -97,6 +98,12 @@ def _verbs() -> list[Verb]:
             {"period": "weekly"},
         ),
         Verb("stats DAYS", stats.summary, f"stats?{_DAYS}", stats),
+        Verb(
+            "spend [by KEY] [DAYS or WHEN]",
+            spend.summary,
+            rf"spend(?:ing)?(?:(?: last)?{_DAYS}|(?: on| in)? (?P<when>.{{1,200}}))",
+            spend,
+        ),
         Verb("ledger [DAYS]", "A week's spend by task and outcome", f"(?:ledger|costs?){_DAYS}", ledger, short),
         Verb(
             "cost ID",
@@ -130,16 +137,30 @@ def understand(text: str) -> Command:
 
 def _split_options(text: str, view: View | None) -> tuple[str, dict[str, str]]:
     """Take the view's options, such as `since 2026-01-01 profile coder`, off the end of the text."""
+    options: dict[str, str] = {}
     names = {each.name for each in view.parameters if not each.is_positional} if view else set()
-    words, options = text.split(" "), {}
+    repeated = {each.name: each.choices for each in view.parameters if each.most > 1} if view else {}
+    for name, choices in repeated.items():
+        text, values = _take_repeated(text, name, choices)
+        options |= {name: values} if values else {}
+    words = text.split(" ")
     flags = {each.name for each in view.parameters if each.kind is bool} if view else set()
     while len(words) > 1:
         if words[-1].lower() in flags:
             options[words.pop().lower()] = "true"
         elif len(words) > 2 and (name := words[-2].lower().replace("-", "_")) in names:
-            options[name], words = words[-1], words[:-2]
+            options[name], words = f"{options.get(name, '')} {words[-1]}" if name in repeated else words[-1], words[:-2]
         else:
             break
     if "days" in options:
         options["days"] = options["days"].lower().rstrip("days")  # as in `days 7d`
     return " ".join(words), options
+
+
+def _take_repeated(text: str, name: str, choices: Sequence[str]) -> tuple[str, str]:
+    """Take `by day by model`, `by day and model` or `by day model` from anywhere. Return the rest, and the values."""
+    choice = f"(?:{'|'.join(choices)})"
+    # In `by model month 2026-01`, the month is another option.
+    pattern = re.compile(rf" {name} {choice}(?: (?:and )?{choice}(?! (?:\d{{4}}-|last$|this$)))*(?!\S)", re.IGNORECASE)
+    values = re.findall(choice, " ".join(pattern.findall(text)), re.IGNORECASE)
+    return pattern.sub("", text), " ".join(values)

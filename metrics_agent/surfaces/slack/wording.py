@@ -31,5 +31,7 @@ def readings(text: str) -> Iterator[str]:
 
 def _words(text: str) -> str:
     text = html.unescape(_EMOJI.sub(" ", _LINK.sub(r"\1", text)))
-    words = (word.strip(_MARKS) for word in re.split(r"[\s,;=]+", text))
-    return " ".join(word for word in words if word and not _FILLER.fullmatch(word))
+    words = [word.strip(_MARKS) for word in re.split(r"[\s,;=]+", text)]
+    # `spend` takes a day or a month in words.
+    kept = ("last", "today") if any(word.lower() in ("spend", "spending") for word in words) else ()
+    return " ".join(word for word in words if word and (word.lower() in kept or not _FILLER.fullmatch(word)))

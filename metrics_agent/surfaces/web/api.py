@@ -82,7 +82,7 @@ def arguments_in(request: Request, view: View) -> dict[str, str]:
     given = {**request.query_params, **request.path_params}
     command = view.command.split()[0]
     return {
-        each.name: given[each.name]
+        each.name: ",".join(request.query_params.getlist(each.name)) if each.most > 1 else given[each.name]
         for sibling in views_of(command)
         for each in sibling.parameters
         if each.name in given

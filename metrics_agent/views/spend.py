@@ -1,0 +1,174 @@
+"""Spend by one or two keys, and for a single day, why it cost what it did."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from msgspec import Struct
+
+from metrics_agent.errors import ConfigError
+from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.breakdown import KEYS, TIME_KEYS, SpendRow, added, breakdown, columns
+from metrics_agent.metrics.spend.breakdown_periods import parse_day, parse_month, window_so_far
+from metrics_agent.metrics.spend.drivers import LONG_PROMPT_TOKENS, Explanation, explain_day
+from metrics_agent.metrics.spend.people import session_people
+from metrics_agent.periods import DAY, Window, midnight, requested_window
+from metrics_agent.sources import SESSION_SOURCES
+from metrics_agent.views.parameters import LIMIT, PROFILE, WINDOW, Parameter
+from metrics_agent.views.replies import Reply, coverage
+from metrics_agent.views.tables import Table, table_with
+from metrics_agent.views.view import Values, View
+
+_USUAL_DAYS = 30
+# Without a limit, the text and the JSON list so many rows, and then add up the others.
+_TEXT_ROWS, _JSON_ROWS = 20, 1000
+
+
+class Spend(Struct, kw_only=True):
+    """The defaults mean that the window's spend is unknown."""
+
+    by: list[str]
+    total_usd: float | None = None
+    tokens: int | None = None
+    calls: int | None = None
+    unpriced_calls: int | None = None
+    is_estimate: bool = False
+    rows: list[SpendRow] = []
+    # The days for which no source has data. They have no rows.
+    unknown_days: list[date] = []
+    # Null unless the window is one calendar day.
+    why: Explanation | None = None
+
+
+@dataclass(frozen=True)
+class SpendReply(Reply):
+    # What only the text shows.
+    shown: dict[str, Any] = field(default_factory=dict)
+
+    def variables(self) -> dict[str, Any]:
+        return super().variables() | self.shown
+
+
+def _check(values: Values) -> None:
+    """Refuse a day or month that cannot be read, or that comes with another window."""
+    when, month, any_day = values["when"], values["month"], date(2000, 1, 1)
+    if month is not None and not parse_month(month, any_day):
+        raise ConfigError(f"--month: {month!r} is not a month. Write it like 2026-01, or `last` or `this`.")
+    if when is not None and not (parse_day(when, any_day) or parse_month(when, any_day)):
+        fix = (
+            f"To group by it, write `--by {when}`."
+            if when in KEYS
+            else "Write 2026-01-06, yesterday, tuesday or 2026-01."
+        )
+        raise ConfigError(f"{when!r} is not a day or a month. {fix}")
+    flags = [f"--{name}" for name in ("month", "days", "since", "until") if values[name] is not None]
+    given = flags if when is None else [repr(when), *flags]
+    if (when or month) and len(given) > 1:
+        raise ConfigError(f"{given[0]} and {given[1]} both set the window. Give one of them.")
+
+
+def _window(
+    data: Dataset, by: Sequence[str], named: str | None, days: float | None, since: str | None, until: str | None
+) -> Window:
+    """Return the window asked for. By default it starts with a whole day or month, so that no first row is partial."""
+    zone = data.config.zone
+    today = data.now.astimezone(zone).date()
+    if named and (period := parse_day(named, today) or parse_month(named, today)):
+        return window_so_far(period, data.now, zone)
+    window = requested_window(data.now, zone, DAY, days, since, until)
+    if days is not None or since is not None:
+        return window
+    last = (window.end - DAY.resolution).astimezone(zone).date()
+    year, month = divmod(last.year * 12 + last.month - 12, 12)
+    first = date(year, month + 1, 1) if "month" in by else last - (_USUAL_DAYS - 1) * DAY
+    return Window(midnight(first, zone), window.end)
+
+
+def _is_one_day(data: Dataset, window: Window) -> bool:
+    zone = data.config.zone
+    return window == window_so_far(str(window.start.astimezone(zone).date()), data.now, zone)
+
+
+def _spend(
+    data: Dataset,
+    by: Sequence[str] | None,
+    when: str | None,
+    month: str | None,
+    profile: str | None,
+    limit: int | None,
+    **ends: Any,
+) -> Reply:
+    window = _window(data, by or (), when or month, **ends)
+    is_one_day = _is_one_day(data, window)
+    keys = list(by or ["session" if is_one_day else "day"])
+    body, authors = Spend(by=keys, unknown_days=data.unknown_days(SESSION_SOURCES, window)), {}
+    if is_known := data.known(SESSION_SOURCES, window):
+        body.rows, total, body.is_estimate = breakdown(
+            data, window, profile, keys, _JSON_ROWS if limit is None else limit
+        )
+        body.total_usd, body.tokens = total["cost_usd"], total["tokens"]
+        body.calls, body.unpriced_calls = total["calls"], total["unpriced_calls"]
+        body.why = explain_day(data, window, profile) if is_one_day and body.rows else None
+        authors = data.require(session_people) if "person" in keys or body.why else {}
+
+    def table() -> Table:
+        is_cut = is_known and limit is None and any(row["other_rows"] for row in body.rows)
+        return table_with(columns(keys), breakdown(data, window, profile, keys, 0).rows if is_cut else body.rows)
+
+    is_whole = limit is not None or any(key in TIME_KEYS for key in keys)
+    shown = {
+        "rows": body.rows if is_whole else _costliest(body.rows),
+        "has_table": bool(by) or not body.why,
+        "authors": authors,
+        "long_prompt": LONG_PROMPT_TOKENS,
+        "as_date": date.fromisoformat,
+    }
+    return SpendReply(body, coverage=coverage(data, window, profile), make_table=table, shown=shown)
+
+
+def _costliest(rows: list[SpendRow]) -> list[SpendRow]:
+    """Return the rows that fit a screen, in their order, and one that adds up the others."""
+    if len(rows) <= _TEXT_ROWS + 1:
+        return rows
+    ranked = sorted(range(len(rows)), key=lambda at: (rows[at]["other_rows"], -(rows[at]["cost_usd"] or 0)))
+    others = [rows[at] | {"other_rows": rows[at]["other_rows"] or 1} for at in ranked[_TEXT_ROWS:]]
+    return [*(rows[at] for at in sorted(ranked[:_TEXT_ROWS])), added(others)]
+
+
+SPEND = View(
+    name="spend",
+    command="spend",
+    title="Spend",
+    summary="Spend by day, model, person and more, or why a day cost so much",
+    description="Show spend by one or two keys, for the last 30 days unless told otherwise; by month, for 12 months.\n\n"
+    "WHEN is a day (2026-01-06, yesterday, tuesday) or a month (2026-01). For one day, it compares that day with a "
+    "usual one, and names the people, projects, models and sessions behind the difference.",
+    parameters=(
+        Parameter("when", "A day, such as 2026-01-06, yesterday or tuesday; or a month.", is_positional=True),
+        Parameter("by", "What to group by. Give it twice for two keys. [default: day]", choices=KEYS, most=2),
+        Parameter("month", "One calendar month: 2026-01, `last` or `this`.", metavar="MONTH"),
+        *WINDOW,
+        PROFILE,
+        Parameter(
+            "limit",
+            "List the N costliest rows, and add up the others; 0 for all.",
+            int,
+            bounds=LIMIT.bounds,
+            metavar="N",
+        ),
+    ),
+    answer=_spend,
+    check=_check,
+    sources=SESSION_SOURCES,
+    needs=SESSION_SOURCES,
+    reply_types=(Spend,),
+    template="spend_by.md.j2",
+    table="rows",
+    examples={
+        "Who spent what, and on which model": "spend --by person --by model",
+        "A month's projects, for a spreadsheet": "spend --by project --month 2026-01 --format csv",
+        "Why Tuesday cost so much": "spend tuesday",
+    },
+)
+VIEWS = (SPEND,)

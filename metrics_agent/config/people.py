@@ -38,7 +38,7 @@ def check_people(person: str, entries: Sequence[str], earlier: Listed) -> str | 
 def _entry_problem(entry: str) -> str | None:
     if re.match(r"[/~]|[A-Za-z]:[/\\]", entry):
         return f"has the folder {entry!r}. Give only the user's name, as in `ann` for /home/ann."
-    if re.search(r"<.*@.*>", entry):
+    if re.search(r"@[\w-]+\.\w", entry):
         return f"has {entry!r}. Give the author's name alone: e-mail addresses are not stored."
     if re.search(r"[,;]", entry) and not re.fullmatch(r"[A-Z][^,;]*, [A-Z][^,;]*", entry):  # as in "Lee, Ann"
         return f"has several names in {entry!r}. Put them in brackets, with commas between: [ann, bob]."

@@ -14,12 +14,14 @@ from metrics_agent.metrics.spend.breakdown_periods import parse_day, parse_month
 from metrics_agent.metrics.spend.drivers import LONG_PROMPT_TOKENS, Explanation, explain_day
 from metrics_agent.metrics.spend.people import session_people
 from metrics_agent.periods import DAY, Window, midnight, requested_window
-from metrics_agent.sources import SESSION_SOURCES
+from metrics_agent.sources import SESSION_SOURCES, SOURCES
 from metrics_agent.views.parameters import LIMIT, PROFILE, WINDOW, Parameter
 from metrics_agent.views.replies import Reply, coverage
 from metrics_agent.views.tables import Table, table_with
 from metrics_agent.views.view import Values, View
 
+# Git gives the authors of commits, and the worktrees and clones of a repository.
+_SOURCES = (*SESSION_SOURCES, *(source for source in SOURCES if source.name == "git"))
 _USUAL_DAYS = 30
 # Without a limit, the text and the JSON list so many rows, and then add up the others.
 _TEXT_ROWS, _JSON_ROWS = 20, 1000
@@ -124,7 +126,8 @@ def _spend(
         "long_prompt": LONG_PROMPT_TOKENS,
         "as_date": date.fromisoformat,
     }
-    return SpendReply(body, coverage=coverage(data, window, profile), make_table=table, shown=shown)
+    sources = [status for status in data.statuses(_SOURCES) if status.state != "off"]
+    return SpendReply(body, coverage=coverage(data, window, profile), sources=sources, make_table=table, shown=shown)
 
 
 def _costliest(rows: list[SpendRow]) -> list[SpendRow]:
@@ -160,7 +163,7 @@ SPEND = View(
     ),
     answer=_spend,
     check=_check,
-    sources=SESSION_SOURCES,
+    sources=_SOURCES,
     needs=SESSION_SOURCES,
     reply_types=(Spend,),
     template="spend_by.md.j2",

@@ -17,6 +17,7 @@ from metrics_agent.metrics.spend.calls import DAY_OF_QUARTER, QUARTER, calls_in
 from metrics_agent.periods import DAY, Window, midnight
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import Row, scripts_beside
+from metrics_agent.warehouse.rebuilds import with_rebuilds
 
 sql = scripts_beside(__file__)
 
@@ -108,32 +109,36 @@ class _Comparison(Struct):
 
 
 def _risen(data: Dataset, span: Window, profile: str | None, rows: list[Row], compare: _Comparison) -> list[DayDriver]:
-    """Return the parts that each explain a tenth or more of the day's rise."""
+    """Return the parts that each explain a tenth or more of the day's rise, and of each kind the one that fell most."""
     rows = [row for row in rows if row["day"] in (compare.day, *compare.usual_days)]
     whole = compare.part("agent", None, rows)
     if _rise(whole) <= 0:
         return []
-    found = []
+    least, found = LEAST_SHARE * _rise(whole), []
     for kind in _GROUPS:
         parts = [compare.part(kind, name, own) for name, own in _grouped(rows, kind).items()]
         # The only person or model that there is explains nothing.
         if len(parts) > 1:
-            found += sorted(parts, key=lambda part: (-_rise(part), part.name or ""))[:MOST_OF_A_KIND]
-    # These grow with any busy day, so they count only if their share of it grew.
-    habits = [compare.part(kind, None, days) for kind, days in _habits(data, span, profile).items()]
-    found += [
-        each for each in habits if each.cost_usd * (whole.usual_usd or 0) > (each.usual_usd or 0) * whole.cost_usd
-    ]
-    return [part for part in found if _rise(part) >= LEAST_SHARE * _rise(whole)]
+            parts.sort(key=lambda part: (-_rise(part), part.name or ""))
+            found += [part for part in parts[:MOST_OF_A_KIND] if _rise(part) >= least]
+            # A model that only took another's place would otherwise look like the cause.
+            found += [part for part in parts[-1:] if -_rise(part) >= least]
+    for kind, days in _habits(data, span, profile).items():
+        part = compare.part(kind, None, days)
+        # These grow with any busy day, so they count only if their share of it grew.
+        if _rise(part) >= least and part.cost_usd / whole.cost_usd > (part.usual_usd or 0) / (whole.usual_usd or 1):
+            found.append(part)
+    return found
 
 
 def _habits(data: Dataset, span: Window, profile: str | None) -> dict[Kind, list[Row]]:
     """Return what cache rebuilds and long contexts cost on each day."""
     calls = calls_in("global" if profile is None else "profile", of_one=True)
-    kinds: tuple[Kind, ...] = ("long_contexts",)
+    kinds: tuple[Kind, ...] = ("cache_rebuilds", "long_contexts")
+    rebuilds = with_rebuilds("overnight_calls", only_rebuilds=True)
     return {
         kind: data.db.rows(
-            sql(kind).format(calls=calls, quarter=QUARTER, day=DAY_OF_QUARTER),
+            sql(kind).format(calls=calls, rebuilds=rebuilds, quarter=QUARTER, day=DAY_OF_QUARTER),
             start=span.start,
             end=span.end,
             zone=data.config.zone.key,

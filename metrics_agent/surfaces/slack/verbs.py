@@ -149,7 +149,8 @@ def _split_options(text: str, view: View | None) -> tuple[str, dict[str, str]]:
         if words[-1].lower() in flags:
             options[words.pop().lower()] = "true"
         elif len(words) > 2 and (name := words[-2].lower().replace("-", "_")) in names:
-            options[name], words = f"{options.get(name, '')} {words[-1]}" if name in repeated else words[-1], words[:-2]
+            earlier = [options[name]] if name in repeated and name in options else []
+            options[name], words = " ".join([*earlier, words[-1]]), words[:-2]
         else:
             break
     if "days" in options:

@@ -68,9 +68,20 @@ def test_a_window_after_the_sources_stopped_has_no_figure(swarm, stop, view):
 def test_the_counts_of_an_unknown_window_are_null_and_its_lists_empty(stop):
     found = to_builtins(ask(stop(3), "stats").result)
     assert found["efficiency"] == dict.fromkeys(("count", "mean_score", "lower_bound_count", "histogram")) | {
-        "sessions": []
+        "sessions": [],
+        "worst": [],
     }
-    assert found["smells"] == dict.fromkeys(("sessions_checked", "sessions_flagged", "counts")) | {
+    assert found["smells"] == dict.fromkeys(
+        (
+            "sessions_checked",
+            "sessions_flagged",
+            "counts",
+            "running_checked",
+            "running_flagged",
+            "finding_count",
+            "doubtful_count",
+        )
+    ) | {
         "findings": [],
         "by_session": [],
         "failed_detectors": {},

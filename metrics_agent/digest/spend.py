@@ -85,7 +85,8 @@ def _add_spend(section: Telemetry, data: Dataset, window: Window) -> None:
 
 
 def _add_sessions(section: Telemetry, data: Dataset, window: Window) -> None:
-    scores, smells = efficiency(data, window, None, None), SmellSearch(FinishedSessions(data, window))
+    scores = efficiency(data, window, None, None)
+    smells = SmellSearch(FinishedSessions(data, window, include_running=True))
     section.sessions, section.mean_efficiency_score = scores.count, scores.mean_score
     section.lower_bound_sessions = scores.lower_bound_count
     section.findings = [_finding(found) for found in smells.costliest(data.config.settings.telemetry.digest_findings)]
@@ -129,4 +130,7 @@ def _finding(found: Finding) -> CostlyFinding:
         advice=found.advice,
         cost_usd=found.cost_usd,
         at_stake_usd=found.at_stake_usd,
+        is_running=found.is_running,
+        short_id=found.short_id,
+        name=found.name,
     )

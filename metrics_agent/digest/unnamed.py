@@ -1,5 +1,8 @@
 """Removes from a digest's lists the tasks and sessions of agents whose `digest` toggle is off. Counts are unchanged."""
 
+import re
+from collections.abc import Iterable
+
 from msgspec import structs
 
 from metrics_agent.metrics.agents.toggles import LeftOut
@@ -29,5 +32,12 @@ def leave_unnamed(data: Dataset, report: Report, hidden: LeftOut) -> None:
             tasks=list(hidden.tasks),
         )
         report.telemetry.findings = [
-            found for found in report.telemetry.findings if found.session_id not in (sessions or ())
+            found
+            for found in report.telemetry.findings
+            if found.session_id not in (sessions or ()) and not _names_any(found.name or "", hidden.tasks)
         ]
+
+
+def _names_any(session_name: str, tasks: Iterable[str]) -> bool:
+    """Return whether a session's name has one of these task ids, as in its branch."""
+    return any(task in session_name and re.search(rf"\b{re.escape(task)}\b", session_name) for task in tasks)

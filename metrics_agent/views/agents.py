@@ -15,6 +15,7 @@ from metrics_agent.metrics.agents.work import AgentWork
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.gather import gather
+from metrics_agent.metrics.spend.smells import Smells, smells
 from metrics_agent.metrics.tasks.tracker import task_versions
 from metrics_agent.periods import WEEK, Window, last_24_hours, requested_window
 from metrics_agent.sources import SESSION_SOURCES, SOURCES
@@ -24,6 +25,8 @@ from metrics_agent.views.view import Values, View
 
 _SOURCES = [source for source in SOURCES if source.name == "beads" or source in SESSION_SOURCES]
 _COLLECTED = [source for source in SOURCES if source.name == "git" or source in _SOURCES]
+
+_LISTED_SMELLS = 5
 
 
 class Listing(Struct):
@@ -44,6 +47,7 @@ class AgentPage(AgentEntry, kw_only=True):
     stores: list[activity.StoredRecords]
     settings: activity.Setup
     metrics: Performance
+    smells: Smells
 
 
 def _agents(
@@ -69,6 +73,7 @@ def _page(data: Dataset, entry: AgentEntry, window: Window, profile: str | None)
         stores=activity.stores(work),
         settings=activity.setup(work),
         metrics=performance(work),
+        smells=smells(work.data, window, profile, _LISTED_SMELLS, among="SELECT runtime, session_id FROM own_sessions"),
     )
 
 

@@ -76,8 +76,8 @@ EFFICIENCY = _of_sessions(
     name="efficiency",
     command="stats efficiency",
     title="Agent efficiency",
-    summary="The best sessions by score",
-    description="Score the last day's finished sessions from 0 to 100, and list the best.",
+    summary="The best and worst sessions by score",
+    description="Score the last day's finished sessions from 0 to 100, and list the best and the worst.",
     answer=_efficiency,
     reply_types=(Efficiency,),
     template="stats_efficiency.md.j2",
@@ -89,12 +89,15 @@ SMELLS = _of_sessions(
     command="stats smells",
     title="Agent smells",
     summary="Sessions that went wrong, and what to do",
-    description="List the last day's sessions that looped, thrashed or lost their cache, each with advice.",
+    description="List the last day's sessions that looped, thrashed or lost their cache, by the dollars at stake, with advice.",
     answer=_smells,
     reply_types=(Smells,),
     template="stats_smells.md.j2",
     table="findings",
-    examples={"Sessions that looped, thrashed or grew too large": "stats smells --days 7 --profile coder"},
+    examples={
+        "Sessions that looped, thrashed or grew too large": "stats smells --days 7 --profile coder",
+        "Every finding, doubtful ones too": "stats smells --limit 0",
+    },
 )
 # This and RUNTIME_USE have no list to cut, but scripts pass --limit to every analysis.
 USAGE = _of_sessions(

@@ -15,6 +15,8 @@ from metrics_agent.config.model import PriceSettings
 from metrics_agent.warehouse.connection import Connection, script
 from metrics_agent.warehouse.rebuilds import LARGE_CACHE_WRITE_TOKENS, with_rebuilds
 
+# A session that is split or compacted in time stays below a context of this size.
+LONG_CONTEXT_TOKENS = 100_000
 # Working in passes limits the memory. Each may scan all calls, so their number is limited too.
 _SESSIONS_PER_PASS = 34_000
 _MAX_PASSES = 6
@@ -94,6 +96,7 @@ def derive_facts(db: Connection, into: str, cutoff: datetime) -> None:
         f"{into}\n{facts}",
         cutoff=cutoff,
         large_write=LARGE_CACHE_WRITE_TOKENS,
+        long_context=LONG_CONTEXT_TOKENS,
         cron_session=CRON_SESSION,
         **_QUIRKS,
     )

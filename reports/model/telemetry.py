@@ -41,6 +41,9 @@ class CostlyFinding(Part, kw_only=True):
     advice: str
     cost_usd: float | None
     at_stake_usd: float | None
+    is_running: bool = False
+    short_id: str | None = None
+    name: str | None = None
 
 
 class BudgetState(Part, kw_only=True):

@@ -62,10 +62,12 @@ def test_the_plugins_results_but_for_its_known_quirks(project):
     }
     assert {row["session_id"]: row["efficiency_score"] for row in reply["efficiency"]["sessions"]} == scores
     ours, theirs = (
-        {(row["smell"], row["severity"], row["session_id"]) for row in rows}
+        {(row["smell"], row["severity"], row["session_id"]) for row in rows if not row.get("is_running")}
         for rows in (reply["smells"]["findings"], expected["smells"])
     )
     assert ours == theirs
+    assert {row["session_id"] for row in reply["smells"]["findings"] if row["is_running"]} == {"still_running"}
+    assert sum(reply["smells"]["counts"].values()) == len(theirs)
     # The plugin books a session on the day it began, and so leaves $4.50 of June's spend in May.
     assert reply["forecast"]["spent_so_far_usd"] == pytest.approx(
         expected["forecast"]["global//monthly"]["spent_so_far_usd"] + 4.5

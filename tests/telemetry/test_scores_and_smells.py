@@ -81,7 +81,8 @@ def test_the_sql_equals_the_formulas_in_plain_python(project, runs):
     ]
     found = [(finding["severity"], finding["smell"], finding["session_id"]) for finding in reply["smells"]["findings"]]
     assert sorted(found) == sorted(expected)
-    assert found == sorted(found, key=lambda finding: (["high", "medium", "warning"].index(finding[0]), finding[1]))
+    ranks = [(finding["is_doubtful"], -finding["at_stake_usd"]) for finding in reply["smells"]["findings"]]
+    assert ranks == sorted(ranks)
     grouped = {session["session_id"]: set(session["smells"]) for session in reply["smells"]["by_session"]}
     assert grouped == {str(number): set(plain_smells(*run)) for number, run in enumerate(runs) if plain_smells(*run)}
 
@@ -153,7 +154,9 @@ def test_thresholds_are_configurable(project, hermes):
     assert project.smells() == [("massive_session", "a")]
 
 
-@pytest.mark.parametrize("fault", [{"condition": "no_such_column > 1"}, {"detail": "{no_such_column}"}])
+@pytest.mark.parametrize(
+    "fault", [{"condition": "no_such_column > 1"}, {"describe": lambda row, _: row["no_such_column"]}]
+)
 def test_a_detector_that_fails_is_reported_and_the_others_run(project, hermes, monkeypatch, fault):
     hermes.run("a", [(500_000, 1)])
     monkeypatch.setattr(

@@ -6,6 +6,7 @@ from datetime import datetime
 from metrics_agent.metrics.agents.directory import AgentEntry
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.attribution import Attribution
+from metrics_agent.metrics.spend.sessions import IS_RUNNING, idle_times
 from metrics_agent.metrics.tasks.tracker import task_history
 from metrics_agent.periods import Window
 from metrics_agent.warehouse.connection import Connection, scripts_beside
@@ -34,4 +35,4 @@ def _select(data: Dataset, entry: AgentEntry, window: Window, profile: str | Non
     db = Attribution(data, window, profile).db
     names = {f"{kind}s": entry.names_of(kind) for kind in ("profile", "cron_job", "runtime")}
     db.run(sql("own_work"), name=entry.name, profile=profile, now=now, **names)
-    db.execute(sql("runs"), name=entry.name, now=now)
+    db.execute(sql("runs").format(is_running=IS_RUNNING), name=entry.name, now=now, **idle_times(data))

@@ -60,6 +60,9 @@ class Story(Struct, kw_only=True):
     session_count: int | None
     sessions: list[SessionCost]
     smells: list[Finding]
+    # The findings that are believed, and those that are not, of which `smells` may list only some.
+    finding_count: int | None
+    doubtful_count: int | None
 
 
 def narrow_to_task(attribution: Attribution, typed_id: str, *, is_whole: bool) -> Attribution:
@@ -135,6 +138,7 @@ def _story(attribution: Attribution, ref: TaskRef, limit: int) -> Story:
     checked = FinishedSessions(
         data.for_repository(ref.repository), Window(BEGINNING, now), among=own, include_running=True
     )
+    found = SmellSearch(checked).summary(limit)
     return Story(
         **task,
         timeline=[Moment(**row) for row in db.rows(sql("timeline"), id=task_id, now=now)],
@@ -143,7 +147,9 @@ def _story(attribution: Attribution, ref: TaskRef, limit: int) -> Story:
             for row in sorted(by_evidence, key=lambda row: EVIDENCE.index(row["evidence"]))
         ],
         sessions=[SessionCost(**with_evidence(row)) for row in sessions],
-        smells=SmellSearch(checked).summary(limit).findings,
+        smells=found.findings,
+        finding_count=found.finding_count,
+        doubtful_count=found.doubtful_count,
     )
 
 

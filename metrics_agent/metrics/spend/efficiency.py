@@ -6,9 +6,14 @@ from datetime import datetime
 from msgspec import Struct, field
 
 from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.session_names import name_sessions
 from metrics_agent.metrics.spend.sessions import FinishedSessions, limit_clause
 from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
+
+_BEST_FIRST = "ORDER BY efficiency_score DESC, started_at DESC, session_id"
+# A lower bound may belong to a good session. Many long sessions share the lowest score, so the costliest come first.
+_WORST_FIRST = "WHERE NOT output_is_lower_bound ORDER BY efficiency_score, cost_usd DESC NULLS LAST, session_id"
 
 
 class ScoredSession(Struct, gc=False):
@@ -28,6 +33,8 @@ class ScoredSession(Struct, gc=False):
     cache_hit_rate: float | None
     percentile: float | None = None
     like_sessions: int = 0
+    short_id: str | None = None
+    name: str | None = None
 
 
 class Efficiency(Struct):
@@ -39,10 +46,12 @@ class Efficiency(Struct):
     sessions: list[ScoredSession] = field(default_factory=list)
     # Sessions in each tenth of the scale.
     histogram: list[int] | None = None
+    # The lowest scores that `sessions` has no room for, worst first.
+    worst: list[ScoredSession] = field(default_factory=list)
 
 
 def efficiency(data: Dataset, window: Window, profile: str | None, limit: int | None) -> Efficiency:
-    """Score the window's finished sessions. `limit` cuts only the list of the best: 0 lists all, and None lists none."""
+    """Score the window's finished sessions. `limit` cuts only the lists of the best and worst: 0 lists all, and None lists none."""
     if not data.known(SESSION_SOURCES, window):
         return Efficiency()
     finished = FinishedSessions(data, window, profile)
@@ -54,9 +63,13 @@ def efficiency(data: Dataset, window: Window, profile: str | None, limit: int | 
                  FROM finished GROUP BY runtime, model, efficiency_score)
            GROUP BY runtime, model"""
     )
-    sessions = [] if limit is None else _best(finished, limit)
+    sessions = [] if limit is None else _listed(finished, _BEST_FIRST, limit)
+    best = {(session.runtime, session.session_id) for session in sessions}
+    worst = _listed(finished, _WORST_FIRST, limit) if limit and len(sessions) == limit else []
+    worst = [session for session in worst if (session.runtime, session.session_id) not in best]
+    name_sessions(data, sessions + worst)
     like: dict[tuple[str, str | None], list[ScoredSession]] = defaultdict(list)
-    for session in sessions:
+    for session in sessions + worst:
         like[session.runtime, session.model].append(session)
     tenths, histogram = 0, [0] * 10
     for group in histograms:
@@ -66,16 +79,16 @@ def efficiency(data: Dataset, window: Window, profile: str | None, limit: int | 
             histogram[min(int(score // 10), 9)] += scored
     count = sum(histogram)
     mean = round(tenths / 10 / count, 2) if count else None
-    return Efficiency(count, mean, sum(group["lower_bounds"] for group in histograms), sessions, histogram)
+    return Efficiency(count, mean, sum(group["lower_bounds"] for group in histograms), sessions, histogram, worst)
 
 
-def _best(finished: FinishedSessions, limit: int) -> list[ScoredSession]:
+def _listed(finished: FinishedSessions, order: str, limit: int) -> list[ScoredSession]:
     rows = finished.rows(
         f"""SELECT session_id, runtime, model, profile, started_at, status, efficiency_score,
                 output_is_lower_bound AS is_lower_bound, tokens_in, tokens_out, api_calls,
                 round(cost_usd, 6) AS cost_usd, unpriced_calls,
                 round(cache_read_tokens / nullif(tokens_in + cache_read_tokens + cache_write_tokens, 0), 4) AS cache_hit_rate
-            FROM finished ORDER BY efficiency_score DESC, started_at DESC, session_id {limit_clause(limit)}"""
+            FROM finished {order} {limit_clause(limit)}"""
     )
     for row in rows:
         row["status"] = "stale" if row["status"] in ("running", "open") else row["status"]

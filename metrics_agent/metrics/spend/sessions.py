@@ -1,4 +1,4 @@
-"""The finished sessions that started in a window, over which efficiency and smells are computed."""
+"""The sessions of a window, over which efficiency and smells are computed."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,12 +8,24 @@ from metrics_agent.periods import Window
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.connection import Row
 
-_IN_WINDOW = "started_at >= $start AND started_at < $end"
-_FINISHED = "(has_ended OR last_at <= CASE WHEN status = 'running' THEN $running_idle_since ELSE $idle_since END)"
+_STARTED = "started_at >= $start AND started_at < $end"
+# A session that has run for days matters most, so it is in each window that it was last active in.
+_STILL_ACTIVE = "is_running AND started_at < $end AND last_at >= $start AND last_at <= $end"
+# SQL over a row of `session_facts`. It takes the parameters of `idle_times`.
+IS_RUNNING = "(NOT has_ended AND last_at > CASE WHEN status = 'running' THEN $running_idle_since ELSE $idle_since END)"
+
+
+def idle_times(data: Dataset) -> dict[str, datetime]:
+    """Return the times since which a session must have been idle to count as finished."""
+    settings = data.config.settings.telemetry
+    return {
+        "idle_since": data.now - timedelta(minutes=settings.idle_minutes),
+        "running_idle_since": data.now - timedelta(hours=settings.running_idle_hours),
+    }
 
 
 class FinishedSessions:
-    """A selection of finished sessions, which a query given to `rows` reads as `finished`."""
+    """A selection of sessions, which a query given to `rows` reads as `finished`, with a column `is_running`."""
 
     def __init__(
         self,
@@ -26,33 +38,30 @@ class FinishedSessions:
     ) -> None:
         """Select the sessions that started in the window. `among` is a query for the only runtimes and ids to consider."""
         self.data = data
-        now, settings = data.now, data.config.settings.telemetry
         self.parameters: dict[str, Any] = {
             "start": window.start,
             "end": window.end,
-            "now": now,
+            "now": data.now,
             "profile": profile,
-            "idle_since": now if include_running else now - timedelta(minutes=settings.idle_minutes),
-            "running_idle_since": now if include_running else now - timedelta(hours=settings.running_idle_hours),
+            **idle_times(data),
         }
-        chosen = "" if profile is None else " AND profile = $profile"
-        chosen += f" AND (runtime, session_id) IN ({among})" if among else ""
-        self._condition = f"{_IN_WINDOW} AND {_FINISHED}{chosen}"
-        self._window = window
+        self._condition = f"({_STARTED} OR {_STILL_ACTIVE})" if include_running else f"{_STARTED} AND NOT is_running"
+        self._condition += "" if profile is None else " AND profile = $profile"
+        self._condition += f" AND (runtime, session_id) IN ({among})" if among else ""
 
     def rows(self, query: str, **parameters: Any) -> list[Row]:
-        facts = self.data.require(_facts_at, self._window, self.data.now)
-        definition = f"WITH finished AS (FROM {facts} WHERE {self._condition})"
+        facts = self.data.require(_facts_at, self.data.now)
+        definition = f"WITH finished AS NOT MATERIALIZED (SELECT *, {IS_RUNNING} AS is_running FROM {facts} WHERE {self._condition})"
         return self.data.db.rows(f"{definition} {query}", **self.parameters, **parameters)
 
 
-def _facts_at(data: Dataset, window: Window, now: datetime) -> str:
-    """Return SQL for the facts of the window's sessions. One that went on after `now` is taken as it stood then."""
-    db, bounds = data.db, {"start": window.start, "end": window.end, "now": now}
-    went_on = f"SELECT runtime, session_id FROM session_facts WHERE {_IN_WINDOW} AND last_at > $now"
-    if not db.value(f"SELECT count(*) FROM ({went_on})", **bounds):
-        return "session_facts"
-    db.execute(f"CREATE OR REPLACE TEMP TABLE wanted AS {went_on}", **bounds)
+def _facts_at(data: Dataset, now: datetime) -> str:
+    """Return SQL for the facts of all sessions. One that went on after `now` is taken as it stood then."""
+    db = data.db
+    went_on = "SELECT runtime, session_id FROM session_facts WHERE started_at <= $now AND last_at > $now"
+    if not db.value(f"SELECT count(*) FROM ({went_on})", now=now):
+        return "(FROM session_facts WHERE last_at <= $now)"
+    db.execute(f"CREATE OR REPLACE TEMP TABLE wanted AS {went_on}", now=now)
     derived.derive_facts(db, "CREATE OR REPLACE TEMP TABLE facts_then AS", now + timedelta(microseconds=1))
     return "(FROM session_facts WHERE last_at <= $now UNION ALL BY NAME FROM facts_then)"
 

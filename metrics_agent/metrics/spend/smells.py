@@ -1,8 +1,11 @@
-"""Runs the smell detectors over finished sessions. One that fails is reported, and the others still run."""
+"""Runs the smell detectors over sessions, and ranks their findings by the dollars at stake.
 
-import re
+A detector that fails is reported, and the others still run.
+"""
+
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import duckdb
 from msgspec import Struct, field
@@ -11,12 +14,18 @@ from metrics_agent.metrics.arithmetic import usd
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend import detectors
 from metrics_agent.metrics.spend.detectors import Detector, SmellSeverity
+from metrics_agent.metrics.spend.rebuild_causes import rebuild_causes
+from metrics_agent.metrics.spend.session_names import name_sessions
 from metrics_agent.metrics.spend.sessions import FinishedSessions, limit_clause
 from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import Row
 
 _SEVERITIES = ("high", "medium", "warning")
+# Among unpriced findings, the larger session comes first.
+_RANK = """doubt IS NOT NULL, at_stake DESC NULLS LAST, cost_usd DESC NULLS LAST, api_calls DESC, started_at DESC,
+           session_id, runtime, position"""
+_NOTHING_FIRED = "SELECT *, '' AS smell, '' AS doubt FROM finished WHERE false"
 
 
 class Finding(Struct, gc=False):
@@ -30,6 +39,11 @@ class Finding(Struct, gc=False):
     cost_usd: float | None
     at_stake_usd: float | None
     is_doubtful: bool
+    # Why it is doubtful.
+    doubt: str | None = None
+    is_running: bool = False
+    short_id: str | None = None
+    name: str | None = None
 
 
 class SmellySession(Struct, gc=False):
@@ -37,164 +51,185 @@ class SmellySession(Struct, gc=False):
     runtime: str
     cost_usd: float | None
     smells: list[str]
+    # Smells can point to the same dollars, so this is the largest of its findings, and not their sum.
+    at_stake_usd: float | None = None
+    is_running: bool = False
+    short_id: str | None = None
+    name: str | None = None
 
 
 class Smells(Struct):
     """The smells of a window's sessions. The defaults mean that the window is unknown."""
 
+    # These three count finished sessions, doubtful findings included.
     sessions_checked: int | None = None
     sessions_flagged: int | None = None
     counts: dict[str, int | None] | None = None
     findings: list[Finding] = field(default_factory=list)
     by_session: list[SmellySession] = field(default_factory=list)
     failed_detectors: dict[str, str] = field(default_factory=dict)
+    running_checked: int | None = None
+    running_flagged: int | None = None
+    # The findings of finished and running sessions that are believed, and those that are not.
+    finding_count: int | None = None
+    doubtful_count: int | None = None
 
 
-def smells(data: Dataset, window: Window, profile: str | None, limit: int) -> Smells:
-    """Find the smells of the window's finished sessions. `limit` cuts only the lists, and 0 lists all."""
+def smells(data: Dataset, window: Window, profile: str | None, limit: int, among: str | None = None) -> Smells:
+    """Find the smells of the window's sessions. `among` is a query for the only runtimes and ids to consider."""
     if not data.known(SESSION_SOURCES, window):
         return Smells()
-    return SmellSearch(FinishedSessions(data, window, profile)).summary(limit)
+    return SmellSearch(FinishedSessions(data, window, profile, among=among, include_running=True)).summary(limit)
 
 
 @dataclass
 class _Check:
+    """A detector with its settings."""
+
     detector: Detector
-    condition: str
-    doubt: str
+    settings: Any
     severity: SmellSeverity
     count: int = 0
 
-
-class SmellSearch:
-    def __init__(self, finished: FinishedSessions) -> None:
-        self.finished = finished
-        settings = finished.data.config.settings.telemetry.smells
-        self.failed: dict[str, str] = {}
-        self.checks = [
-            _Check(
-                detector, detector.fill(detector.condition, own), detector.fill(detector.doubt, own), detector.severity
-            )
-            for detector in detectors.DETECTORS
-            if (own := getattr(settings, detector.name)).enabled
-        ]
-        try:
-            totals = self._count(self.checks)
-        except duckdb.Error:
-            self.checks = [check for check in self.checks if self._works(check)]
-            totals = self._count(self.checks)
-        self.checked, self.flagged = totals["checked"], totals["flagged"]
-        for check in self.checks:
-            check.count = totals[check.detector.name]
-            if (
-                check.detector.name == "high_error_rate"
-                and check.count / max(self.checked, 1) > settings.high_error_rate.high_share
-            ):
-                check.severity = "high"
-
-    def counts(self) -> dict[str, int | None]:
-        return {check.detector.name: check.count for check in self._by_severity()} | dict.fromkeys(self.failed)
-
-    def summary(self, limit: int) -> Smells:
-        """Return the findings by severity, then smell, then cost. `limit` cuts only the lists, and 0 lists all."""
-        findings: list[Finding] = []
-        for check in self._by_severity():
-            if check.count and not 0 < limit <= len(findings):
-                findings += self._findings(check, "true", limit and limit - len(findings), "cost_usd")
-        return Smells(self.checked, self.flagged, self.counts(), findings, self._by_session(limit), self.failed)
-
-    def costliest(self, limit: int) -> list[Finding]:
-        """Return the digest's findings: the most specific one of each of the costliest sessions, and none in doubt."""
-        checks = [check for check in self.checks if check.count and limit]
-        found = [
-            item
-            for check in checks
-            for item in self._findings(check, f"NOT ({check.doubt})", limit, check.detector.at_stake)
-        ]
-        found.sort(key=lambda finding: -(finding.at_stake_usd or 0))
-        sessions = list(dict.fromkeys((finding.runtime, finding.session_id) for finding in found))[:limit]
-        return [self._most_specific(checks, *session) for session in sessions]
-
-    def _most_specific(self, checks: list[_Check], runtime: str, session_id: str) -> Finding:
-        own = "runtime = $runtime AND session_id = $session_id"
-        return next(
-            finding
-            for check in checks
-            for finding in self._findings(
-                check, f"NOT ({check.doubt}) AND {own}", 1, "cost_usd", runtime=runtime, session_id=session_id
-            )
+    @property
+    def query(self) -> str:
+        """SQL for the sessions in which it fires."""
+        detector = self.detector
+        doubts = "".join(f"CASE WHEN {sql} THEN '{reason}' END, " for reason, sql in detector.doubts.items())
+        return detectors.fill(
+            f"""SELECT runtime, session_id, started_at, api_calls, cost_usd, is_running, '{detector.name}' AS smell,
+                    {detectors.DETECTORS.index(detector)} AS position, round({detector.at_stake}, 6) AS at_stake,
+                    coalesce({doubts} NULL::VARCHAR) AS doubt
+                FROM finished WHERE {detector.condition}""",
+            self.settings,
         )
 
-    def _by_severity(self) -> list[_Check]:
-        return sorted(self.checks, key=lambda check: (_SEVERITIES.index(check.severity), check.detector.name))
 
-    def _count(self, checks: list[_Check]) -> Row:
-        each = "".join(f", count(*) FILTER ({check.condition}) AS {check.detector.name}" for check in checks)
-        return self.finished.rows(
-            f"SELECT count(*) AS checked, count(*) FILTER ({_any(checks)}) AS flagged {each} FROM finished"
-        )[0]
+class SmellSearch:
+    def __init__(self, sessions: FinishedSessions) -> None:
+        self.sessions = sessions
+        settings = sessions.data.config.settings.telemetry.smells
+        self.failed: dict[str, str] = {}
+        self.checks = {
+            detector.name: _Check(detector, own, detector.severity)
+            for detector in detectors.DETECTORS
+            if (own := getattr(settings, detector.name)).enabled
+        }
+        try:
+            self.totals = self._count()
+        except duckdb.Error:
+            self.checks = {name: check for name, check in self.checks.items() if self._works(check)}
+            self.totals = self._count()
+        for name, check in self.checks.items():
+            check.count = (self.totals["counts"] or {}).get(name, 0)
+        errors = self.checks.get("high_error_rate")
+        if errors and errors.count / max(self.totals["checked"], 1) > settings.high_error_rate.high_share:
+            errors.severity = "high"
+
+    def counts(self) -> dict[str, int | None]:
+        """Return the number of finished sessions with each smell, the gravest smell first."""
+        names = sorted(self.checks, key=lambda name: (_SEVERITIES.index(self.checks[name].severity), name))
+        return {name: self.checks[name].count for name in names} | dict.fromkeys(self.failed)
+
+    def summary(self, limit: int) -> Smells:
+        """Return the counts and the ranked lists. `limit` cuts the lists. With 0 they have all, doubtful findings last."""
+        chosen = "SELECT * FROM fired WHERE doubt IS NULL" if limit else "SELECT * FROM fired"
+        findings, by_session = self._findings(chosen, limit), self._by_session(chosen, limit)
+        name_sessions(self.sessions.data, [*findings, *by_session])
+        totals = self.totals
+        return Smells(
+            sessions_checked=totals["checked"],
+            sessions_flagged=totals["flagged"],
+            counts=self.counts(),
+            findings=findings,
+            by_session=by_session,
+            failed_detectors=self.failed,
+            running_checked=totals["running_checked"],
+            running_flagged=totals["running_flagged"],
+            finding_count=totals["believed"],
+            doubtful_count=totals["doubtful"],
+        )
+
+    def costliest(self, limit: int) -> list[Finding]:
+        """Return a report's findings: the first of each session with the most at stake, and none in doubt."""
+        first_of_each = f"""SELECT * FROM fired WHERE doubt IS NULL
+                            QUALIFY row_number() OVER (PARTITION BY runtime, session_id ORDER BY {_RANK}) = 1"""
+        findings = self._findings(first_of_each, limit) if limit else []
+        name_sessions(self.sessions.data, findings)
+        return findings
+
+    def _rows(self, query: str) -> list[Row]:
+        """Run a query that reads each finding of each detector as `fired`."""
+        fired = " UNION ALL ".join(check.query for check in self.checks.values()) or _NOTHING_FIRED
+        return self.sessions.rows(f", fired AS NOT MATERIALIZED ({fired}) {query}")
+
+    def _count(self) -> Row:
+        (totals,) = self._rows(
+            """FROM (SELECT count(*) FILTER (NOT is_running) AS checked, count(*) FILTER (is_running) AS running_checked
+                     FROM finished),
+                    (SELECT count(DISTINCT (runtime, session_id)) FILTER (NOT is_running) AS flagged,
+                            count(DISTINCT (runtime, session_id)) FILTER (is_running) AS running_flagged,
+                            count(*) - count(doubt) AS believed, count(doubt) AS doubtful,
+                            histogram(smell) FILTER (NOT is_running) AS counts
+                     FROM fired)"""
+        )
+        return totals
 
     def _works(self, check: _Check) -> bool:
         """Return whether the check's query runs. If not, record its error."""
         try:
-            self._count([check])
+            self.sessions.rows(f"SELECT count(*), count(doubt) FROM ({check.query})")
         except duckdb.Error as error:
             self.failed[check.detector.name] = str(error).splitlines()[0]
         return check.detector.name not in self.failed
 
-    def _findings(self, check: _Check, condition: str, limit: int, order: str, **parameters: str) -> list[Finding]:
-        detector = check.detector
-        columns = dict.fromkeys(
-            ["session_id", "runtime", "started_at", "cost_usd", *re.findall(r"{(\w+)", detector.detail)]
+    def _findings(self, chosen: str, limit: int) -> list[Finding]:
+        if not self.totals["believed"] + self.totals["doubtful"]:
+            return []
+        rows = self._rows(
+            f"""SELECT finished.*, smell, at_stake, doubt
+                FROM (SELECT runtime, session_id, smell, position, at_stake, doubt
+                      FROM ({chosen}) ORDER BY {_RANK} {limit_clause(limit)})
+                JOIN finished USING (runtime, session_id) ORDER BY {_RANK}"""
         )
+        churned = {(row["runtime"], row["session_id"]): row for row in rows if row["smell"] == "cache_churn"}
+        for session, causes in rebuild_causes(self.sessions.data, list(churned)).items():
+            churned[session]["rebuild_causes"] = causes
+        return [finding for row in rows if (finding := self._finding(row))]
+
+    def _finding(self, row: Row) -> Finding | None:
+        check = self.checks[row["smell"]]
         try:
-            rows = self.finished.rows(
-                f"""SELECT {", ".join(columns)}, {detector.at_stake} AS at_stake, {check.doubt} AS is_doubtful
-                    FROM finished WHERE {check.condition} AND {condition}
-                    ORDER BY {order} DESC NULLS LAST, started_at DESC, session_id {limit_clause(limit)}""",
-                **parameters,
-            )
-        except duckdb.Error as error:
-            self.failed[detector.name] = str(error).splitlines()[0]
-            return []
-        return [_finding(check, row) for row in rows]
-
-    def _by_session(self, limit: int) -> list[SmellySession]:
-        checks = [check for check in self._by_severity() if check.count]
-        if not checks:
-            return []
-        flags = [f"({check.condition})::INTEGER" for check in checks]
-        rows = self.finished.rows(
-            f"""SELECT session_id, runtime, cost_usd, {" + ".join(f"{flag} * {1 << bit}" for bit, flag in enumerate(flags))} AS flags
-                FROM finished
-                ORDER BY bit_count(flags) DESC, cost_usd DESC NULLS LAST, session_id {limit_clause(limit)}"""
+            detail, advice = check.detector.describe(row, check.settings)
+        except (LookupError, TypeError, ArithmeticError) as error:
+            self.failed[row["smell"]] = repr(error)
+            return None
+        return Finding(
+            smell=row["smell"],
+            severity=check.severity,
+            session_id=row["session_id"],
+            runtime=row["runtime"],
+            started_at=row["started_at"],
+            detail=detail,
+            advice=advice,
+            cost_usd=usd(row["cost_usd"]),
+            at_stake_usd=usd(row["at_stake"]),
+            is_doubtful=row["doubt"] is not None,
+            doubt=row["doubt"],
+            is_running=row["is_running"],
         )
-        return [
-            SmellySession(
-                row["session_id"],
-                row["runtime"],
-                usd(row["cost_usd"]),
-                [check.detector.name for bit, check in enumerate(checks) if row["flags"] >> bit & 1],
-            )
-            for row in rows
-            if row["flags"]
-        ]
 
-
-def _any(checks: list[_Check]) -> str:
-    return " OR ".join(f"({check.condition})" for check in checks) or "false"
-
-
-def _finding(check: _Check, row: Row) -> Finding:
-    return Finding(
-        smell=check.detector.name,
-        severity=check.severity,
-        session_id=row["session_id"],
-        runtime=row["runtime"],
-        started_at=row["started_at"],
-        detail=check.detector.detail.format_map(row),
-        advice=check.detector.advice,
-        cost_usd=usd(row["cost_usd"]),
-        at_stake_usd=usd(row["at_stake"]),
-        is_doubtful=row["is_doubtful"],
-    )
+    def _by_session(self, chosen: str, limit: int) -> list[SmellySession]:
+        if not self.totals["believed"] + self.totals["doubtful"]:
+            return []
+        rows = self._rows(
+            f"""SELECT session_id, runtime, round(cost_usd, 6) AS cost_usd, is_running, bit_or(1 << position) AS smells,
+                    max(at_stake) FILTER (doubt IS NULL) AS at_stake_usd
+                FROM ({chosen}) GROUP BY session_id, runtime, cost_usd, is_running
+                ORDER BY bool_and(doubt IS NOT NULL), at_stake_usd DESC NULLS LAST, cost_usd DESC NULLS LAST, session_id, runtime
+                {limit_clause(limit)}"""
+        )
+        names = [detector.name for detector in detectors.DETECTORS]
+        for row in rows:
+            row["smells"] = [name for position, name in enumerate(names) if row["smells"] >> position & 1]
+        return [SmellySession(**row) for row in rows]

@@ -14,6 +14,16 @@ tools AS NOT MATERIALIZED (
     WHERE called_at < $cutoff AND NOT (source = 'hermes_telemetry' AND session_id IN (FROM better_recorded))
 ),
 
+-- The rest of a running total stands for an unknown number of calls, so its context is unknown.
+contexts AS (
+    SELECT
+        *,
+        CASE WHEN NOT starts_with(call_id, 'total:') THEN (input_tokens + cache_read_tokens + cache_write_tokens) // greatest(calls, 1) END
+            AS context_tokens,
+        greatest(context_tokens - $long_context, 0) * calls AS beyond
+    FROM calls
+),
+
 by_model AS (
     SELECT
         runtime, session_id, model, min(called_at) AS first_at, max(called_at) AS last_at, sum(calls) AS api_calls,
@@ -21,17 +31,39 @@ by_model AS (
         sum(cache_read_tokens) AS cache_read_tokens, sum(cache_write_tokens) AS cache_write_tokens, sum(cost_usd) AS cost_usd,
         sum(CASE WHEN cost_usd IS NULL THEN calls ELSE 0 END) AS unpriced_calls,
         bool_or(output_is_partial) AS output_is_lower_bound,
+        max(context_tokens) AS peak_context_tokens,
+        sum(beyond) AS long_context_tokens, sum(least(beyond, cache_read_tokens)) AS long_context_read_tokens,
         count_if(cache_write_tokens >= $large_write) AS large_writes
-    FROM calls
+    FROM contexts
     GROUP BY runtime, session_id, model
+),
+
+-- A model's prices as multiples of its input price. They split a cost among kinds of token, also one that was reported.
+relative_prices AS (
+    SELECT model, median(output / input) AS output, median(cache_read / input) AS read, median(cache_write / input) AS write
+    FROM model_prices WHERE input > 0 GROUP BY model
+),
+
+-- A model without listed prices is taken to have the usual proportions.
+split_costs AS (
+    SELECT
+        by_model.*,
+        coalesce(read, 0.1) AS read_price,
+        cost_usd::DOUBLE / nullif(
+            tokens_in + coalesce(output, 5) * tokens_out + read_price * cache_read_tokens + coalesce(write, 1.25) * cache_write_tokens, 0
+        ) AS input_token_usd
+    FROM by_model LEFT JOIN relative_prices USING (model)
 ),
 
 usage AS (
     SELECT
         runtime, session_id, arg_max(model, (api_calls, model)) AS model, min(first_at) AS first_at, max(last_at) AS last_at,
         sum(COLUMNS(['api_calls', 'tokens_in', 'tokens_out', 'cache_read_tokens', 'cache_write_tokens', 'cost_usd', 'unpriced_calls', 'large_writes'])),
-        bool_or(output_is_lower_bound) AS output_is_lower_bound
-    FROM by_model
+        bool_or(output_is_lower_bound) AS output_is_lower_bound,
+        max(peak_context_tokens) AS peak_context_tokens, sum(long_context_tokens) AS long_context_tokens,
+        sum(input_token_usd * tokens_in) AS uncached_input_usd,
+        sum(input_token_usd * (long_context_tokens - (1 - read_price) * long_context_read_tokens)) AS long_context_usd
+    FROM split_costs
     GROUP BY runtime, session_id
 ),
 
@@ -47,7 +79,8 @@ by_tool AS (
 tool_use AS (
     SELECT
         runtime, session_id, sum(uses) AS tool_calls, sum(failures) AS failed_tool_calls, sum(doubtful) AS doubtful_failures,
-        arg_max(tool, (uses, tool)) AS top_tool, max(uses) AS top_tool_calls, min(first_at) AS first_at, max(last_at) AS last_at
+        arg_max(tool, (uses, tool)) AS top_tool, max(uses) AS top_tool_calls, min(first_at) AS first_at, max(last_at) AS last_at,
+        arg_max(tool, (failures, tool)) FILTER (failures > 0) AS most_failed_tool
     FROM by_tool
     GROUP BY runtime, session_id
 ),
@@ -66,9 +99,20 @@ stretches AS (
     SELECT *, sum(is_new_edit::INTEGER) OVER (PARTITION BY runtime, session_id ORDER BY called_at, tool_call_id) AS stretch FROM edits
 ),
 
+-- Every stretch but the first begins with its edit.
+by_stretch AS (
+    SELECT
+        runtime, session_id, stretch, arg_max(tool, (repeats, tool)) AS tool, max(repeats) AS repeats,
+        sum(repeats) - (stretch > 0)::INTEGER AS calls
+    FROM (SELECT runtime, session_id, stretch, tool, count(*) AS repeats FROM stretches GROUP BY runtime, session_id, stretch, tool, arguments_hash)
+    GROUP BY runtime, session_id, stretch
+),
+
 repetition AS (
-    SELECT runtime, session_id, arg_max(tool, (repeats, tool)) AS repeated_tool, max(repeats) AS repeats
-    FROM (SELECT runtime, session_id, tool, count(*) AS repeats FROM stretches GROUP BY runtime, session_id, stretch, tool, arguments_hash)
+    SELECT
+        runtime, session_id, arg_max(tool, (repeats, tool)) AS repeated_tool, max(repeats) AS repeats,
+        max(calls) AS most_calls_without_edit, arg_max(calls, stretch) FILTER (stretch > 0) AS calls_since_edit
+    FROM by_stretch
     GROUP BY runtime, session_id
 ),
 
@@ -154,6 +198,13 @@ joined AS (
         coalesce(COLUMNS(['tool_calls', 'failed_tool_calls', 'doubtful_failures', 'top_tool_calls', 'repeats', 'cache_rebuilds']), 0)::BIGINT,
         top_tool,
         repeated_tool,
+        most_failed_tool,
+        most_calls_without_edit::BIGINT AS most_calls_without_edit,
+        calls_since_edit::BIGINT AS calls_since_edit,
+        peak_context_tokens,
+        long_context_tokens::BIGINT AS long_context_tokens,
+        long_context_usd,
+        uncached_input_usd,
         cache_rebuild_usd
     FROM wanted
     LEFT JOIN stated USING (runtime, session_id)

@@ -7,7 +7,7 @@ WHERE task_agent = $name OR list_contains($profiles::VARCHAR[], profile) OR list
 
 CREATE OR REPLACE TEMP TABLE own_sessions AS
 SELECT
-    runtime, session_id, started_at, last_at, status, model, api_calls, tool_calls, cost_usd,
+    runtime, session_id, started_at, last_at, has_ended, status, model, api_calls, tool_calls, cost_usd,
     list_contains($profiles::VARCHAR[], profile) OR list_contains($cron_jobs::VARCHAR[], cron_job_id)
         OR list_contains($runtimes::VARCHAR[], runtime) AS has_agent_name
 FROM session_facts

@@ -1,7 +1,9 @@
 -- Each session of the agent, and each time that it finished, failed or now holds a task.
 CREATE OR REPLACE TEMP TABLE runs AS
 SELECT 'session' AS kind, session_id AS id, model AS title, started_at, least(last_at, $now) AS last_at,
-    CASE WHEN last_at > $now THEN 'running' ELSE status END AS status, CASE WHEN last_at <= $now THEN cost_usd END AS cost_usd
+    CASE WHEN last_at > $now THEN 'running' WHEN status = 'error' THEN status WHEN {is_running} THEN 'running'
+         WHEN status IN ('running', 'open') THEN 'stale' ELSE status END AS status,
+    CASE WHEN last_at <= $now THEN cost_usd END AS cost_usd
 FROM own_sessions
 UNION ALL BY NAME
 SELECT 'task' AS kind, id, title, started_at, closed_at AS last_at, outcome AS status

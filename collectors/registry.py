@@ -26,6 +26,7 @@ AGENT_LOGS = (
     AgentLog(
         name="claude_code",
         title="Claude Code",
+        resume="claude --resume {id}",
         path="~/.claude",
         marker="projects/",
         other_paths=("~/.config/claude",),
@@ -36,6 +37,7 @@ AGENT_LOGS = (
     AgentLog(
         name="codex",
         title="Codex",
+        resume="codex resume {id}",
         path="~/.codex",
         marker="sessions/",
         home_variable="CODEX_HOME",
@@ -44,6 +46,7 @@ AGENT_LOGS = (
     AgentLog(
         name="gemini",
         title="Gemini CLI",
+        resume="gemini --resume {id}",
         path="~/.gemini",
         home_variable="GEMINI_CLI_HOME",
         # The variable names the folder above .gemini.
@@ -54,6 +57,7 @@ AGENT_LOGS = (
     AgentLog(
         name="qwen",
         title="Qwen Code",
+        resume="qwen --resume {id}",
         path="~/.qwen",
         marker="projects/*/chats/",
         home_variable="QWEN_HOME",
@@ -62,6 +66,7 @@ AGENT_LOGS = (
     AgentLog(
         name="pi",
         title="pi",
+        resume="pi --session {id}",
         path="~/.pi",
         home_variable="PI_CODING_AGENT_DIR",
         # The variable names what is otherwise ~/.pi/agent.
@@ -74,16 +79,29 @@ AGENT_LOGS = (
     AgentLog(
         name="opencode",
         title="OpenCode",
+        resume="opencode --session {id}",
         path="~/.local/share/opencode",
         search=lambda: _data_folders(["opencode", "kilo"], "opencode*.db", "kilo*.db", "storage/message/"),
         own_total_can_fall=True,
     ),
     AgentLog(
-        name="copilot", title="Copilot CLI", path="~/.copilot", marker="session-state/", home_variable="COPILOT_HOME"
+        name="copilot",
+        title="Copilot CLI",
+        resume="copilot --resume={id}",
+        records_titles=False,
+        path="~/.copilot",
+        marker="session-state/",
+        home_variable="COPILOT_HOME",
     ),
-    AgentLog(name="amp", title="Amp", path="~/.local/share/amp", search=lambda: _data_folders(["amp"], "threads/")),
-    AgentLog(name="droid", title="Factory Droid", path="~/.factory", marker="sessions/"),
-    AgentLog(name="otel", title="OpenTelemetry", path="traces/*.jsonl", records_commands=False),
+    AgentLog(
+        name="amp",
+        title="Amp",
+        resume="amp threads continue {id}",
+        path="~/.local/share/amp",
+        search=lambda: _data_folders(["amp"], "threads/"),
+    ),
+    AgentLog(name="droid", title="Factory Droid", resume="droid --resume {id}", path="~/.factory", marker="sessions/"),
+    AgentLog(name="otel", title="OpenTelemetry", path="traces/*.jsonl", records_commands=False, records_titles=False),
 )
 
 

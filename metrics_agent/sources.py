@@ -93,7 +93,7 @@ def collect(
 ) -> list[Attempt]:
     """Collect the sources. A failing one stops no other. Pass the configuration without the fleet's repositories."""
     from metrics_agent.fleet.repositories import with_fleet
-    from metrics_agent.ingest import snapshots
+    from metrics_agent.ingest import snapshots, titles
     from metrics_agent.ingest.agent_logs import LogImport
 
     # One collection at a time, or an older read could be stored over a newer one. Readers do not wait for this lock.
@@ -104,9 +104,8 @@ def collect(
         if read_at_once := [source for source in sources if isinstance(source, SnapshotSource)]:
             attempts += snapshots.collect(config, warehouse, read_at_once, request, clock)
         logs = [source for source in sources if isinstance(source, LogSource)]
-        attempts += [
-            LogImport(config, warehouse, log, clock, progress).run(request.scans.get(log.name)) for log in logs
-        ]
+        scans = {} if titles.follow_setting(warehouse, config) else request.scans
+        attempts += [LogImport(config, warehouse, log, clock, progress).run(scans.get(log.name)) for log in logs]
         # Commits go last, because the sessions decide how far back they are read.
         if any(source.name == git.SOURCE.name for source in sources):
             from metrics_agent.commits import collection

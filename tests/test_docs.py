@@ -14,6 +14,7 @@ from metrics_agent.config.model import FileSettings, ScheduleSettings
 from metrics_agent.metrics.spend.backtest import Backtest
 from metrics_agent.metrics.spend.budgets import Forecast
 from metrics_agent.metrics.spend.efficiency import Efficiency
+from metrics_agent.metrics.spend.session_families import LatestSessions
 from metrics_agent.metrics.spend.skills import Skills
 from metrics_agent.metrics.spend.smells import Smells
 from metrics_agent.metrics.spend.usage import Usage
@@ -38,6 +39,7 @@ MODELS = {
     "stats skills": Skills,
     "budget forecast": Forecast,
     "budget backtest": Backtest,
+    "session": LatestSessions,
     "agents NAME": AgentPage,
     "agents NAME --set": Change,
 }

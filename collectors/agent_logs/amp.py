@@ -15,6 +15,7 @@ from collectors.agent_logs.parsing import lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count, nested, remote, time_of
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each, walk
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall, UnknownUsage
+from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import Problems, SourceError
@@ -80,6 +81,7 @@ class _Ledger(Struct):
 class _Thread(Struct, rename="camel"):
     messages: list[Raw]
     id: Any = None
+    title: Any = None
     created: Any = None
     env: Any = None
     usage_ledger: _Ledger | None = None
@@ -123,6 +125,7 @@ class _ThreadParser:
                     self.problems.skip(f"{self.label}: {name}", index + 1, str(error))
         self._add_other_events()
         self.rows.sessions.append(self.session)
+        self.rows.titles += title_rows(self.session.session_id, self.thread.title)
 
     def _event(self, record: bytes, index: int) -> None:
         event: _Event = lines.decode(_EVENT, record)

@@ -23,6 +23,7 @@ from collectors.agent_logs.claude_code_usage import Response
 from collectors.agent_logs.parsing import appended, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
 from collectors.agent_logs.parsing.rows import Rows, Session, SessionEvent, ToolCall
+from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.line_hashes import subject_hash
@@ -91,6 +92,9 @@ class TranscriptParser:
             self.rows.session_events += tools.pr_link(
                 session_id, moment, record.pr_repository, record.pr_number, record.pr_url
             )
+        elif record.type in ("ai-title", "custom-title"):
+            session_id, title = record.session_id or self.file_session, record.custom_title or record.ai_title
+            self.rows.titles += title_rows(session_id, title, is_chosen=record.type == "custom-title")
         elif record.type == "api-request":
             self.meter.is_awaiting_response = True
         elif record.type == "cost-state":

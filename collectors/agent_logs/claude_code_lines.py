@@ -70,6 +70,8 @@ class Line(Struct, rename="camel", gc=False):
     is_sidechain: bool | None = None
     is_meta: Any = None
     slug: Any = None
+    ai_title: Any = None
+    custom_title: Any = None
     plan_content: Raw = NULL
     is_compact_summary: Any = None
     is_api_error_message: bool | None = None

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from collectors.agent_logs.codex_limits import LimitReader, LimitState
 from collectors.agent_logs.codex_records import NULL, UUID_LENGTH, Item, Line, Payload, Thread, Usage, get_nested
 from collectors.agent_logs.codex_results import ITEM_TOOLS
+from collectors.agent_logs.codex_titles import INDEX, IndexParser
 from collectors.agent_logs.codex_tools import ToolReader, ToolState
 from collectors.agent_logs.codex_usage import UsageCounter, is_readable
 from collectors.agent_logs.parsing import appended, fields, lines, tools, unknown_usage
@@ -220,8 +221,11 @@ def find(path: Path) -> Iterable[str]:
     )
     if not folders:
         raise SourceError(f"{path} holds no sessions folder. Give the folder that does, usually ~/.codex.")
-    return [file for folder in folders for file in walk(folder, (".jsonl", ".jsonl.zst"))]
+    index = [str(path / INDEX)] if (path / INDEX).is_file() else []
+    return [file for folder in folders for file in walk(folder, (".jsonl", ".jsonl.zst"))] + index
 
 
 def read(changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:
-    appended.read_files(RolloutParser, changed, cursors, sink)
+    indexes = {path: signature for path, signature in changed.items() if path.endswith(INDEX)}
+    appended.read_files(RolloutParser, {path: changed[path] for path in changed if path not in indexes}, cursors, sink)
+    appended.read_files(IndexParser, indexes, cursors, sink)

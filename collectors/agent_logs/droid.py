@@ -17,6 +17,7 @@ from collectors.agent_logs.parsing.fields import Count, model_name, nested, time
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each, size_in, walk
 from collectors.agent_logs.parsing.rows import Rows, RunningTotal, Session, ToolCall
 from collectors.agent_logs.parsing.spreading import Reply, Tokens, spread
+from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import jsonl, limits, values
 from collectors.common.reading import Problems, SourceError
 
@@ -57,6 +58,8 @@ class _Line(Struct, rename="camel", gc=False):
     id: Any = None
     timestamp: Any = None
     cwd: Any = None
+    # Its `title` is the start of the first prompt, and is not read.
+    session_title: Any = None
     calling_session_id: Any = None
     parent: Any = None
     reason: Any = None
@@ -112,6 +115,7 @@ class TranscriptParser:
                 parent_session_id=values.text(start.calling_session_id),
                 cwd=values.text(start.cwd),
             )
+            self.rows.titles += title_rows(self.state.session.session_id, start.session_title)
             self.state.copied_until = droid_forks.copied_until(
                 self.file, droid_forks.origin_of(self.file, start.parent)
             )

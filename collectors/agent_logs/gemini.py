@@ -19,6 +19,7 @@ from collectors.agent_logs.parsing.fields import Count
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_documents, walk
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall, UnknownUsage
+from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import jsonl, limits, values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
@@ -58,6 +59,7 @@ class _Record(Struct, rename="camel", gc=False):
 
     session_id: Name | None = None
     project_hash: Name | None = None
+    summary: Any = None
     messages: list[Raw] | None = None
     changes: "_Record | None" = field(default=None, name="$set")
     id: Name | None = None
@@ -82,6 +84,8 @@ class ChatParser:
         header = record.changes or record
         if header.session_id and self.session is None:
             self.session = self._new_session(header.session_id, header.project_hash)
+        if header.summary and self.session:
+            self.rows.titles += title_rows(self.session.session_id, header.summary)
         for message in header.messages or ():
             self._listed_message(bytes(message))
         if not header.messages:

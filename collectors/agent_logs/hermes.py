@@ -26,6 +26,7 @@ def plugin_files_named(name: str) -> list[Path]:
 TELEMETRY = AgentLog(
     name="hermes_telemetry",
     title="hermes-telemetry",
+    records_titles=False,
     path="~/.hermes/telemetry/telemetry.db",
     search=lambda: plugin_files_named("telemetry.db"),
     shared_runtime="hermes",
@@ -35,6 +36,8 @@ TELEMETRY = AgentLog(
 STATE = AgentLog(
     name="hermes_state",
     title="Hermes",
+    resume="hermes --resume {id}",
+    profile_option="--profile",
     path="~/.hermes/state.db",
     search=lambda: files_named("state.db"),
     shared_runtime="hermes",

@@ -16,6 +16,7 @@ from collectors.agent_logs.hermes import cron_job, profile_of, time_of
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each
 from collectors.agent_logs.parsing.rows import Session
 from collectors.agent_logs.parsing.sqlite import Database, Record, open_database
+from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
 from collectors.common.reading import Batch, Problems
 
@@ -26,7 +27,7 @@ _MONEY = ("actual_cost_usd", "estimated_cost_usd")
 _USAGE_KEY = ("model", "billing_provider", "billing_mode", "task")
 _SESSION_COLUMNS = (
     *("id", "source", "user_id", "profile_name", "model", "billing_provider", "model_config", "parent_session_id"),
-    *("started_at", "ended_at", "cwd", "git_branch", *_COUNTERS, *_MONEY),
+    *("started_at", "ended_at", "cwd", "git_branch", "title", *_COUNTERS, *_MONEY),
 )
 
 
@@ -79,7 +80,7 @@ def _read_sessions(database: Database, problems: Problems) -> list[Batch]:
         last_messages = dict(
             database.connection.execute("SELECT session_id, max(timestamp) FROM messages GROUP BY session_id")
         )
-    sessions, usage = [], []
+    sessions, usage, titles = [], [], []
     for record in database.records("sessions", _SESSION_COLUMNS):
         parts = by_session[record["id"]]
         session = _session(
@@ -89,8 +90,9 @@ def _read_sessions(database: Database, problems: Problems) -> list[Batch]:
             problems.skip(f"{database.path}: sessions", record["rowid"], "has no id or no start time")
             continue
         sessions.append(session)
+        titles += title_rows(session.session_id, record["title"])
         usage += _session_usage(session, record, parts, problems, database.path)
-    return [Batch("sessions", sessions), Batch("hermes_usage", usage)]
+    return [Batch("sessions", sessions), Batch("hermes_usage", usage), Batch("titles", titles)]
 
 
 def _session(record: Record, activity: list[object], path: str) -> Session | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from collectors.agent_logs import opencode_database
-from collectors.agent_logs.opencode_messages import MESSAGE, PART, Message, Part, add_message
+from collectors.agent_logs.opencode_messages import MESSAGE, PART, Message, Part, add_message, titles_of
 from collectors.agent_logs.parsing import lines
 from collectors.agent_logs.parsing.fields import nested, time_of
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each, walk
@@ -33,7 +33,7 @@ class _MessageFiles:
         file, rows, problems = Path(path), Rows(), Problems()
         storage = file.parent.parent.parent
         if file.parent != self.folder:
-            self.folder, self.session = file.parent, _session(storage, file.parent.name)
+            self.folder, self.session = file.parent, _session(storage, file.parent.name, rows)
         try:
             record = _content(file)
             message: Message = lines.decode(MESSAGE, record)
@@ -45,19 +45,22 @@ class _MessageFiles:
         self.sink.add(rows.batches(), FileCursor.of(path, signature, problems))
 
 
-def _session(storage: Path, name: str) -> Session:
+def _session(storage: Path, name: str, rows: Rows) -> Session:
+    """Read a session's own file, and add its title to the rows."""
     files = (project / f"{name}.json" for project in storage.glob("session/*"))
     try:
         record = next((jsonl.parse_object(_content(file)) for file in files if file.is_file()), {})
     except BadLine:
         record = {}  # its messages say enough
-    return Session(
+    session = Session(
         session_id=values.text(name) or "unknown",
         parent_session_id=values.text(record.get("parentID")),
         cwd=values.text(record.get("directory")),
         started_at=time_of(nested(record, "time", "created")),
         agent_version=values.text(record.get("version")),
     )
+    rows.titles += titles_of(session, record.get("title"))
+    return session
 
 
 def _parts(folder: Path, problems: Problems) -> Iterator[Part]:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from collectors.agent_logs import opencode_messages
-from collectors.agent_logs.opencode_messages import MESSAGE, PART, REASONING_APART_SINCE, Message, Part
+from collectors.agent_logs.opencode_messages import MESSAGE, PART, REASONING_APART_SINCE, Message, Part, titles_of
 from collectors.agent_logs.parsing import lines
 from collectors.agent_logs.parsing.fields import cost, time_of
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, unfinished
@@ -29,7 +29,10 @@ _MAX_SKIPPED = 1000
 _SECOND_VERSION = (2, 0, 0)
 _DATA = f"CASE WHEN length(CAST(data AS BLOB)) <= {limits.TRANSCRIPT_LINE_BYTES} THEN CAST(data AS BLOB) END"
 _TOKEN_COLUMNS = ("tokens_input", "tokens_output", "tokens_reasoning", "tokens_cache_read", "tokens_cache_write")
-_SESSION_COLUMNS = ("parent_id", "directory", "version", "time_created", "workspace_id", "cost", *_TOKEN_COLUMNS)
+_SESSION_COLUMNS = (
+    *("parent_id", "directory", "version", "time_created", "workspace_id", "title"),
+    *("cost", *_TOKEN_COLUMNS),
+)
 
 
 class _Layout(NamedTuple):
@@ -139,6 +142,7 @@ class _Table:
                 self.unfinished += [rowid] * message.is_unfinished
         for session, stored in sessions.values():
             rows.sessions.append(session)
+            rows.titles += titles_of(session, stored["title"])
             self._add_totals(rows, session, stored)
         return rows
 

@@ -11,7 +11,8 @@ from msgspec import Struct, field
 
 from collectors.agent_logs.parsing import lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count, cost, model_name, nested, time_of
-from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall, UnknownUsage
+from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, Title, ToolCall, UnknownUsage
+from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
 from collectors.common.jsonl import BadLine
 
@@ -208,3 +209,9 @@ def _outcome(tool: str, state: dict[str, Any]) -> str:
 def _output(state: dict[str, Any]) -> str:
     content = state.get("content")
     return lines.joined_text(content) if isinstance(content, list) else str(state.get("output") or "")
+
+
+def titles_of(session: Session, title: object) -> list[Title]:
+    """Return the row for a session's title, unless it is the placeholder that a session begins with."""
+    is_placeholder = str(title).startswith(("New session - ", "Child session - "))
+    return [] if is_placeholder else title_rows(session.session_id, title)

@@ -18,6 +18,7 @@ from collectors.agent_logs.parsing.fields import Count
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall, UnknownUsage
+from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
@@ -89,6 +90,7 @@ class _Entry(Struct, rename="camel", gc=False):
     id: Name | None = None
     timestamp: Name | None = None
     cwd: Name | None = None
+    name: Any = None
     parent_session: Name | None = None
     branched_from: Name | None = None
     provider: Name | None = None
@@ -126,6 +128,8 @@ class SessionParser:
             state.session_id, state.cwd = entry.id or state.session_id, entry.cwd
             if origin := _ID_IN_FILE_NAME.search(entry.parent_session or entry.branched_from or ""):
                 state.origin_id, state.forked_at = origin[1], moment
+        if entry.type == "session_info":
+            self.rows.titles += title_rows(state.session_id, entry.name, is_chosen=True)
         if entry.type in ("session", "model_change"):
             state.provider, state.model = entry.provider, entry.model_id
             return

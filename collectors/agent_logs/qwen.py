@@ -21,6 +21,7 @@ from collectors.agent_logs.parsing.fields import Count, nested
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, ToolCall, UnknownUsage
+from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
@@ -75,6 +76,7 @@ class _Event(Struct, gc=False):
 class _Payload(Struct, rename="camel", gc=False):
     ui_event: _Event | None = None
     parent_session_id: Name | None = None
+    custom_title: Any = None
 
 
 class _Function(Struct, gc=False):
@@ -153,6 +155,8 @@ class ChatParser:
             return
         subagent = _SUBAGENT_PROMPT.fullmatch(event.prompt_id or "") if event else None
         session = self._session(record, subagent[1] if subagent else record.agent_id, moment)
+        if record.subtype == "custom_title" and record.system_payload:
+            self.rows.titles += title_rows(session.session_id, record.system_payload.custom_title)
         is_response = bool(event and event.name.endswith(".api_response"))
         usage = (
             event.usage() if event and is_response else record.usage_metadata if record.type == "assistant" else None

@@ -88,6 +88,11 @@ class AgentLog(LogSource, frozen=True, kw_only=True, eq=False):
 
     # Set where several sources record the sessions of one program.
     shared_runtime: str | None = None
+    # The command that resumes the session `{id}`, if the program has one; and the option that chooses a profile.
+    resume: str | None = None
+    profile_option: str | None = None
+    # False if its reader finds no titles of sessions.
+    records_titles: bool = True
 
     # A call's usage is written after the commands that it asked for. Most agents write it before them.
     usage_follows_commands: bool = False

@@ -102,7 +102,7 @@ def _spend_without_progress(
                 id=spend.id,
                 title=spend.title,
                 figure=f"{words.dollars(spend.cost_usd)} spent in {words.hours(hours)} with no commit or status change",
-                next_step=f"Look at session {spend.session_id}, and stop it if it is stuck",
+                next_step=f"Look at session {spend.session}, and stop it if it is stuck",
             )
 
 

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import cast
 
 from msgspec import Struct
 
 from collectors.agent_logs.parsing.increments import FileCursor, FileReader, Stream, signature, size_in
+from collectors.agent_logs.parsing.rows import Title
 from collectors.agent_logs.source import LogSource
 from collectors.common.reading import MAX_LISTED_PROBLEMS, Batch, SourceError
 from metrics_agent.config.loading import Config
 from metrics_agent.config.paths import expand, resolve
+from metrics_agent.ingest import titles
 from metrics_agent.ingest.failures import as_source_error, storable
 from metrics_agent.ingest.log import Attempt, CollectionLog
 from metrics_agent.ingest.telemetry_loading import TelemetryLoader
@@ -80,7 +83,8 @@ def scan(db: Connection, config: Config, source: LogSource, now: datetime) -> Sc
     found.gone = [] if found.failures else [path for path in stored if path not in found.signatures]
     found.last_collected_at = last.collected_at if last else None
     is_recorded = last is not None and last.is_recent_success(now)
-    found.is_up_to_date = is_recorded and not (found.changed or found.gone or found.failures)
+    has_news = found.changed or found.gone or found.failures or titles.has_setting_changed(db, config)
+    found.is_up_to_date = is_recorded and not has_news
     return found
 
 
@@ -176,6 +180,8 @@ class LogImport:
             loader.delete_undated_decisions(list(self.cursors))
         if edits := self.rows.pop("edits", None):
             loader.store_edits(edits, hash_key(db, self.warehouse.folder))
+        if (named := self.rows.pop("titles", None)) and self.config.settings.telemetry.titles:
+            titles.store_titles(db, self.source.runtime, cast("list[Title]", named))
         # Events go last, because storing a tool call deletes its earlier task events.
         for table, rows in sorted(self.rows.items(), key=lambda item: item[0] == "session_events"):
             loader.store(Batch(table, rows))

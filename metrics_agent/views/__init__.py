@@ -16,6 +16,7 @@ VIEW_COMMANDS = {
     "alerts": "List the alerts, or silence one.",
     "ledger": "Show what each task cost, and whether it shipped.",
     "spend": "Show spend by day, person, project and more, or explain a day.",
+    "session": "List the latest sessions, or show one.",
     "agents": "List the agents, or show one.",
     "stats": "Analyse sessions, tokens and skills.",
     "budget": "Show spend against its limits, and its forecast.",

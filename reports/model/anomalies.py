@@ -41,6 +41,8 @@ class Driver(Part, kw_only=True):
     title: str | None = None
     value: float | None = None
     expected: float | None = None
+    # For a session, whose `name` is its whole id and whose `title` is its name.
+    short_id: str | None = None
 
 
 class Anomaly(Part, kw_only=True):

@@ -24,6 +24,7 @@ QUESTIONS = [
     *((name, {}) for name in VIEWS),
     ("report", {"period": "weekly"}),
     ("ledger", {"task_id": "s-1"}),
+    ("session", {"session_id": "s1"}),
     ("agents", {"name": "coder"}),
     ("agents", {"name": "builder"}),
 ]

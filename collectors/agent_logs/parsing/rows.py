@@ -196,6 +196,14 @@ class LimitReading(Struct, kw_only=True, gc=False):
     last_read_at: datetime  # when the same figure was last given
 
 
+class Title(Struct, kw_only=True, gc=False):
+    """A session's title. It is dropped unless the user allows titles."""
+
+    session_id: str
+    title: str
+    is_chosen: bool  # by a person
+
+
 class Rows(Struct):
     sessions: list[Session] = field(default_factory=list)
     model_calls: list[ModelCall] = field(default_factory=list)
@@ -207,6 +215,7 @@ class Rows(Struct):
     limit_readings: list[LimitReading] = field(default_factory=list)
     own_totals: list[OwnTotal] = field(default_factory=list)
     unknown_usage: list[UnknownUsage] = field(default_factory=list)
+    titles: list[Title] = field(default_factory=list)
 
     def batches(self) -> list[Batch]:
         return [Batch(table, rows) for table in self.__struct_fields__ if (rows := getattr(self, table))]

@@ -8,7 +8,8 @@ from msgspec import Struct
 from metrics_agent.metrics.agents.toggles import Toggle, toggles_of
 from metrics_agent.metrics.agents.work import AgentWork
 from metrics_agent.metrics.arithmetic import usd
-from metrics_agent.warehouse.connection import Row, scripts_beside
+from metrics_agent.metrics.spend.session_names import session_names
+from metrics_agent.warehouse.connection import scripts_beside
 from reports.render import words
 
 sql = scripts_beside(__file__)
@@ -25,6 +26,9 @@ class RecentRun(Struct):
     last_at: datetime
     status: str
     cost_usd: float | None
+    # Null for a task.
+    short_id: str | None = None
+    name: str | None = None
 
 
 class StoredRecords(Struct):
@@ -42,12 +46,11 @@ class Setup(Struct):
 
 
 def recent_runs(work: AgentWork) -> list[RecentRun]:
-    return [_run(row) for row in work.db.rows(f"FROM runs ORDER BY last_at DESC, id LIMIT {_RECENT_RUNS}")]
+    return _runs(work, f"ORDER BY last_at DESC, id LIMIT {_RECENT_RUNS}")
 
 
 def last_error(work: AgentWork) -> RecentRun | None:
-    row = work.db.row("FROM runs WHERE status IN ('error', 'failed') ORDER BY last_at DESC, id LIMIT 1")
-    return _run(row) if row else None
+    return next(iter(_runs(work, "WHERE status IN ('error', 'failed') ORDER BY last_at DESC, id LIMIT 1")), None)
 
 
 def stores(work: AgentWork) -> list[StoredRecords]:
@@ -78,6 +81,11 @@ def setup(work: AgentWork) -> Setup:
     return Setup(models or [], cadence, minutes, toggles_of(db, work.data.config.repo.key, entry.name))
 
 
-def _run(row: Row) -> RecentRun:
-    row["cost_usd"] = usd(row["cost_usd"])
-    return RecentRun(**row)
+def _runs(work: AgentWork, clauses: str) -> list[RecentRun]:
+    """Return the runs that the SQL clauses select, each session with its name."""
+    rows = work.db.rows(f"FROM runs {clauses}")
+    names = session_names(work.data, [(row["runtime"], row["id"]) for row in rows if row["kind"] == "session"])
+    for row in rows:
+        if found := names.get((row.pop("runtime"), row["id"])):
+            row.update(short_id=found.short_id, name=found.name)
+    return [RecentRun(**row | {"cost_usd": usd(row["cost_usd"])}) for row in rows]

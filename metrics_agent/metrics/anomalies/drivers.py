@@ -6,8 +6,10 @@ from typing import Any
 from metrics_agent.metrics.agents.names import UNASSIGNED
 from metrics_agent.metrics.anomalies.days import LEVEL_DAYS
 from metrics_agent.metrics.anomalies.detector import Deviation
+from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.session_names import session_names
 from metrics_agent.periods import DAY, Window
-from metrics_agent.warehouse.connection import Connection, Row, scripts_beside
+from metrics_agent.warehouse.connection import Row, scripts_beside
 from reports.model.anomalies import Driver, DriverKind, Metric
 
 sql = scripts_beside(__file__)
@@ -33,7 +35,7 @@ _ITEMS: dict[Metric, DriverKind] = {
 class Events:
     """A metric's events: `happened_at`, `amount`, and whatever they can be grouped by."""
 
-    db: Connection
+    data: Dataset
     metric: Metric
     covered: Window
     values: dict[str, Any]
@@ -47,13 +49,15 @@ class Events:
     def rows(self, select: str, window: Window, **values: Any) -> list[Row]:
         counted = "happened_at >= $start AND happened_at < $end AND is_set_aside IS NOT true AND coalesce(undone_at >= $end, true)"
         query = f"WITH events AS (FROM ({self.query}) WHERE {counted}) {select}"
-        return self.db.rows(query, start=window.start, end=window.end, **values, **self.values)
+        return self.data.db.rows(query, start=window.start, end=window.end, **values, **self.values)
 
 
 def drivers(events: Events, window: Window, finding: Deviation) -> list[Driver]:
     found = [
         driver for kind in _GROUPS.get(events.metric, ("agent",)) for driver in _groups(events, kind, window, finding)
     ]
+    if sessions := [driver for driver in found if driver.kind == "session"]:
+        _name_sessions(events, window, sessions)
     if finding.direction == "up" and (kind := _ITEMS.get(events.metric)):
         # List first the tasks of the agent that caused most of the change.
         leader = next((driver.name for driver in found if driver.kind == "agent"), None)
@@ -65,6 +69,15 @@ def drivers(events: Events, window: Window, finding: Deviation) -> list[Driver]:
         )
         found += [Driver(kind=kind, name=row["id"], title=row["title"]) for row in rows]
     return found
+
+
+def _name_sessions(events: Events, window: Window, sessions: list[Driver]) -> None:
+    query = "SELECT session, min(runtime) AS runtime FROM events WHERE session IN $ids GROUP BY session"
+    rows = events.rows(query, window, ids=[driver.name for driver in sessions])
+    keys = {row["session"]: (row["runtime"], row["session"]) for row in rows}
+    names = session_names(events.data, keys.values())
+    for driver in sessions:
+        driver.short_id, driver.title = names[keys[driver.name]].short_id, names[keys[driver.name]].name
 
 
 def largest(parts: list[Driver], finding: Deviation) -> list[Driver]:

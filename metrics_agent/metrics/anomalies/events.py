@@ -31,7 +31,7 @@ def event_series(
     data: Dataset, calendar: Calendar, trackers: Sequence[str], pull_repos: Sequence[Repository]
 ) -> Iterator[DailySeries]:
     """Yield each series that has enough history. Where a history begins is read once, however many reports ask."""
-    counted = partial(_counted, data.db, calendar)
+    counted = partial(_counted, data, calendar)
     if until := _read_until(data, "beads"):
         tracker = data.require(_tracker_history, trackers)
         yield from counted("tasks_completed", tracker["first_close"], until)
@@ -55,7 +55,7 @@ def _read_until(data: Dataset, source: str) -> datetime | None:
 
 
 def _counted(
-    db: Connection,
+    data: Dataset,
     calendar: Calendar,
     metric: Metric,
     since: datetime | None,
@@ -65,9 +65,9 @@ def _counted(
 ) -> Iterator[DailySeries]:
     """Yield the series of the metric's daily counts, if enough days are known."""
     if since and (known := _known_days(calendar, Window(since, until), pauses)):
-        events = Events(db, metric, Window(since, until), values)
+        events = Events(data, metric, Window(since, until), values)
         query = f"WITH days AS ({_DAYS}), events AS ({events.query}) {sql('daily_counts')}"
-        rows = _by_day(db, calendar, query, values)
+        rows = _by_day(data.db, calendar, query, values)
         yield _series(calendar, events, [day._replace(**rows.get(day.number, {})) for day in known])
 
 
@@ -98,7 +98,7 @@ def _spend(data: Dataset, calendar: Calendar) -> Iterator[DailySeries]:
     left_out = sorted(
         name for name in ends if name not in runtimes and name in firsts and firsts[name] < calendar.window.end
     )
-    yield _series(calendar, Events(data.db, "spend", covered, {"runtimes": runtimes}), days, left_out)
+    yield _series(calendar, Events(data, "spend", covered, {"runtimes": runtimes}), days, left_out)
 
 
 def _by_day(db: Connection, calendar: Calendar, query: str, values: dict[str, Any]) -> dict[int, Row]:

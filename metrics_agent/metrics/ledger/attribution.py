@@ -48,6 +48,8 @@ class Attribution:
     task: TaskRef | None = None
     # If set, lists show only this outcome. Totals still cover all.
     outcome: Outcome | None = None
+    # If set, a query for the only sessions whose calls are needed. Those of their parents may be attributed too.
+    among: str | None = None
 
     @property
     def config(self) -> Config:
@@ -70,7 +72,7 @@ class Attribution:
 
     def db_of(self, repository: Config) -> Connection:
         """Return a connection like `db` for one repository's share, with that repository's own ids."""
-        self.data.require(_attribute, self.window, self.profile, self.task, self.data.now)
+        self.data.require(_attribute, self.window, self.profile, self.task, self.among, self.data.now)
         return self.data.for_repository(repository).db
 
 
@@ -81,7 +83,9 @@ def _list_only(data: Dataset, outcome: str | None) -> None:
     )
 
 
-def _attribute(data: Dataset, window: Window, profile: str | None, task: TaskRef | None, now: datetime) -> None:
+def _attribute(
+    data: Dataset, window: Window, profile: str | None, task: TaskRef | None, among: str | None, now: datetime
+) -> None:
     values = {
         "start": window.start,
         "end": window.end,
@@ -89,10 +93,11 @@ def _attribute(data: Dataset, window: Window, profile: str | None, task: TaskRef
         "profile": profile,
         "unseen_close_grace": UNSEEN_CLOSE_GRACE,
     }
+    visits = f"{VISITS} AND (runtime, session_id) IN ({among})" if among else VISITS
     if data.config.members:
-        attribute_across(data, window, partial(_attribute_visits, values=values))
+        attribute_across(data, window, visits, partial(_attribute_visits, values=values))
     else:
-        _attribute_visits(data, VISITS, values)
+        _attribute_visits(data, visits, values)
     if task:
         db = data.for_repository(task.repository).db
         db.execute(sql("lineage"))

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost, split_pull
+from metrics_agent.metrics.spend.session_ids import short_ids
 from metrics_agent.metrics.spend.sessions import limit_clause
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import Row, scripts_beside
@@ -28,6 +29,7 @@ class Call(Struct, kw_only=True):
     # How its commit is known, or else its task or pull request. For an unattributed call, the reason.
     evidence: str
     task_evidence: str | None
+    short_id: str
 
 
 class Calls(Struct):
@@ -58,7 +60,9 @@ def latest_calls(attribution: Attribution, limit: int) -> Calls:
         return Calls(None, [])
     rows = attribution.db.rows(f"{sql('calls')} {limit_clause(limit)}")
     count, zone = 0, attribution.config.zone
+    short = short_ids(attribution.db, {(row["runtime"], row["session_id"]) for row in rows})
     for row in rows:
+        row["short_id"] = short[row["runtime"], row["session_id"]]
         count, row["called_at"] = row.pop("call_count"), row["called_at"].astimezone(zone)
     return Calls(count, [Call(**_with_labels(attribution, row)) for row in reversed(rows)])
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.multi_repo import id_prefix
+from metrics_agent.metrics.spend.session_names import SessionName, session_names
 from metrics_agent.warehouse.connection import scripts_beside
 
 sql = scripts_beside(__file__)
@@ -19,20 +20,23 @@ class SpendSinceProgress:
     cost_usd: float
     first_at: datetime
     last_at: datetime
-    session_id: str
+    session: SessionName  # the one that spent last
     quarter_hours: int  # the number of quarter hours in which it made calls
 
 
 def spend_since_progress(attribution: Attribution, at_least_usd: float) -> list[SpendSinceProgress]:
     """Return the unfinished tasks that have spent at least this much since their last progress, costliest first."""
     data = attribution.data
-    found = [
-        SpendSinceProgress(**row | {"id": id_prefix(data.db, part) + row["id"]})
+    rows = [
+        row | {"id": id_prefix(data.db, part) + row["id"]}
         for part in data.config.parts
         for row in attribution.db_of(part).rows(
             sql("spend_since_progress"), repo=part.repo.key, now=data.now, at_least_usd=at_least_usd
         )
     ]
+    keys = [tuple(row.pop("session_key")) for row in rows]
+    names = session_names(data, keys)
+    found = [SpendSinceProgress(**row, session=names[key]) for row, key in zip(rows, keys, strict=True)]
     return sorted(found, key=lambda burn: -burn.cost_usd)
 
 

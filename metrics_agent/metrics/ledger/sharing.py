@@ -28,11 +28,13 @@ _TOGETHER = {
 }
 
 
-def attribute_across(data: Dataset, window: Window, attribute_visits: Callable[[Dataset, str], None]) -> None:
+def attribute_across(
+    data: Dataset, window: Window, visits: str, attribute_visits: Callable[[Dataset, str], None]
+) -> None:
     """Create each repository's own `entries` in its own dataset, and a view of them all in this one."""
     db, config = data.db, data.config
     folders = f"""SELECT DISTINCT runtime, session_id, coalesce(visit.cwd, session_facts.cwd) AS folder
-                  FROM ({VISITS}) AS visit JOIN session_facts USING (runtime, session_id)"""
+                  FROM ({visits}) AS visit JOIN session_facts USING (runtime, session_id)"""
     place_folders(db, config, folders, start=window.start, end=window.end)
     db.execute(sql("candidate_repos"), repos=config.repo_keys)
     for member in config.members:

@@ -12,6 +12,7 @@ from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.attribution import Attribution, TaskRef
 from metrics_agent.metrics.ledger.costs import EVIDENCE, SUMS, cost, with_evidence
 from metrics_agent.metrics.ledger.summary import summarise
+from metrics_agent.metrics.spend.session_names import name_sessions
 from metrics_agent.metrics.spend.sessions import FinishedSessions, limit_clause
 from metrics_agent.metrics.spend.smells import Finding, SmellSearch
 from metrics_agent.metrics.tasks.tracker import task_versions
@@ -42,6 +43,8 @@ class SessionCost(Cost, kw_only=True):
     last_at: datetime
     models: list[str]
     evidence: list[str]
+    short_id: str | None = None
+    name: str | None = None
 
 
 class Story(Struct, kw_only=True):
@@ -78,6 +81,7 @@ def ledger_of_task(attribution: Attribution, task: TaskRef, limit: int) -> tuple
         summarise(attribution, limit), attributed_percent=None, attributed_percent_in_repository=None, outside_usd=None
     )
     story = _story(attribution, task, limit)
+    name_sessions(attribution.data, story.sessions)
     if task.repository.group:
         _prefix_ids(ledger, story, attribution.id_prefix, task.repository.repo.name)
     return ledger, story

@@ -81,7 +81,7 @@ def summarise(attribution: Attribution, limit: int) -> Ledger:
             db, "pr_state IN ('merged', 'closed') OR outcome = 'abandoned'", "pr_number", "pr_state = 'merged'"
         ),
         commit_count=db.value("SELECT count(DISTINCT sha) FROM listed"),
-        commits=_commits(db, limit),
+        commits=costliest_commits(db, "listed", limit),
         survival=None if attribution.task else survival(attribution.data, attribution.window, attribution.profile),
         task_count=db.value(f"SELECT count(DISTINCT task_id) FROM {_LISTED_TASKS}"),
         tasks=_tasks(db, limit),
@@ -136,13 +136,14 @@ def _top(entries: str, key: str, limit: int) -> str:
     )
 
 
-def _commits(db: Connection, limit: int) -> list[CommitCost]:
+def costliest_commits(db: Connection, entries: str, limit: int) -> list[CommitCost]:
+    """Return the commits of a table of entries. A `limit` of 0 lists all."""
     rows = db.rows(
         f"""SELECT sha, min(subject) AS subject, bool_or(commit_outcome = 'shipped') AS landed, max(pr_number) AS pr,
                 arg_max(outcome, (outcome = 'shipped', outcome = 'in_flight', outcome = 'abandoned')) AS outcome,
                 list(DISTINCT commit_evidence) AS evidence, count(DISTINCT session) AS sessions,
                 list_sort(coalesce(list(DISTINCT task_id) FILTER (task_id IS NOT NULL), [])) AS tasks, {SUMS}
-            FROM listed SEMI JOIN {_top("listed", "sha", limit)} USING (sha)
+            FROM {entries} SEMI JOIN {_top(entries, "sha", limit)} USING (sha)
             GROUP BY sha {COSTLIEST}, sha"""
     )
     return [CommitCost(**with_evidence(row) | {"pr": row["pr"] and split_pull(row["pr"])["number"]}) for row in rows]

@@ -9,6 +9,8 @@ from msgspec import Struct
 from collectors.registry import AGENT_LOGS
 from metrics_agent.errors import ConfigError, NotFoundError
 from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.people import session_people
+from metrics_agent.metrics.spend.projects import session_projects
 from metrics_agent.metrics.spend.session_ids import SessionKey, sessions_matching, short_ids
 from metrics_agent.warehouse.connection import Row, scripts_beside
 from reports.render import words
@@ -50,6 +52,8 @@ def session_names(data: Dataset, keys: Iterable[SessionKey]) -> dict[SessionKey,
     wanted = list(dict.fromkeys(keys))
     if not wanted:
         return {}
+    data.require(session_people)
+    data.require(session_projects)
     short = short_ids(data.db, wanted)
     names = {key: SessionName(short_id=short[key], name=_AGENT_TITLES.get(key[0], key[0])) for key in wanted}
     for row in data.db.rows(

@@ -1,6 +1,6 @@
 -- Each session of the agent, and each time that it finished, failed or now holds a task.
 CREATE OR REPLACE TEMP TABLE runs AS
-SELECT 'session' AS kind, session_id AS id, model AS title, started_at, least(last_at, $now) AS last_at,
+SELECT 'session' AS kind, session_id AS id, runtime, model AS title, started_at, least(last_at, $now) AS last_at,
     CASE WHEN last_at > $now THEN 'running' WHEN status = 'error' THEN status WHEN {is_running} THEN 'running'
          WHEN status IN ('running', 'open') THEN 'stale' ELSE status END AS status,
     CASE WHEN last_at <= $now THEN cost_usd END AS cost_usd

@@ -25,7 +25,7 @@ progress AS (
 ),
 
 since AS (
-    SELECT task_id, owner.session_id, sum(call.cost_usd) AS cost_usd, min(called_at) AS first_at, max(called_at) AS last_at,
+    SELECT task_id, owner.runtime, owner.session_id, sum(call.cost_usd) AS cost_usd, min(called_at) AS first_at, max(called_at) AS last_at,
         count(DISTINCT time_bucket(INTERVAL 15 MINUTE, called_at)) AS quarter_hours
     FROM own
     JOIN ledger_sessions AS owner USING (session)
@@ -34,10 +34,11 @@ since AS (
         AND coalesce(call.cwd, owner.cwd) IS NOT DISTINCT FROM own.folder AND called_at BETWEEN first_at AND last_at
     LEFT JOIN progress USING (task_id)
     WHERE called_at > coalesce(moved_at, '-infinity')
-    GROUP BY task_id, owner.session_id
+    GROUP BY task_id, owner.runtime, owner.session_id
 )
 
-SELECT id, title, sum(cost_usd)::DOUBLE AS cost_usd, min(first_at) AS first_at, max(last_at) AS last_at, arg_max(session_id, last_at) AS session_id,
+SELECT id, title, sum(cost_usd)::DOUBLE AS cost_usd, min(first_at) AS first_at, max(last_at) AS last_at,
+    arg_max([runtime, session_id], (last_at, session_id)) AS session_key,
     sum(quarter_hours)::BIGINT AS quarter_hours
 FROM since JOIN ledger_tasks ON id = task_id
 GROUP BY id, title

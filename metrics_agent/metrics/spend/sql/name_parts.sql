@@ -26,9 +26,11 @@ claims AS (
 
 SELECT
     runtime, session_id, title, branch, task_id, tasks, started_at, parent_session_id IS NOT NULL AS is_subagent,
-    coalesce(cron_job_id, nullif(profile, 'default')) AS job, nullif(parse_filename(cwd), '') AS project, NULL AS person
+    coalesce(cron_job_id, nullif(profile, 'default')) AS job, project, person
 FROM session_facts
 SEMI JOIN wanted USING (runtime, session_id)
+LEFT JOIN session_projects USING (runtime, session_id)
+LEFT JOIN session_people USING (runtime, session_id)
 LEFT JOIN branches USING (runtime, session_id)
 LEFT JOIN claims USING (runtime, session_id)
 LEFT JOIN (FROM session_titles WHERE $with_titles) USING (runtime, session_id)

@@ -1,6 +1,7 @@
 """Flat-rate plans: what is paid each month for an agent, whatever it uses."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from msgspec import Meta, defstruct, structs
 
@@ -14,6 +15,14 @@ class Plan(Settings, frozen=True):
     # For one seat.
     monthly_usd: Annotated[float, Meta(ge=0, le=1e6, extra={"unit": "$"})]
     seats: Annotated[int, Meta(ge=1, le=1_000_000)] = 1
+    # The first day that is paid for.
+    since: date | None = None
+
+    @classmethod
+    def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if (since := given.get("since")) and not 1971 <= since.year < 3000:
+            raise ValueError(f"has a `since` in the year {since.year}. Write the day on which the plan began.")
+        return given
 
 
 class _Plans(Settings, frozen=True):

@@ -3,6 +3,7 @@
 import re
 import types
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, TypeVar, Union, cast, get_args, get_origin
 
@@ -180,5 +181,6 @@ def _describe(base: Any, metas: list[msgspec.Meta]) -> str:
         for words, bound in (("above", meta.gt), ("at least", meta.ge), ("at most", meta.le))
         if bound is not None and bound < 1e6
     ]
-    noun = {bool: "true or false", int: "a whole number", float: "a number"}.get(base, "some text")
+    nouns = {bool: "true or false", int: "a whole number", float: "a number", date: "a day such as 2026-01-31"}
+    noun = nouns.get(base, "some text")
     return f"{noun} ({', '.join(bounds)})" if bounds else noun

@@ -38,6 +38,8 @@ def test_reports_and_budget_show_what_is_paid_and_keep_list_prices(team):
         ("{codex: {monthly_usd: -1}}", "plans.codex.monthly_usd must be"),
         ("{codex: {monthly_usd: .nan}}", "plans.codex.monthly_usd must be"),
         ("{codex: {monthly_usd: 20, seats: 1.5}}", "plans.codex.seats must be"),
+        ("{codex: {monthly_usd: 20, since: 01/02/2026}}", "plans.codex.since must be a day such as"),
+        ("{codex: {monthly_usd: 20, since: 0001-01-01}}", "plans.codex has a `since` in the year 1"),
         ("{codex: pro}", "plans.codex.monthly_usd must be"),
     ],
 )

@@ -35,12 +35,14 @@ def plan_months(data: Dataset, window: Window) -> list[PlanMonth]:
     if not (plans := data.config.settings.plans.by_agent()):
         return []
     window = Window(window.start, min(window.end, data.now))
-    used = _list_prices(data, window, list(plans))
     found = []
     for agent, plan in plans.items():
         sources = [source for source in SESSION_SOURCES if getattr(source, "runtime", agent) == agent]
-        for month, part, share in _months(window, data.config.zone):
-            list_usd = used.get((agent, month), 0.0 if data.known(sources, part) else None)
+        began_at = midnight(plan.since, data.config.zone) if plan.since else window.start
+        paid_for = Window(max(began_at, window.start), window.end)
+        used = _list_prices(data, paid_for, agent)
+        for month, part, share in _months(paid_for, data.config.zone):
+            list_usd = used.get(month, 0.0 if data.known(sources, part) else None)
             found.append(PlanMonth(agent, month, part, plan.monthly_usd * plan.seats * share, list_usd))
     return found
 
@@ -50,6 +52,8 @@ def plan_spend(data: Dataset, window: Window) -> list[PlanSpend]:
     months, found = plan_months(data, window), []
     for agent, plan in data.config.settings.plans.by_agent().items():
         own = [month for month in months if month.agent == agent]
+        if not own:  # it had not begun
+            continue
         known = [month.list_usd for month in own if month.list_usd is not None]
         found.append(
             PlanSpend(
@@ -80,16 +84,16 @@ def _months(window: Window, zone: ZoneInfo) -> Iterator[tuple[date, Window, floa
         month = next_month(month)
 
 
-def _list_prices(data: Dataset, window: Window, agents: list[str]) -> dict[tuple[str, date], float | None]:
+def _list_prices(data: Dataset, window: Window, agent: str) -> dict[date, float | None]:
     rows = data.db.execute(
-        f"""SELECT runtime, date_trunc('month', {DAY_OF_QUARTER})::DATE AS month, sum(cost)::DOUBLE
-            FROM (SELECT runtime, {QUARTER} AS quarter, sum(cost_usd) AS cost FROM model_calls
-                  WHERE called_at >= $start AND called_at < $end AND list_contains($agents, runtime)
-                  GROUP BY runtime, quarter)
-            GROUP BY runtime, month""",
+        f"""SELECT date_trunc('month', {DAY_OF_QUARTER})::DATE AS month, sum(cost)::DOUBLE
+            FROM (SELECT {QUARTER} AS quarter, sum(cost_usd) AS cost FROM model_calls
+                  WHERE called_at >= $start AND called_at < $end AND runtime = $agent
+                  GROUP BY quarter)
+            GROUP BY month""",
         start=window.start,
         end=window.end,
         zone=data.config.zone.key,
-        agents=agents,
+        agent=agent,
     ).fetchall()
-    return {(agent, month): dollars for agent, month, dollars in rows}
+    return dict(rows)

@@ -13,12 +13,14 @@ from metrics_agent.metrics.spend.breakdown import KEYS, TIME_KEYS, SpendRow, add
 from metrics_agent.metrics.spend.breakdown_periods import parse_day, parse_month, window_so_far
 from metrics_agent.metrics.spend.drivers import LONG_PROMPT_TOKENS, Explanation, explain_day
 from metrics_agent.metrics.spend.people import session_people
+from metrics_agent.metrics.spend.plans import plan_spend
 from metrics_agent.periods import DAY, Window, midnight, requested_window
 from metrics_agent.sources import SESSION_SOURCES, SOURCES
 from metrics_agent.views.parameters import LIMIT, PROFILE, WINDOW, Parameter
 from metrics_agent.views.replies import Reply, coverage
 from metrics_agent.views.tables import Table, table_with
 from metrics_agent.views.view import Values, View
+from reports.model.telemetry import PlanSpend
 
 # Git gives the authors of commits, and the worktrees and clones of a repository.
 _SOURCES = (*SESSION_SOURCES, *(source for source in SOURCES if source.name == "git"))
@@ -36,6 +38,7 @@ class Spend(Struct, kw_only=True):
     calls: int | None = None
     unpriced_calls: int | None = None
     is_estimate: bool = False
+    plans: list[PlanSpend] = []
     rows: list[SpendRow] = []
     # The days for which no source has data. They have no rows.
     unknown_days: list[date] = []
@@ -105,6 +108,7 @@ def _spend(
     is_one_day = _is_one_day(data, window)
     keys = list(by or ["session" if is_one_day else "day"])
     body, authors = Spend(by=keys, unknown_days=data.unknown_days(SESSION_SOURCES, window)), {}
+    body.plans = plan_spend(data, window)
     if is_known := data.known(SESSION_SOURCES, window):
         body.rows, total, body.is_estimate = breakdown(
             data, window, profile, keys, _JSON_ROWS if limit is None else limit
@@ -116,11 +120,17 @@ def _spend(
 
     def table() -> Table:
         is_cut = is_known and limit is None and any(row["other_rows"] for row in body.rows)
-        return table_with(columns(keys), breakdown(data, window, profile, keys, 0).rows if is_cut else body.rows)
+        names = columns(keys, with_plans=bool(data.config.settings.plans.by_agent()))
+        return table_with(
+            names,
+            breakdown(data, window, profile, keys, 0).rows if is_cut else body.rows,
+        )
 
     is_whole = limit is not None or any(key in TIME_KEYS for key in keys)
+    used = [row for row in body.rows if not row.get("is_unshared")]
     shown = {
-        "rows": body.rows if is_whole else _costliest(body.rows),
+        "rows": used if is_whole else _costliest(used),
+        "unshared_usd": sum(row["paid_usd"] for row in body.rows if row.get("is_unshared")),
         "has_table": bool(by) or not body.why,
         "authors": authors,
         "long_prompt": LONG_PROMPT_TOKENS,

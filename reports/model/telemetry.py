@@ -68,6 +68,7 @@ class PlanSpend(Part, kw_only=True):
     agent: str
     seats: int
     monthly_usd: float
+    since: date | None
     paid_usd: float
     list_usd: float | None
     # The part of `paid_usd` for months without priced use, which no call has a share of.

@@ -1,5 +1,7 @@
 """What flat-rate plans cost, beside list prices."""
 
+import csv
+
 import pytest
 
 from metrics_agent.config.loading import load_config
@@ -28,6 +30,27 @@ def test_reports_and_budget_show_what_is_paid_and_keep_list_prices(team):
     assert (plan["paidUsd"], plan["listUsd"], plan["unsharedUsd"], telemetry["spendAll"]["costUsd"]) == (140, 4, 10, 4)
     assert "Claude Code $140 paid, for $4" in team.cli("report", "weekly").out
     assert "Claude Code $20 paid, for $1" in team.cli("report").out
+
+
+def test_spend_shares_each_months_payment_by_use_and_loses_none(team):
+    def spend(*keys, more=("--json",)):
+        return team.cli("spend", "--since", "2025-11-01", *(word for key in keys for word in ("--by", key)), *more)
+
+    def paid(key):
+        return [(row[key], row["cost_usd"], row["paid_usd"]) for row in spend(key).json["rows"]]
+
+    assert paid("month") == [("2025-11", 4, 620), ("2025-12", 0, 620), ("2026-01", 4, 130)]
+    assert paid("session") == [("a", 4, 620), ("b", 3, 97.5), ("c", 1, 32.5), (None, 0, 620)]
+    assert paid("agent") == [("claude_code", 8, 1370)]
+    cut = spend("day", "person", more=("--limit", 1, "--json")).json
+    assert (cut["total_usd"], [row["paid_usd"] for row in cut["rows"]]) == (8, [620, 620, 130])
+    table = csv.DictReader(spend("model", more=("--format", "csv")).out.splitlines())
+    assert [float(row["paid_usd"]) for row in table] == [750, 620]
+    text = " ".join(spend("day", more=()).out.split())
+    assert "No recorded use – $620" in text and "Total $8 $1,370" in text and "set its since" in text
+
+    team.configure(plans={"claude_code": {"monthly_usd": 620, "since": "2026-01-06"}})
+    assert paid("session") == [("a", 4, 0), ("b", 3, 0), ("c", 1, 30)]
 
 
 @pytest.mark.parametrize(

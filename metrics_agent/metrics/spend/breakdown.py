@@ -8,6 +8,7 @@ from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.breakdown_periods import Gap, Gaps
 from metrics_agent.metrics.spend.calls import DAY_OF_QUARTER, QUARTER, calls_in
 from metrics_agent.metrics.spend.people import session_people, session_roots
+from metrics_agent.metrics.spend.plans import PlanMonth, plan_months, share_of_plans
 from metrics_agent.metrics.spend.projects import session_projects
 from metrics_agent.metrics.spend.session_names import session_names
 from metrics_agent.periods import Window
@@ -70,6 +71,9 @@ class SpendRow(TypedDict, total=False):
     short_id: str | None
     name: str | None
     cost_usd: Required[float | None]
+    # With `plans:`: its share of what they cost, and whether it is the row without keys for what no call has a share of.
+    paid_usd: float
+    is_unshared: bool
     tokens: Required[int]
     calls: Required[int]
     unpriced_calls: Required[int]
@@ -86,11 +90,12 @@ class Breakdown(NamedTuple):
     is_estimate: bool
 
 
-def columns(keys: Sequence[str]) -> list[str]:
+def columns(keys: Sequence[str], *, with_plans: bool) -> list[str]:
     """Return the names that each row has, in order."""
     named = ("runtime", "short_id", "name") if "session" in keys else ()
     marks = ("is_partial", "partial_because") if set(keys) & set(TIME_KEYS) else ()
-    return [*keys, *named, "cost_usd", "tokens", "calls", "unpriced_calls", *marks, "other_rows"]
+    paid = ("paid_usd", "is_unshared") if with_plans else ()
+    return [*keys, *named, "cost_usd", *paid, "tokens", "calls", "unpriced_calls", *marks, "other_rows"]
 
 
 def sum_calls(data: Dataset, window: Window, profile: str | None, keys: Sequence[str]) -> list[Row]:
@@ -100,11 +105,14 @@ def sum_calls(data: Dataset, window: Window, profile: str | None, keys: Sequence
 
 def breakdown(data: Dataset, window: Window, profile: str | None, keys: Sequence[str], limit: int) -> Breakdown:
     """Sum the window's calls by the keys. Rows beyond the `limit` costliest are added up in one; 0 is no limit."""
-    grouped = _grouped_by(keys)
+    grouped, months = _grouped_by(keys), data.require(plan_months, window)
     query = sql("breakdown_top").format(
-        sums=_sums_query(data, profile, keys), columns=", ".join(grouped), names=grouped
+        sums=_sums_query(data, profile, keys, months), columns=", ".join(grouped), names=grouped
     )
     found = _rows(data, query, window, profile, limit=limit or 2**62)
+    for row in found:
+        row.update(paid_usd=usd(row["paid_usd"] or 0), is_unshared=False)
+    unshared = _add_unshared(found, months, keys) if profile is None else []
     rows = _in_order([row for row in found if not row["other_rows"]], keys)
     if "session" in keys:
         names = session_names(data, ((row["runtime"], row["session"]) for row in rows))
@@ -116,8 +124,9 @@ def breakdown(data: Dataset, window: Window, profile: str | None, keys: Sequence
         for row in rows:
             because = gaps.of(row[time_key])
             row.update(is_partial=bool(because), partial_because=because)
-    rows += [row | {"is_partial": False, "partial_because": []} for row in found if row["other_rows"]]
-    shown = columns(keys)
+    without_keys = [*unshared, *(row for row in found if row["other_rows"])]
+    rows += [row | {"is_partial": False, "partial_because": []} for row in without_keys]
+    shown = columns(keys, with_plans=bool(data.config.settings.plans.by_agent()))
     return Breakdown(
         [cast(SpendRow, {name: row.get(name) for name in shown} | {"cost_usd": _cost(row)}) for row in rows],
         added(found),
@@ -128,7 +137,25 @@ def breakdown(data: Dataset, window: Window, profile: str | None, keys: Sequence
 def added(rows: Sequence[Any]) -> SpendRow:
     """Add rows up into one without keys."""
     sums = {name: sum(row.get(name) or 0 for row in rows) for name in _SUMS}
+    if any("paid_usd" in row for row in rows):
+        sums["paid_usd"] = usd(sum(row.get("paid_usd", 0) for row in rows))
     return cast(SpendRow, sums | {"cost_usd": _cost(sums)})
+
+
+def _add_unshared(found: list[Row], months: Sequence[PlanMonth], keys: Sequence[str]) -> list[Row]:
+    """Add what was paid in months without use to their rows, where the keys allow. Return a row for what is left, if any."""
+    empty: Row = dict.fromkeys((*_SUMS, "paid_usd"), 0) | {"is_estimate": False, "is_unshared": False}
+    left = 0.0
+    for month in (month for month in months if month.paid_usd and not month.list_usd):
+        known = {"month": f"{month.month:%Y-%m}", "agent": month.agent}
+        if month.list_usd is None or not set(keys) <= set(known):
+            left += month.paid_usd
+            continue
+        own = {key: known[key] for key in keys}
+        if (row := next((row for row in found if own.items() <= row.items()), None)) is None:
+            found.append(row := own | empty)
+        row["paid_usd"] = usd(row["paid_usd"] + month.paid_usd)
+    return [empty | {"paid_usd": usd(left), "is_unshared": True}] if left else []
 
 
 def _cost(row: Row) -> float | None:
@@ -140,7 +167,7 @@ def _grouped_by(keys: Sequence[str]) -> list[str]:
     return [*keys, *(["runtime"] if "session" in keys else [])]
 
 
-def _sums_query(data: Dataset, profile: str | None, keys: Sequence[str]) -> str:
+def _sums_query(data: Dataset, profile: str | None, keys: Sequence[str], months: Sequence[PlanMonth] = ()) -> str:
     chosen = {name: _KEYS[name] for name in keys}
     for build in (key.build for key in chosen.values() if key.build):
         data.require(build)
@@ -149,6 +176,7 @@ def _sums_query(data: Dataset, profile: str | None, keys: Sequence[str]) -> str:
         call_columns=", ".join(dict.fromkeys(column for key in chosen.values() for column in key.call_columns)),
         calls=calls_in("global" if profile is None else "profile", of_one=True),
         keys=", ".join(f"{value} AS {name}" for name, value in values.items()),
+        paid=share_of_plans(months),
         joins=" ".join(key.join for key in chosen.values()),
         groups=", ".join(values.values()),
     )

@@ -1,6 +1,6 @@
 """What flat-rate plans cost in a window, beside the list price of the calls that they paid for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from zoneinfo import ZoneInfo
@@ -47,9 +47,19 @@ def plan_months(data: Dataset, window: Window) -> list[PlanMonth]:
     return found
 
 
+def share_of_plans(months: Sequence[PlanMonth]) -> str:
+    """Return SQL for a model call's share of what was paid: its share of its agent's list prices in that month."""
+    rates = [
+        f"WHEN called_at >= make_timestamp({int(month.window.start.timestamp() * 1e6)}) AND runtime = '{month.agent}' "
+        f"THEN {month.paid_per_list_usd or 0!r}::DOUBLE"
+        for month in sorted(months, key=lambda month: month.window.start, reverse=True)
+    ]
+    return f"cost_usd::DOUBLE * CASE {' '.join(rates)} END" if rates else "NULL::DOUBLE"
+
+
 def plan_spend(data: Dataset, window: Window) -> list[PlanSpend]:
     """Return what each plan cost in the window, and what its agent's calls would have cost at list prices."""
-    months, found = plan_months(data, window), []
+    months, found = data.require(plan_months, window), []
     for agent, plan in data.config.settings.plans.by_agent().items():
         own = [month for month in months if month.agent == agent]
         if not own:  # it had not begun
@@ -60,6 +70,7 @@ def plan_spend(data: Dataset, window: Window) -> list[PlanSpend]:
                 agent=agent,
                 seats=plan.seats,
                 monthly_usd=plan.monthly_usd,
+                since=plan.since,
                 paid_usd=round(sum(month.paid_usd for month in own), 6),
                 list_usd=round(sum(known), 6) if known else None,
                 unshared_usd=round(sum(month.paid_usd for month in own if not month.list_usd), 6),

@@ -6,7 +6,7 @@ WITH ranked AS (
 
 SELECT
     any_value(CASE WHEN place <= $limit THEN COLUMNS({names}) END),
-    sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls'])), bool_or(is_estimate) AS is_estimate,
+    sum(COLUMNS(['cost_usd', 'paid_usd', 'tokens', 'calls', 'unpriced_calls'])), bool_or(is_estimate) AS is_estimate,
     count(*) FILTER (place > $limit) AS other_rows
 FROM ranked
 GROUP BY place

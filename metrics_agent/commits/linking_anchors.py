@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from metrics_agent.commits.linking_model import Command, Commit, Edit, Family
+from metrics_agent.commits.linking_model import Command, Commit, Family
 
 # How long after an edit a commit may take up its lines, and how long its files alone count.
 LONGEST_WAIT, SHORT_WAIT = timedelta(days=7), timedelta(hours=1)
@@ -16,6 +16,8 @@ LONGEST_WAIT, SHORT_WAIT = timedelta(days=7), timedelta(hours=1)
 CLOCK_ERROR = timedelta(seconds=60)
 # Fewer lines than this recur by chance, such as an import.
 _TELLING_LINES = 3
+# So many do not agree by chance, however long the wait.
+_MANY_LINES = 50
 _SAME_DAY = timedelta(hours=8)
 
 
@@ -65,8 +67,9 @@ class _Overlap(NamedTuple):
 class _Uncommitted:
     """A family's edits that no commit holds yet, as time goes by."""
 
-    def __init__(self, edits: list[Edit]) -> None:
-        self.edits, self.position = edits, 0
+    def __init__(self, family: Family) -> None:
+        self.edits, self.position = family.edits, 0
+        self.main_ids = {member.session_id for member in family.members if member.is_main}
         self.files: dict[int, _FileEdits] = {}
         self.recent_files: set[int] = set()
 
@@ -97,6 +100,11 @@ class _Uncommitted:
             min((at - self.files[file].last_at for file in files), default=LONGEST_WAIT),
         )
 
+    def recent_files_of(self, session_id: str) -> set[int]:
+        """Return the files that a subagent has edited and not committed. A main session commits its subagents' too."""
+        own = {file for file, changed in self.files.items() if session_id in changed.sessions}
+        return own if own and session_id not in self.main_ids else set(self.recent_files)
+
     def hand_to(self, commit: Commit, files: Iterable[int]) -> set[str]:
         """Remove what the commit holds, and return the sessions that wrote it."""
         sessions: set[str] = set()
@@ -118,7 +126,7 @@ def find_anchors(family: Family) -> list[Anchor]:
         for command_id in commit.commands:
             by_command[command_id].append(commit)
     home_repos = family.home_repos | {commit.repo for commit in family.commits if _is_named(commit)}
-    uncommitted, anchors = _Uncommitted(family.edits), list[Anchor]()
+    uncommitted, anchors = _Uncommitted(family), list[Anchor]()
     for at, step in _steps(family):
         uncommitted.advance(at)
         if isinstance(step, Command):
@@ -146,11 +154,15 @@ def _is_named(commit: Commit) -> bool:
 def _steps(family: Family) -> list[tuple[datetime, Command | Commit]]:
     """Return the commands and the commits in order. An amended commit comes twice: as first made, and as amended."""
     steps: list[tuple[datetime, Command | Commit]] = [(command.asked_at, command) for command in family.commands]
+    commands = {command.id: command for command in family.commands}
     for commit in sorted(
         family.commits, key=lambda commit: (commit.committed_at, -commit.uncontested_lines, commit.sha, commit.repo)
     ):
-        # Git rounds down to the second.
-        steps += [(at + timedelta(seconds=1), commit) for at in sorted({commit.authored_at, commit.committed_at})]
+        makers = [commands[each] for each in commit.commands]
+        for made_at in sorted({commit.authored_at, commit.committed_at}):
+            # Git rounds down to the second. A commit comes after its command, however late that was recorded.
+            at = made_at + timedelta(seconds=1)
+            steps.append((max([at, *(each.asked_at for each in makers if each.began_at <= at)]), commit))
     return sorted(steps, key=lambda step: step[0])
 
 
@@ -171,7 +183,13 @@ def _made_by(command: Command, commits: list[Commit], uncommitted: _Uncommitted)
             command.asked_at, commit, commit.commands[command.id], sessions, set(overlap.files), overlap.holds_edits
         )
     if command.has_succeeded:
-        return Anchor(command.asked_at, None, "unknown_commit", {command.session_id}, set(uncommitted.recent_files))
+        return Anchor(
+            command.asked_at,
+            None,
+            "unknown_commit",
+            {command.session_id},
+            uncommitted.recent_files_of(command.session_id),
+        )
     return None
 
 
@@ -203,7 +221,7 @@ def _has_the_lines(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bo
     is_soon = overlap.waited <= SHORT_WAIT
     if overlap.lines < _TELLING_LINES:
         return is_at_home and overlap.share_of_edits >= 0.5 and (is_soon or overlap.share_of_commit >= 0.5)
-    if is_soon:
+    if is_soon or min(overlap.lines, commit.uncontested_lines) >= _MANY_LINES:
         return min(overlap.share_of_edits, max(overlap.share_of_edited_files, overlap.share_of_commit)) >= 0.25
     # The longer the wait, the more commits there are to match by chance.
     return overlap.share_of_edits >= 0.5 and overlap.share_of_edited_files >= 0.25

@@ -17,6 +17,7 @@ class Member(Struct):
     parent_id: str | None
     is_main: bool
     started_at: datetime
+    last_at: datetime
 
 
 class Edit(Struct):
@@ -32,6 +33,8 @@ class Command(Struct):
 
     id: int
     session_id: str
+    began_at: datetime
+    # The time of the model call that asked for it. Some agents record that call after the command.
     asked_at: datetime
     has_succeeded: bool
 

@@ -59,6 +59,7 @@ def refresh(db: Connection, overrides: Overrides) -> None:
         return
     if db.value("SELECT count(*) FROM hermes_increases"):
         db.run(script("derive_hermes_calls"))
+        db.run(script("divide_hermes_calls"))
     _price_calls(db, overrides)
     if db.value("SELECT count(*) FROM running_totals"):
         _book_running_totals(db)

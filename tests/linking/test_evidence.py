@@ -108,5 +108,39 @@ def test_another_clone_is_known_by_its_commits_but_not_the_folder_above_it(team)
         team.session(name, cwd=folder).write(f"{name}.py").commit(name)
     for name, folder in (("in clone", "/code/shop-2"), ("in windows", "C:\\code\\shop"), ("beside", "/code/blog")):
         team.session(name, cwd=folder).read()
+    team.session("below", cwd=f"C:\\code\\{team.project.root.name}\\src").read()
+    team.session("namesake", cwd=f"C:\\code\\{team.project.root.name}").write("named.py").commit("named")
     found = linked(team)
+    assert found["below"][0][1] == "no_edits"
     assert [found[name][0][1] for name in ("in clone", "in windows", "beside")] == ["no_edits", "no_edits", "outside"]
+
+
+def test_subagents_side_by_side_keep_to_their_own_commits_even_one_that_is_lost(team):
+    parent = team.session("parent")
+    kept, lost = parent.subagent("kept").write("kept.py"), parent.subagent("lost").write("lost.py")
+    kept.commit("Kept")
+    lost.commit("Lost")
+    team.git("reset", "-q", "--hard", "HEAD~")
+    team.git("reflog", "expire", "--expire=now", "--all")  # as when its worktree is removed
+    kept.read()
+    lost.read()
+    parent.write("kept.py").commit("Polished")
+    found = linked(team)
+    assert (found["parent/kept"], found["parent/lost"]) == ([("Kept", "commit_hash", 3)], [(None, "unknown_commit", 3)])
+
+
+def test_a_subagent_has_no_links_to_commits_long_before_or_after_it(team):
+    parent = team.session("parent")
+    for number in range(6):
+        parent.subagent(f"reader{number}").read()
+        parent.write(f"{number}.py").commit(f"Part {number}")
+    assert linked(team)["parent/reader3"] == [("Part 3", "commit_hash", 1)]
+    assert team.project.rows("SELECT count(sha) FROM commit_links WHERE session_id = 'parent/reader3'") == [(2,)]
+
+
+def test_many_lines_count_in_a_late_squash_of_work_that_was_mostly_rewritten(team):
+    for name, length in (("many", 150), ("few", 30)):
+        text = team.session(name).write(f"{name}.py", team.code(length)).written[f"{name}.py"]
+        team.wait(days=1)
+        team.commit(name, {f"{name}.py": text[: len(text) * 2 // 5] + team.code(length)})
+    assert linked(team) == {"many": [("many", "lines", 1)], "few": [(None, "uncommitted", 1)]}

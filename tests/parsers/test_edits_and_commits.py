@@ -48,6 +48,8 @@ def assert_edits(rows, expected):
         ({"patchText": PATCH}, REPLACED),
         (PATCH.replace("src/a.py", "b.py\n*** Move to: a.py"), REPLACED),
         (f"*** Add File: a.py\n+{NEW}\n*** Delete File: b.py\n*** End Patch", [*WRITTEN, ("b.py", [], [])]),
+        ({"mode": "patch", "patch": PATCH.replace("*** Update File: ", "***Update File:")}, REPLACED),
+        ({"mode": "patch", "patch": "*** Move File: src/b.py -> src/a.py"}, TOUCHED),
         ({"file_path": 7, "content": NEW, "edits": [None]}, []),
     ],
 )

@@ -17,7 +17,7 @@ _LIST_KEYS = ("edits", "changes")
 _PATCH_KEYS = ("patch", "patchText", "input")
 
 _FILE_HEADER = re.compile(
-    r"^\*\*\* (?:Add|Update|Delete) File: (?P<named>.+)(?:\n\*\*\* Move to: (?P<moved>.+))?"
+    r"^\*\*\* *(?:(?:Add|Update|Delete) File:|Move File:.+?->)(?P<named>.+)(?:\n\*\*\* Move to: (?P<moved>.+))?"
     r"|^--- (?:a/)?(?P<before>[^\t\n]+)(?:\t.*)?\n\+\+\+ (?:b/)?(?P<after>[^\t\n]+).*",
     re.MULTILINE,
 )

@@ -1,6 +1,6 @@
 -- For the families numbered `$first` to `$last`: their edits and commit commands, and the commits that may be theirs.
 CREATE OR REPLACE TEMP TABLE linking_members AS
-SELECT family, runtime, session_id, CASE WHEN session_id <> main_id THEN parent_session_id END AS parent_id, is_main, started_at, cwd
+SELECT family, runtime, session_id, CASE WHEN session_id <> main_id THEN parent_session_id END AS parent_id, is_main, started_at, last_at, cwd
 FROM linking_tree JOIN linking_families USING (runtime, main_id)
 WHERE family BETWEEN $first AND $last;
 
@@ -62,7 +62,9 @@ QUALIFY min(strength) = min(min(strength)) OVER (PARTITION BY command);
 
 -- Some agents write a call's usage after its commands.
 CREATE OR REPLACE TEMP TABLE linking_commands AS
-SELECT family, events.rowid AS command, session_id, greatest(called_at, happened_at) AS asked_at, succeeded IS true AS has_succeeded
+SELECT
+    family, events.rowid AS command, session_id, happened_at AS began_at, greatest(called_at, happened_at) AS asked_at,
+    succeeded IS true AS has_succeeded
 FROM session_events AS events JOIN linking_members USING (runtime, session_id)
 WHERE kind = 'commit' AND succeeded IS NOT false;
 

@@ -39,6 +39,7 @@ def _place_in(db: Connection, repo: Repository, config: Config) -> None:
     db.execute(
         sql("places"),
         repo=repo.key,
+        name=repo.name,
         roots=roots,
         checkouts=[str(part.repo.root) for part in (config.group or config).parts],
         remotes=[repo.remote or repo.key, *repo.former_remotes],

@@ -28,6 +28,8 @@ starts AS (
     WHERE parent_session_id IS NULL AND cwd IN (SELECT path FROM ancestors)
       AND len([root FOR root IN $checkouts IF starts_with(cwd || '/', root || '/')]) = 0
     GROUP BY cwd
+    -- One that shows nothing, and is below a folder with the repository's name, is left to the start above it.
+    HAVING is_clone IS NOT NULL OR NOT list_contains(parse_path(lower(cwd))[:-2], lower($name))
 ),
 
 matched AS (

@@ -7,7 +7,7 @@ from metrics_agent.config.loading import Config
 from metrics_agent.digest.format_warnings import with_gaps
 from metrics_agent.digest.needs_you import needs_you
 from metrics_agent.digest.recommendations import recommend
-from metrics_agent.digest.spend import ledger_section, telemetry_section
+from metrics_agent.digest.spend import ledger_section, telemetry_section, top_savings
 from metrics_agent.digest.summary import summarise
 from metrics_agent.digest.swarm import named_tasks, repository_rows, status, swarm_counts
 from metrics_agent.digest.unnamed import leave_unnamed
@@ -60,6 +60,8 @@ def assemble(figures: Figures) -> Report:
     alerts, budgets = period_alerts.reported(), period_alerts.budgets
     telemetry = telemetry_section(data, period.window, budgets)
     spent = ledger_section(data, period)
+    if telemetry and period.kind == "weekly":
+        telemetry.saving_actions = top_savings(data, period.window)
     fleet = machines(data.db, config, period.instant, data.times.now)
     changes = trends(figures)
     is_digest = period.kind == "daily"

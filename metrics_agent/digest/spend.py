@@ -9,6 +9,7 @@ from metrics_agent.metrics.ledger import progress
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.places import place_folders
 from metrics_agent.metrics.ledger.summary import RepositorySpend, by_repository, summarise
+from metrics_agent.metrics.savings.summary import savings
 from metrics_agent.metrics.spend.budgets import Budgets
 from metrics_agent.metrics.spend.calls import calls_in
 from metrics_agent.metrics.spend.efficiency import efficiency
@@ -20,9 +21,10 @@ from metrics_agent.periods import DAY, HOUR, Period, Window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import Row
 from reports.model.ledger import Ledger
-from reports.model.telemetry import BudgetState, CostlyFinding, DaySpend, ModelSpend, Spend, Telemetry
+from reports.model.telemetry import BudgetState, CostlyFinding, DaySpend, ModelSpend, SavingAction, Spend, Telemetry
 
 MAX_MODELS = 10
+MAX_SAVING_ACTIONS = 3
 MAX_LEDGER_ROWS = 20
 
 
@@ -37,6 +39,10 @@ def telemetry_section(data: Dataset, window: Window, budgets: list[BudgetState])
         _add_spend(section, data, window)
         _add_sessions(section, data, window)
     return section
+
+
+def top_savings(data: Dataset, window: Window) -> list[SavingAction]:
+    return savings(data, window).actions[:MAX_SAVING_ACTIONS]
 
 
 @dataclass

@@ -17,6 +17,7 @@ VIEW_COMMANDS = {
     "ledger": "Show what each task cost, and whether it shipped.",
     "spend": "Show spend by day, person, project and more, or explain a day.",
     "session": "List the latest sessions, or show one.",
+    "savings": "Show where the money goes, and how to spend less.",
     "agents": "List the agents, or show one.",
     "stats": "Analyse sessions, tokens and skills.",
     "budget": "Show spend against its limits, and its forecast.",

@@ -46,6 +46,16 @@ class CostlyFinding(Part, kw_only=True):
     name: str | None = None
 
 
+class SavingAction(Part, kw_only=True):
+    """A change, with what it alone would have saved, the assumption behind that, and the setting or habit."""
+
+    id: str
+    title: str
+    saving_usd: float
+    basis: str
+    how: str
+
+
 class BudgetState(Part, kw_only=True):
     """Spend so far in a day or month, and its forecast, against the limit if there is one."""
 
@@ -91,6 +101,8 @@ class Telemetry(Part, kw_only=True):
     failed_detectors: list[str] = field(default_factory=list)
     findings: list[CostlyFinding] = field(default_factory=list)
     plans: list[PlanSpend] = field(default_factory=list)
+    # The three that save most. Only a weekly report has them.
+    saving_actions: list[SavingAction] = field(default_factory=list)
     month: BudgetState | None = None
     budgets: list[BudgetState] = field(default_factory=list)
 

@@ -1,0 +1,1 @@
+"""What the dollars bought, which changes would lower them, and whether a change worked."""

@@ -1,0 +1,213 @@
+"""The actions that change how an agent caches, compacts and uses tools. Each is priced by a replay."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median_high
+
+from metrics_agent.metrics.savings import settings
+from metrics_agent.metrics.savings.records import Conversation
+from metrics_agent.metrics.savings.replay import SHORT_CACHE_SECONDS, Changes
+from metrics_agent.metrics.savings.trials import AgentCalls, Plan, Proposal
+from metrics_agent.metrics.savings.waste import LOOPS, REREADS
+from reports.render.words import compact, count, dollars
+
+# Claude Code's smallest window compacts at just under the first.
+_COMPACTION_SIZES = [1000 * size for size in (70, 80, 90, 100, 120, 140, 160, 200, 250, 300, 400, 600)]
+_LARGE_AT_A_BREAK = 80_000
+_FEWEST_OPENINGS = 8
+# Openings differ by this much through the first message alone.
+_SMALLEST_PREFIX_CUT = 2_000
+
+
+def proposals_for(agent: AgentCalls) -> Iterator[Proposal]:
+    """Yield every action that applies to the agent, including those that would lose money."""
+    if agent.runtime in settings.WITH_CACHE_SETTING:
+        for of_subagents in (False, True):
+            yield from _longer_cache(agent, of_subagents)
+            yield from _shorter_cache(agent, of_subagents)
+    for action in (_compact_earlier, _compact_before_breaks, _smaller_prefix, _stop_loops, _skip_rereads):
+        yield from action(agent)
+
+
+def _longer_cache(agent: AgentCalls, of_subagents: bool) -> Iterator[Proposal]:
+    plan = _plan(agent, Changes(longer_cache=True), partial(_has_cache, on_1h=False, of_subagents=of_subagents))
+    paused = [(call, weight) for call, weight in agent.calls(plan) if call.rebuild_cause == "short_pause"]
+    if paused:
+        saving = agent.try_out(plan).saving_usd
+        avoided = sum((call.rebuild_usd or 0) * weight for call, weight in paused)
+        yield Proposal(
+            id="longer_cache",
+            title="Use the 1-hour cache",
+            runtime=agent.runtime,
+            plan=plan,
+            saving_usd=saving,
+            basis=f"{_who(of_subagents)} on the 5-minute cache rebuilt it {_times(sum(weight for _, weight in paused))} "
+            f"after a pause of 5 to 60 minutes, for {dollars(avoided)}. The 1-hour cache is assumed to avoid those, "
+            f"and makes their other writes {dollars(avoided - saving)} dearer.",
+            how=settings.cache_lifetime(agent.runtime, "1h", of_subagents=of_subagents),
+        )
+
+
+def _shorter_cache(agent: AgentCalls, of_subagents: bool) -> Iterator[Proposal]:
+    plan = _plan(agent, Changes(shorter_cache=True), partial(_has_cache, on_1h=True, of_subagents=of_subagents))
+    if calls := [(call, weight) for call, weight in agent.calls(plan) if call.is_on_1h]:
+        saving = agent.try_out(plan).saving_usd
+        premium = sum(call.written_1h * (call.write_1h_rate - call.write_5m_rate) * weight for call, weight in calls)
+        pauses = sum(weight for call, weight in calls if call.pause > SHORT_CACHE_SECONDS and not call.rebuilt)
+        yield Proposal(
+            id="shorter_cache",
+            title="Use the 5-minute cache",
+            runtime=agent.runtime,
+            plan=plan,
+            saving_usd=saving,
+            basis=f"{_who(of_subagents)} on the 1-hour cache paid {dollars(premium)} extra for their writes. It outlasted "
+            f"a pause {_times(pauses)}, and rebuilding it then would cost {dollars(round(abs(premium - saving), 6))}.",
+            how=settings.cache_lifetime(agent.runtime, "5m", of_subagents=of_subagents),
+        )
+
+
+def _compact_earlier(agent: AgentCalls) -> Iterator[Proposal]:
+    tried = [
+        (agent.try_out(plan), size, plan)
+        for size in _COMPACTION_SIZES
+        if (plan := _plan(agent, Changes(compact_above=size), partial(_grows_past, size)))
+    ]
+    if tried:
+        outcome, size, plan = max(tried, key=lambda each: each[0].saving_usd)
+        yield Proposal(
+            id="compact_earlier",
+            title="Compact earlier",
+            runtime=agent.runtime,
+            plan=plan,
+            saving_usd=outcome.saving_usd,
+            basis=f"Of the sizes tried, compacting at {compact(size)} tokens saves most, with "
+            f"{count(round(outcome.compactions), 'compaction')}. {_compaction_cost(agent)} "
+            "The work is assumed to go as well from a summary.",
+            how=settings.compact_at(agent.runtime, size),
+        )
+
+
+def _compact_before_breaks(agent: AgentCalls) -> Iterator[Proposal]:
+    changes = Changes(compact_before_break_above=_LARGE_AT_A_BREAK)
+    plan = _plan(agent, changes, lambda each: any(call.rebuild_cause == "long_pause" for call in each.calls))
+    if (outcome := agent.try_out(plan)).compactions:
+        yield Proposal(
+            id="compact_before_breaks",
+            title="Compact before a long break",
+            runtime=agent.runtime,
+            plan=plan,
+            saving_usd=outcome.saving_usd,
+            basis=f"A session of over {compact(_LARGE_AT_A_BREAK)} tokens was resumed {_times(outcome.compactions)} after "
+            "more than an hour, and written to the cache again. The replay compacts it before the break, and pays for "
+            "the summary and for files read again.",
+            how=settings.compact_before_break(agent.runtime),
+        )
+
+
+def _smaller_prefix(agent: AgentCalls) -> Iterator[Proposal]:
+    """Cut each folder's usual opening to what the leanest quarter of that model's sessions open with."""
+    by_model, by_folder = defaultdict(list), defaultdict(list)
+    main = {index: each for index, each in enumerate(agent.conversations) if not each.session.is_subagent}
+    for each in main.values():
+        if each.calls[0] is each.session.calls[0]:
+            by_model[each.calls[0].model].append(each.prefix)
+            by_folder[each.calls[0].model, each.session.folder].append(each.prefix)
+    lean = {
+        model: sorted(sizes)[len(sizes) // 4] for model, sizes in by_model.items() if len(sizes) >= _FEWEST_OPENINGS
+    }
+    usual = {key: median_high(sizes) for key, sizes in by_folder.items()}
+    plan, sizes = {}, []
+    for index, each in main.items():
+        model = each.calls[0].model
+        # The folder's median leaves out a long first message, and a resumed history.
+        size = min(each.prefix, usual.get((model, each.session.folder), 0), agent.usual_prefix)
+        if model in lean and size - lean[model] >= _SMALLEST_PREFIX_CUT:
+            plan[index] = Changes(prefix_cut=size - lean[model])
+            sizes += [] if each.compacted else [(size, lean[model], agent.weight(each))]
+    if sessions := sum(weight for _, _, weight in sizes):
+        now, target = (sum(each[column] * each[2] for each in sizes) / sessions for column in (0, 1))
+        yield Proposal(
+            id="smaller_prefix",
+            title="Open sessions with less",
+            runtime=agent.runtime,
+            plan=plan,
+            saving_usd=agent.try_out(plan).saving_usd,
+            basis=f"{count(round(sessions), 'session')} opened with about {compact(round(now))} tokens of instructions and "
+            f"tools, which every call carries. A quarter of your sessions on the same model open with "
+            f"{compact(round(target))} or less, and these are assumed to need no more.",
+            how=settings.trim_prefix(agent.runtime),
+        )
+
+
+def _stop_loops(agent: AgentCalls) -> Iterator[Proposal]:
+    plan, repeats = _wasted(agent, LOOPS, Changes(stop_loops=True))
+    if repeats:
+        yield Proposal(
+            id=LOOPS,
+            title="Stop loops",
+            runtime=agent.runtime,
+            plan=plan,
+            saving_usd=agent.try_out(plan).saving_usd,
+            basis=f"A tool call was repeated {_times(repeats)} in a loop, with the same arguments and no new edit between. "
+            "The replay keeps the first of each loop.",
+            how=settings.instruct(agent.runtime, "If a command gives the same result twice, change approach or ask."),
+        )
+
+
+def _skip_rereads(agent: AgentCalls) -> Iterator[Proposal]:
+    plan, reads = _wasted(agent, REREADS, Changes(skip_rereads=True))
+    if reads:
+        yield Proposal(
+            id=REREADS,
+            title="Do not read unchanged files again",
+            runtime=agent.runtime,
+            plan=plan,
+            saving_usd=agent.try_out(plan).saving_usd,
+            basis=f"The same range of a file was read again {_times(reads)}, with no edit or compaction between. "
+            "The replay leaves out those results, and the calls that did nothing else.",
+            how=settings.instruct(agent.runtime, "Do not read a file again unless it has changed."),
+        )
+
+
+def _plan(agent: AgentCalls, changes: Changes, applies: Callable[[Conversation], bool]) -> Plan:
+    return {index: changes for index, each in enumerate(agent.conversations) if applies(each)}
+
+
+def _wasted(agent: AgentCalls, waste: str, changes: Changes) -> tuple[Plan, float]:
+    """Return the plan that leaves out one kind of waste, and how many tool calls that is."""
+    plan = _plan(agent, changes, lambda each: each.has_waste)
+    wasteful = ((call, weight) for call, weight in agent.calls(plan) if call.has_waste)
+    return plan, sum(weight for call, weight in wasteful for use in call.results if use.waste == waste)
+
+
+def _has_cache(conversation: Conversation, *, on_1h: bool, of_subagents: bool) -> bool:
+    """Tell whether it wrote to the cache of that lifetime, with a model that offers both."""
+    return conversation.session.is_subagent == of_subagents and any(
+        call.written
+        and call.is_on_1h == on_1h
+        and call.write_1h_rate > call.write_5m_rate
+        and "claude" in str(call.model)
+        for call in conversation.calls
+    )
+
+
+def _grows_past(size: int, conversation: Conversation) -> bool:
+    return conversation.largest_prompt > size
+
+
+def _compaction_cost(agent: AgentCalls) -> str:
+    found = agent.compaction
+    origin = f"as after {found.measured_from} real ones" if found.measured_from else "assumed, for lack of real ones"
+    return (
+        f"Each pays for a summary, a new cache write, {compact(round(found.kept))} tokens kept and "
+        f"{compact(round(found.reread))} of files read again ({origin})."
+    )
+
+
+def _who(of_subagents: bool) -> str:
+    return "Subagents" if of_subagents else "Sessions"
+
+
+def _times(number: float) -> str:
+    return "once" if round(number) == 1 else count(round(number), "time")

@@ -11,6 +11,7 @@ import msgspec
 import pytest
 
 from metrics_agent.config.model import FileSettings, ScheduleSettings
+from metrics_agent.metrics.savings.summary import Savings
 from metrics_agent.metrics.spend.backtest import Backtest
 from metrics_agent.metrics.spend.budgets import Forecast
 from metrics_agent.metrics.spend.efficiency import Efficiency
@@ -36,6 +37,7 @@ MODELS = {
     "stats efficiency": Efficiency,
     "stats smells": Smells,
     "stats usage": Usage,
+    "savings": Savings,
     "stats skills": Skills,
     "budget forecast": Forecast,
     "budget backtest": Backtest,

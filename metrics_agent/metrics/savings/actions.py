@@ -38,7 +38,7 @@ def _longer_cache(agent: AgentCalls, of_subagents: bool) -> Iterator[Proposal]:
         avoided = sum((call.rebuild_usd or 0) * weight for call, weight in paused)
         yield Proposal(
             id="longer_cache",
-            title="Use the 1-hour cache",
+            title="Use the 1-hour cache" + " for subagents" * of_subagents,
             runtime=agent.runtime,
             plan=plan,
             saving_usd=saving,
@@ -55,14 +55,18 @@ def _shorter_cache(agent: AgentCalls, of_subagents: bool) -> Iterator[Proposal]:
         saving = agent.try_out(plan).saving_usd
         premium = sum(call.written_1h * (call.write_1h_rate - call.write_5m_rate) * weight for call, weight in calls)
         pauses = sum(weight for call, weight in calls if call.pause > SHORT_CACHE_SECONDS and not call.rebuilt)
+        price = (
+            f"It outlasted a pause {_times(pauses)}, and rebuilding it then would cost {dollars(premium - saving)}."
+            if pauses
+            else "It never had a pause of over 5 minutes to outlast."
+        )
         yield Proposal(
             id="shorter_cache",
-            title="Use the 5-minute cache",
+            title="Use the 5-minute cache" + " for subagents" * of_subagents,
             runtime=agent.runtime,
             plan=plan,
             saving_usd=saving,
-            basis=f"{_who(of_subagents)} on the 1-hour cache paid {dollars(premium)} extra for their writes. It outlasted "
-            f"a pause {_times(pauses)}, and rebuilding it then would cost {dollars(round(abs(premium - saving), 6))}.",
+            basis=f"{_who(of_subagents)} on the 1-hour cache paid {dollars(premium)} extra for their writes. {price}",
             how=settings.cache_lifetime(agent.runtime, "5m", of_subagents=of_subagents),
         )
 
@@ -118,6 +122,7 @@ def _smaller_prefix(agent: AgentCalls) -> Iterator[Proposal]:
     }
     usual = {key: median_high(sizes) for key, sizes in by_folder.items()}
     plan, sizes = {}, []
+    excess: dict[str | None, float] = defaultdict(float)
     for index, each in main.items():
         model = each.calls[0].model
         # The folder's median leaves out a long first message, and a resumed history.
@@ -125,8 +130,10 @@ def _smaller_prefix(agent: AgentCalls) -> Iterator[Proposal]:
         if model in lean and size - lean[model] >= _SMALLEST_PREFIX_CUT:
             plan[index] = Changes(prefix_cut=size - lean[model])
             sizes += [] if each.compacted else [(size, lean[model], agent.weight(each))]
+            excess[each.session.folder] += (size - lean[model]) * len(each.calls) * agent.weight(each)
     if sessions := sum(weight for _, _, weight in sizes):
         now, target = (sum(each[column] * each[2] for each in sizes) / sessions for column in (0, 1))
+        folder = max(excess, key=excess.__getitem__)
         yield Proposal(
             id="smaller_prefix",
             title="Open sessions with less",
@@ -135,7 +142,8 @@ def _smaller_prefix(agent: AgentCalls) -> Iterator[Proposal]:
             saving_usd=agent.try_out(plan).saving_usd,
             basis=f"{count(round(sessions), 'session')} opened with about {compact(round(now))} tokens of instructions and "
             f"tools, which every call carries. A quarter of your sessions on the same model open with "
-            f"{compact(round(target))} or less, and these are assumed to need no more.",
+            f"{compact(round(target))} or less, and these are assumed to need no more."
+            + (f" Start with {folder}." if folder else ""),
             how=settings.trim_prefix(agent.runtime),
         )
 

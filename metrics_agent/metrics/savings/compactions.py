@@ -4,11 +4,12 @@ from statistics import fmean, median
 
 from msgspec import Struct
 
-from metrics_agent.metrics.savings.records import Conversation
+from metrics_agent.metrics.savings.records import Call, Conversation
 
 _FEWEST_MEASURED = 3
 # A compaction that the session hardly outlived says nothing of what it had to read again.
 _FEWEST_CALLS_AFTER = 10
+_CALLS_WATCHED = 40
 # Agents rarely record the call that writes the summary.
 _SUMMARY_TOKENS = 4_000
 
@@ -34,24 +35,31 @@ def measure_compaction(conversations: list[Conversation]) -> Compaction:
     real = [each for each in conversations if each.compacted and len(each.calls) >= _FEWEST_CALLS_AFTER]
     if len(real) < _FEWEST_MEASURED:
         return Compaction()
-    tokens, calls = zip(*map(_read_again, real), strict=True)
+    tokens, calls = _mean_read_again([(each.compacted.calls, each.calls) for each in real if each.compacted])
+    # Agents also read files again without a compaction, and the replayed calls already pay for that.
+    long = [(each.calls, len(each.calls) // 2) for each in conversations if len(each.calls) >= 2 * _CALLS_WATCHED]
+    usual_tokens, usual_calls = _mean_read_again([(all_calls[:half], all_calls[half:]) for all_calls, half in long])
     return Compaction(
         kept=max(_SUMMARY_TOKENS, fmean(each.calls[0].prompt - each.prefix for each in real)),
-        reread=fmean(tokens),
-        extra_calls=fmean(calls),
+        reread=max(0, tokens - usual_tokens),
+        extra_calls=max(0, calls - usual_calls),
         cached_share=median(min(1, each.calls[0].read / each.prefix) for each in real),
         measured_from=len(real),
     )
 
 
-def _read_again(conversation: Conversation) -> tuple[float, int]:
-    """Return the tokens of the first read of each file that was read before the compaction, and the calls that took."""
-    before = conversation.compacted.calls if conversation.compacted else []
-    forgotten = {use.file_hash for call in before for use in call.results if use.is_read}
+def _mean_read_again(pairs: list[tuple[list[Call], list[Call]]]) -> tuple[float, float]:
+    found = [_read_again(before, after) for before, after in pairs] or [(0, 0)]
+    return fmean(tokens for tokens, _ in found), fmean(calls for _, calls in found)
+
+
+def _read_again(before: list[Call], after: list[Call]) -> tuple[float, int]:
+    """Return the tokens of the first read of each file that was read before, and the calls that did nothing else."""
+    known = {use.file_hash for call in before for use in call.results if use.is_read}
     tokens, calls = 0.0, 0
-    for call in conversation.calls:
-        again = [use for use in call.results if use.is_read and use.file_hash in forgotten]
-        forgotten -= {use.file_hash for use in again}
+    for call in after[:_CALLS_WATCHED]:
+        again = [use for use in call.results if use.is_read and use.file_hash in known]
+        known -= {use.file_hash for use in again}
         tokens += sum(use.tokens for use in again)
         calls += bool(again) and len(again) == len(call.results)
     return tokens, calls

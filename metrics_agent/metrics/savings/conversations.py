@@ -72,7 +72,8 @@ def _tools_by_call(session: Session, calls: list[Call]) -> dict[int, list[ToolUs
 def _link_calls(conversation: Conversation, asked: dict[int, list[ToolUse]]) -> None:
     """Fill in what each call has from the one before it."""
     calls, turns = conversation.calls, conversation.session.turns
-    conversation.largest_prompt = max(call.prompt for call in calls)
+    earlier = conversation.compacted.largest_prompt if conversation.compacted else 0
+    conversation.largest_prompt = max(earlier, *(call.prompt for call in calls))
     writing = next((call for call in calls if call.written), None)
     caches_for_free = not writing and any(call.read for call in calls)
     share_1h = writing.written_1h / writing.written if writing else 0

@@ -88,5 +88,6 @@ class Conversation(Struct):
     compacted: "Conversation | None" = None
     # The tokens of the session's first prompt that it opens with.
     prefix: int = 0
+    # Of this conversation, and of those that were compacted into it.
     largest_prompt: int = 0
     has_waste: bool = False

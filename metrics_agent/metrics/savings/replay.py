@@ -32,63 +32,79 @@ class Changes(Struct, frozen=True):
         return Changes(*(theirs if ours == default else ours for ours, theirs, default in fields))
 
 
-class Outcome(Struct):
-    """What a replay saves on the calls of the window, and how often it compacted among them."""
+class Replay:
+    """Replays one conversation, and sums what that saves on the calls of the window."""
 
-    saving_usd: float = 0
-    compactions: float = 0
+    def __init__(self, changes: Changes, compaction: Compaction, prefix: float) -> None:
+        self.changes, self.compaction = changes, compaction
+        self.prefix = max(0, prefix - changes.prefix_cut)
+        self.restart = self.prefix + compaction.kept + compaction.reread
+        self.limit = max(changes.compact_above, self.restart)
+        self.saving_usd, self.compactions = 0.0, 0
+        # The tokens of the real prompt that the replayed one lacks.
+        self.cut = 0.0
+        self.has_compacted = False
 
-
-def replay(conversation: Conversation, changes: Changes, compaction: Compaction, usual_prefix: float) -> Outcome:
-    """Replay one conversation. No more than `usual_prefix` of its first prompt is taken to survive a compaction."""
-    prefix = max(0, min(conversation.prefix, usual_prefix) - changes.prefix_cut)
-    restart = prefix + compaction.kept + compaction.reread
-    limit, break_limit = max(changes.compact_above, restart), max(changes.compact_before_break_above, restart)
-    changes_every_call = changes.longer_cache or changes.shorter_cache or changes.replaced_model
-    outcome = Outcome()
-    cut = 0.0  # the tokens of the real prompt that this one lacks
-    for call in conversation.calls:
-        if not (cut or changes_every_call or call.has_waste or call.rebuilt or call.prompt > limit or not call.carried):
-            continue
-        left_out, is_skipped = _left_out(call, changes) if call.has_waste else (0, False)
-        left_out = left_out if call.carried else min(changes.prefix_cut, call.prompt)
-        prompt, carried = max(0, call.prompt - cut - left_out), max(0, call.carried - cut)
-        read, write_rate = _cache(call, changes, cut, carried)
-        output_usd = call.output * call.output_rate + call.fees_usd
-        is_break = call.rebuild_cause == "long_pause" and carried > break_limit
-        if is_skipped:
-            cost, compacts = output_usd - call.asking_usd, False
-        elif is_break:
-            # The summary is written while the cache is warm, and nothing of it is cached after the break.
-            prompt, compacts = restart + prompt - carried, True
-            cost = (
-                output_usd
-                + carried * call.read_rate
-                + _restart_usd(call, compaction, prompt, min(read, prefix), write_rate)
-            )
+    def run(self, conversation: Conversation, earlier: "Replay | None") -> None:
+        """`earlier` is the replay of the conversation whose compaction began this one, if that was replayed."""
+        changes, limit = self.changes, self.limit
+        changes_every_call = changes.longer_cache or changes.shorter_cache or changes.replaced_model
+        first, before = conversation.calls[0], conversation.compacted and conversation.compacted.calls[-1]
+        # A compaction after a pause was a person's choice, and stays.
+        if earlier and before and earlier.has_compacted and first.at - before.at <= SHORT_CACHE_SECONDS:
+            self._book(first, self._without_compaction_usd(first, before.prompt - earlier.cut))
         else:
-            cost, compacts = (
-                output_usd + _prompt_usd(call, prompt, read, write_rate),
-                prompt > limit and call.carried > 0,
-            )
-            if compacts:
-                # The prompt that was just priced is the one from which the summary is written.
-                prompt = restart
-                cost += _restart_usd(call, compaction, prompt, prefix * compaction.cached_share, write_rate)
-        cut = call.prompt - prompt
+            self._book(first, self._call_usd(first, min(changes.prefix_cut, first.prompt)))
+        for call in conversation.calls[1:]:
+            if call.has_waste:
+                self._book(call, self._wasteful_call_usd(call))
+            elif self.cut or changes_every_call or call.rebuilt or call.prompt > limit:
+                self._book(call, self._call_usd(call, 0))
+
+    def _book(self, call: Call, cost: float) -> None:
+        """Count a call whose prompt now costs this much."""
         if call.is_in_window:
-            share = changes.model_cost_share if call.model == changes.replaced_model else 1
-            outcome.saving_usd += call.cost_usd - cost * share
-            outcome.compactions += compacts
-    return outcome
+            share = self.changes.model_cost_share if call.model == self.changes.replaced_model else 1
+            self.saving_usd += call.cost_usd - share * (cost + call.output * call.output_rate + call.fees_usd)
 
+    def _call_usd(self, call: Call, left_out: float) -> float:
+        """Return the cost of the call's prompt without `left_out` of its new tokens, and of any compaction."""
+        prompt, carried = max(0, call.prompt - self.cut - left_out), max(0, call.carried - self.cut)
+        read, write_rate = _cache(call, self.changes, self.cut, carried)
+        if call.rebuild_cause == "long_pause" and carried > max(self.changes.compact_before_break_above, self.restart):
+            # The summary is written while the cache is warm.
+            restart = self.restart + prompt - carried
+            return carried * call.read_rate + self._compact_usd(call, restart, min(read, self.prefix), write_rate)
+        self.cut = call.prompt - prompt
+        cost = _prompt_usd(call, prompt, read, write_rate)
+        if prompt > self.limit and call.carried:
+            # The prompt that was just priced is the one from which the summary is written.
+            self.has_compacted = True
+            cost += self._compact_usd(call, self.restart, self.prefix * self.compaction.cached_share, write_rate)
+        return cost
 
-def _left_out(call: Call, changes: Changes) -> tuple[float, bool]:
-    """Return the new tokens that are avoided, and whether the whole call is, because it brought nothing else."""
-    avoided = [use for use in call.results if use.waste and getattr(changes, use.waste)]
-    if len(avoided) == len(call.results) and not (call.follows_turn or call.rebuilt or call.missed):
-        return call.prompt - call.carried, True
-    return sum(use.tokens for use in avoided), False
+    def _compact_usd(self, call: Call, prompt: float, read: float, write_rate: float) -> float:
+        """Go on with a new prompt. Return its cost, with the summary's words and the calls that read files again."""
+        self.cut = call.prompt - prompt
+        self.compactions += call.is_in_window
+        carry_rate = call.read_rate if call.read or call.written else call.input_rate
+        extra_usd = self.compaction.summary * call.output_rate + self.compaction.extra_calls * prompt * carry_rate
+        return extra_usd + _prompt_usd(call, prompt, read, write_rate)
+
+    def _without_compaction_usd(self, call: Call, carried: float) -> float:
+        """Go on past a real compaction that an earlier one has made unnecessary. Return the cost of the prompt."""
+        # The real calls that follow read files again, as they now would not have to.
+        carried -= self.compaction.reread if self.compaction.measured_from else 0
+        self.cut, self.has_compacted = call.prompt - carried, True
+        return carried * (call.read_rate if call.read or call.written else call.input_rate)
+
+    def _wasteful_call_usd(self, call: Call) -> float:
+        """Leave out the results that are avoided. If the call brought nothing else, it was never asked for."""
+        avoided = [use for use in call.results if use.waste and getattr(self.changes, use.waste)]
+        if len(avoided) < len(call.results) or call.follows_turn or call.rebuilt or call.missed:
+            return self._call_usd(call, sum(use.tokens for use in avoided))
+        self.cut += call.prompt - call.carried
+        return -call.asking_usd
 
 
 def _cache(call: Call, changes: Changes, cut: float, carried: float) -> tuple[float, float]:
@@ -112,11 +128,3 @@ def _prompt_usd(call: Call, prompt: float, read: float, write_rate: float) -> fl
         return prompt * call.read_rate
     uncached = call.uncached if fresh > call.uncached and (call.written or call.is_on_1h) else fresh
     return read * call.read_rate + uncached * call.input_rate + (fresh - uncached) * write_rate
-
-
-def _restart_usd(call: Call, compaction: Compaction, prompt: float, read: float, write_rate: float) -> float:
-    """Return the cost of the summary's words, of the new prompt, and of the calls that read files again."""
-    extra_calls_usd = (
-        compaction.extra_calls * prompt * (call.read_rate if call.read or call.written else call.input_rate)
-    )
-    return compaction.summary * call.output_rate + _prompt_usd(call, prompt, read, write_rate) + extra_calls_usd

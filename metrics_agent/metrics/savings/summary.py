@@ -109,7 +109,8 @@ def _action(proposals: list[Proposal]) -> SavingAction:
     has_several_agents = len({each.runtime for each in proposals}) > 1
     return SavingAction(
         id=proposals[0].id,
-        title=proposals[0].title,
+        # The shortest is the most general.
+        title=min((each.title for each in proposals), key=len),
         saving_usd=round(sum(each.saving_usd for each in proposals), 6),
         basis=" ".join(f"{name}: {each.basis}" if has_several_agents else each.basis for name, each in named),
         how=" ".join(f"In {name}, {each.how}" + "." * (not each.how.endswith('."')) for name, each in named),

@@ -7,10 +7,15 @@ from msgspec import Struct
 
 from metrics_agent.metrics.savings.compactions import measure_compaction
 from metrics_agent.metrics.savings.records import Call, Conversation
-from metrics_agent.metrics.savings.replay import Changes, Outcome, replay
+from metrics_agent.metrics.savings.replay import Changes, Replay
 
 # The changes for each conversation that has any, by its place in `AgentCalls.conversations`.
 Plan = dict[int, Changes]
+
+
+class Outcome(Struct):
+    saving_usd: float = 0
+    compactions: float = 0
 
 
 class Proposal(Struct, kw_only=True):
@@ -36,11 +41,14 @@ class AgentCalls:
 
     def try_out(self, plan: Plan) -> Outcome:
         total = Outcome()
-        for index, changes in plan.items():
+        replays: dict[int, Replay] = {}
+        for index, changes in sorted(plan.items()):
             conversation = self.conversations[index]
-            outcome = replay(conversation, changes, self.compaction, self.usual_prefix)
-            total.saving_usd += outcome.saving_usd * self.weight(conversation)
-            total.compactions += outcome.compactions * self.weight(conversation)
+            replay = Replay(changes, self.compaction, min(conversation.prefix, self.usual_prefix))
+            replay.run(conversation, replays.get(id(conversation.compacted)))
+            replays[id(conversation)] = replay
+            total.saving_usd += replay.saving_usd * self.weight(conversation)
+            total.compactions += replay.compactions * self.weight(conversation)
         return total
 
     def together(self, proposals: list[Proposal]) -> float:

@@ -1,9 +1,15 @@
 -- The readings of each account's latest window of each limit, oldest first.
-WITH readings AS (
-    SELECT * REPLACE (CASE WHEN last_read_at <= $now THEN last_read_at ELSE read_at END AS last_read_at),
+WITH newest AS (
+    SELECT runtime, machine_id AS machine, home, max(read_at) AS newest_at FROM limit_readings WHERE read_at <= $now GROUP BY ALL
+),
+-- A limit that a folder's last two weeks of readings lack is forgotten once it has reset.
+readings AS (
+    SELECT limit_readings.* REPLACE (CASE WHEN last_read_at <= $now THEN last_read_at ELSE read_at END AS last_read_at),
         -- Some versions of Codex say 299 minutes for 300.
         round(window_minutes / 5) AS length
-    FROM limit_readings WHERE read_at <= $now
+    FROM limit_readings JOIN newest USING (runtime, home)
+    WHERE machine IS NOT DISTINCT FROM machine_id AND read_at <= $now
+        AND greatest(last_read_at, resets_at) >= newest_at - INTERVAL 14 DAYS
 ),
 with_users AS (
     SELECT readings.*, nullif(lower(regexp_extract(replace(cwd, '\', '/'), $home, 1)), '') AS user_name

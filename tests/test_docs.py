@@ -23,6 +23,7 @@ from metrics_agent.surfaces.web.app import create_app
 from metrics_agent.surfaces.web.server import access_for
 from metrics_agent.views.agent_settings import Change
 from metrics_agent.views.agents import AgentPage
+from metrics_agent.views.spend import Spend
 from reports.model.report import Report, json_schema
 from tests.support.examples import all_commands, command_lines, parse
 from tests.support.manual import broken_links, names, read_pages, rows, shell_examples, undefined_keys
@@ -38,6 +39,7 @@ MODELS = {
     "stats smells": Smells,
     "stats usage": Usage,
     "savings": Savings,
+    "spend": Spend,
     "stats skills": Skills,
     "budget forecast": Forecast,
     "budget backtest": Backtest,

@@ -117,8 +117,7 @@ def _risen(data: Dataset, span: Window, profile: str | None, rows: list[Row], co
     least, found = LEAST_SHARE * _rise(whole), []
     for kind in _GROUPS:
         parts = [compare.part(kind, name, own) for name, own in _grouped(rows, kind).items()]
-        # The only person or model that there is explains nothing.
-        if len(parts) > 1:
+        if not any(_is_nearly_all(part, whole) for part in parts):
             parts.sort(key=lambda part: (-_rise(part), part.name or ""))
             found += [part for part in parts[:MOST_OF_A_KIND] if _rise(part) >= least]
             # A model that only took another's place would otherwise look like the cause.
@@ -147,6 +146,12 @@ def _habits(data: Dataset, span: Window, profile: str | None) -> dict[Kind, list
         )
         for kind in kinds
     }
+
+
+def _is_nearly_all(part: DayDriver, whole: DayDriver) -> bool:
+    """Return whether the part has nearly all spend on any day, as a team's only model does. That explains nothing."""
+    most = 1 - LEAST_SHARE
+    return part.cost_usd >= most * whole.cost_usd and (part.usual_usd or 0) >= most * (whole.usual_usd or 0)
 
 
 def _rise(part: DayDriver) -> float:

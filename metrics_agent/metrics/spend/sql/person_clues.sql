@@ -17,11 +17,22 @@ authored AS (
 
 authors AS (
     SELECT runtime, root_id, arg_max(author, (commits, author)) AS author FROM authored GROUP BY runtime, root_id
+),
+
+seen AS (
+    SELECT runtime, session_id, machine_id, machine_name, folder, user_name, author AS own_author
+    FROM session_roots
+    LEFT JOIN homes USING (folder)
+    LEFT JOIN authors USING (runtime, root_id)
+    LEFT JOIN session_machines USING (runtime, session_id)
+),
+
+-- A session that made no commit has the author of its folder, if only one has ever committed from there.
+sole_authors AS (
+    SELECT machine_id AS on_machine, folder AS in_folder, min(own_author) AS sole_author
+    FROM seen GROUP BY machine_id, folder HAVING min(own_author) = max(own_author)
 )
 
-SELECT runtime, session_id, machine_id, machine_name, user_name, author,
+SELECT runtime, session_id, machine_id, machine_name, user_name, coalesce(own_author, sole_author) AS author,
     hash(machine_id, machine_name, user_name, author)::VARCHAR AS clue
-FROM session_roots
-LEFT JOIN homes USING (folder)
-LEFT JOIN authors USING (runtime, root_id)
-LEFT JOIN session_machines USING (runtime, session_id)
+FROM seen LEFT JOIN sole_authors ON in_folder = folder AND on_machine IS NOT DISTINCT FROM machine_id

@@ -5,9 +5,13 @@ SELECT unnest($folders::VARCHAR[]) AS folder, unnest($projects::VARCHAR[]) AS pr
 CREATE OR REPLACE TEMP TABLE session_projects AS
 WITH repositories AS (SELECT unnest($keys::VARCHAR[]) AS repo, unnest($names::VARCHAR[]) AS name),
 
+unlisted AS (
+    SELECT runtime, session_id, root_id FROM session_roots ANTI JOIN (FROM folder_projects WHERE is_listed) USING (folder)
+),
+
 commits AS (
     SELECT runtime, root_id, name, count(DISTINCT sha) AS commits
-    FROM commit_links JOIN repositories USING (repo) JOIN session_roots USING (runtime, session_id)
+    FROM commit_links JOIN repositories USING (repo) JOIN unlisted USING (runtime, session_id)
     WHERE sha IS NOT NULL
     GROUP BY runtime, root_id, name
 ),

@@ -34,7 +34,7 @@ def session_projects(data: Dataset) -> None:
         sql("session_projects"),
         folders=[row["folder"] for row in rows],
         projects=[names.project(row["folder"]) for row in rows],
-        other_names=[names.loose_name(row["folder"]) for row in rows],
+        other_names=[None if row["repo"] else names.loose_name(row["folder"]) for row in rows],
         listed=[bool(row["repo"]) for row in rows],
         keys=list(repos),
         names=list(repos.values()),

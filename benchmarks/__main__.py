@@ -16,6 +16,7 @@ NAMES = (
     "forecast",
     "anomalies",
     "teams",
+    "changes",
     "ledger",
     "console",
     "runtime",

@@ -53,7 +53,9 @@ def run() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         for team in TEAMS:
             found = rates(unpack(team, Path(folder)))
-            yield Result(f"{team}: verdicts with no change", 100 * found.false_verdicts, "%", at_most=10, note=f"n={found.dates}")
+            yield Result(
+                f"{team}: verdicts with no change", 100 * found.false_verdicts, "%", at_most=10, note=f"n={found.dates}"
+            )
             yield Result(
                 f"{team}: a planted 25% is found",
                 100 * found.found,

@@ -65,7 +65,11 @@ def test_too_few_sessions_give_no_range_and_the_window_can_be_chosen(project, wo
 
 @pytest.mark.parametrize(
     ("options", "told"),
-    [(["last week"], "not a usable date"), (["2026-02-01"], "in the future"), ([CHANGED, "--since", "2026-01-05"], "between")],
+    [
+        (["last week"], "not a usable date"),
+        (["2026-02-01"], "in the future"),
+        ([CHANGED, "--since", "2026-01-05"], "between"),
+    ],
 )
 def test_a_date_that_cannot_be_compared_is_refused(project, work, options, told):
     work(BEFORE, 100)

@@ -76,7 +76,9 @@ def cost_change(data: Dataset, window: Window, changed_at: datetime, profile: st
     )
     sides = {(row.pop("unit"), row.pop("is_after")): _Side(**row) for row in rows}
     main, *others = (_compare(unit, sides.get((unit, False)), sides.get((unit, True))) for unit in _HALF_WEIGHT_UNITS)
-    found = Change(**structs.asdict(main), changed_at=changed_at, other_units=[each for each in others if each.low is not None])
+    found = Change(
+        **structs.asdict(main), changed_at=changed_at, other_units=[each for each in others if each.low is not None]
+    )
     # Cheaper calls save nothing if the same work now takes more of them.
     if {main.verdict, *(each.verdict for each in others)} >= {"cheaper", "dearer"}:
         found.verdict = "unclear"

@@ -18,6 +18,7 @@ NAMES = (
     "teams",
     "changes",
     "ledger",
+    "answers",
     "console",
     "runtime",
     "fleet",

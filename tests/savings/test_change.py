@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import changes, teams
 from tests.support.needs import shared
+from tests.support.project import issue
 from tests.support.telemetry import assistant, user
 
 CHANGED = "2026-01-04"
@@ -16,6 +17,7 @@ BEFORE, AFTER = 120, 48  # hours ago
 def work(project, claude):
     """Writes a session for each cost of a call, in cents."""
     project.configure(prices={"unit": {"input": 10_000, "output": 0}})
+    project.track(issue("a"))
     numbers = count()
 
     def write(hours, *cents, calls=3, **envelope):

@@ -122,7 +122,10 @@ def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slac
         ("shop-20", 6),
     ]
     assert (daily["swarm"]["worktreesTotal"], weekly["knowledge"]["factsUsedThisWeek"] > 0) == (4, True)
-    assert daily["telemetry"]["findings"][0]["smell"] == "cache_churn"
+    assert [(finding["smell"], finding["isRunning"]) for finding in daily["telemetry"]["findings"][:2]] == [
+        ("tool_thrashing", True),
+        ("cache_churn", False),
+    ]
     ledger = weekly["ledger"]
     assert (ledger["commitCount"] > 30, 50 < ledger["survival"]["alivePercent"] < 100) == (True, True)
     assert "unknown_commit" not in [gap["reason"] for gap in ledger["unattributed"]]

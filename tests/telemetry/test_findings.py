@@ -118,13 +118,13 @@ def test_a_running_session_is_listed_and_marked_however_long_ago_it_began(projec
     assert [each["smell"] for each in page["smells"]["findings"]] == ["repeated_call"]
 
 
-def test_the_worst_scores_are_listed_beside_the_best_but_no_lower_bound(project, claude, hermes):
+def test_the_worst_scores_are_listed_beside_the_best(project, claude, hermes):
     for tokens_out in range(100, 700, 100):
         hermes.run(str(tokens_out), [(1000, tokens_out)])
     claude(assistant("a", session="partial", tokens=(1000, 1), stop=None))
     reply = project.cli("stats", "efficiency", "--limit", 2, "--json").json
     assert [[row["session_id"] for row in reply[key]] for key in ("sessions", "worst")] == [
         ["600", "500"],
-        ["100", "200"],
+        ["partial", "100"],
     ]
     assert "The worst 2:" in project.cli("stats", "efficiency", "--limit", 2).out

@@ -12,8 +12,8 @@ from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
 
 _BEST_FIRST = "ORDER BY efficiency_score DESC, started_at DESC, session_id"
-# A lower bound may belong to a good session. Many long sessions share the lowest score, so the costliest come first.
-_WORST_FIRST = "WHERE NOT output_is_lower_bound ORDER BY efficiency_score, cost_usd DESC NULLS LAST, session_id"
+# Many long sessions share the lowest score, so the costliest come first.
+_WORST_FIRST = "ORDER BY efficiency_score, cost_usd DESC NULLS LAST, session_id"
 
 
 class ScoredSession(Struct, gc=False):

@@ -11,8 +11,10 @@ from metrics_agent.warehouse.rebuilds import with_rebuilds
 
 sql = scripts_beside(__file__)
 
-_CALLS = """(FROM model_calls SEMI JOIN (SELECT unnest($runtimes) AS runtime, unnest($ids) AS session_id) USING (runtime, session_id)
-             WHERE called_at <= $now)"""
+# Finding the rows first spares reading the other columns of every call.
+_CALLS = """(FROM model_calls WHERE rowid IN (
+                SELECT rowid FROM model_calls WHERE session_id IN (SELECT unnest($ids)) AND called_at <= $now
+            ))"""
 
 
 class RebuildCauses(NamedTuple):
@@ -30,7 +32,6 @@ def rebuild_causes(data: Dataset, sessions: Sequence[SessionKey]) -> dict[Sessio
     by_session = defaultdict(list)
     for row in data.db.rows(
         sql("rebuild_causes").replace("{calls_with_rebuilds}", with_rebuilds(_CALLS)),
-        runtimes=[runtime for runtime, _ in sessions],
         ids=[session_id for _, session_id in sessions],
         now=data.now,
     ):

@@ -81,7 +81,7 @@ def _cache_advice(causes: RebuildCauses, session: Row) -> str:
         return f"A longer cache would not have paid here. {before_a_break}"
     return (
         f"The 1-hour cache would have saved {words.dollars(saving)} here, net of its dearer writes. "
-        "Before you switch, see in metrics-agent savings whether it pays over all sessions."
+        "The savings command says whether it pays over all sessions."
     )
 
 

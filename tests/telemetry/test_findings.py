@@ -128,3 +128,9 @@ def test_the_worst_scores_are_listed_beside_the_best(project, claude, hermes):
         ["partial", "100"],
     ]
     assert "The worst 2:" in project.cli("stats", "efficiency", "--limit", 2).out
+
+
+def test_a_sessions_page_says_what_it_leaves_out(project, claude):
+    claude(assistant("a", session="partial", tokens=(50_000, 1), stop=None))
+    assert "Left out: 1 doubtful finding." in project.cli("session", "partial").out
+    assert "Doubtful: the source did not" in " ".join(project.cli("session", "partial", "--limit", 0).out.split())

@@ -64,6 +64,8 @@ class SessionDetail(SessionSummary, kw_only=True):
     subagents: list[SessionSummary]
     tools: list[ToolUse]
     smells: list[Finding]
+    finding_count: int | None
+    doubtful_count: int | None
     tasks: list[SessionTask]
     commits: list[CommitCost]
 
@@ -84,6 +86,7 @@ def session_detail(data: Dataset, key: SessionKey, limit: int) -> SessionDetail:
     calls, rebuilds = session_series.each_call(db), session_series.rebuilds(db)
     tasks, commits = _work(data, Window(calls[0].at, calls[-1].at + timedelta.resolution)) if calls else ([], [])
     checked = FinishedSessions(data, Window(BEGINNING, data.now), among=MEMBERS, include_running=True)
+    found = SmellSearch(checked).summary(limit)
     return SessionDetail(
         **structs.asdict(summary) | structs.asdict(names[key]),
         folder=own["cwd"],
@@ -96,7 +99,9 @@ def session_detail(data: Dataset, key: SessionKey, limit: int) -> SessionDetail:
         rebuild_causes=session_series.by_cause(rebuilds),
         subagents=subagents,
         tools=[ToolUse(**row) for row in db.rows(sql("session_tools"), now=data.now)],
-        smells=SmellSearch(checked).summary(limit).findings,
+        smells=found.findings,
+        finding_count=found.finding_count,
+        doubtful_count=found.doubtful_count,
         tasks=tasks,
         commits=commits,
     )

@@ -29,10 +29,9 @@ def conversations_of(session: Session) -> list[Conversation]:
             conversation.calls.append(call)
         else:
             found.append(Conversation(session, [call], prefix=call.prompt))
-    for earlier, later in pairwise(found):
-        last, first = earlier.calls[-1], later.calls[0]
-        if last.at <= first.at and (last.model, last.is_sidechain) == (first.model, first.is_sidechain):
-            later.compacted, later.prefix = earlier, min(earlier.prefix, first.prompt)
+    for index, later in enumerate(found):
+        if earlier := _compacted_into(later, found[max(0, index - _OPEN_CONVERSATIONS) : index]):
+            later.compacted, later.prefix = earlier, min(earlier.prefix, later.prefix)
     asked = _tools_by_call(session, calls)
     for conversation in found:
         _link_calls(conversation, asked)
@@ -53,6 +52,17 @@ def _continued(found: list[Conversation], call: Call) -> Conversation | None:
             return conversation
         best = best or conversation
     return best
+
+
+def _compacted_into(later: Conversation, candidates: list[Conversation]) -> Conversation | None:
+    """Return the latest conversation of the same model that had ended, with a larger prompt, when this one began."""
+    first = later.calls[0]
+    for earlier in reversed(candidates):
+        last = earlier.calls[-1]
+        is_alike = (last.model, last.is_sidechain) == (first.model, first.is_sidechain)
+        if is_alike and last.at <= first.at and last.prompt > first.prompt:
+            return earlier
+    return None
 
 
 def _tools_by_call(session: Session, calls: list[Call]) -> dict[int, list[ToolUse]]:

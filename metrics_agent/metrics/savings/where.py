@@ -1,7 +1,7 @@
 """Splits spend by what it bought. A token costs at the call that adds it, and at every later call that carries it."""
 
 from collections import defaultdict
-from itertools import zip_longest
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -72,43 +72,38 @@ def _add_call(sums: _Sums, call: Call, weight: float) -> None:
 
 def _add_prompts(sums: _Sums, conversation: Conversation) -> None:
     """Charge what each call added. Going backwards, `later_rate` is what a token costs in all the calls after."""
-    later_rate, weight = 0.0, conversation.session.weight
-    calls = conversation.calls[::-1]
-    for call, previous in zip_longest(calls, calls[1:]):
-        carried_usd, new_usd = _carried_and_new_usd(call) if call.is_in_window else (0, 0)
+    later_rate, weight, calls = 0.0, conversation.session.weight, conversation.calls
+    for call, previous in pairwise(reversed(calls)):
+        carried_usd, new_usd = _split_prompt_usd(call, call.carried)
         if new := call.prompt - call.carried:
             rate = weight * (new_usd / new + later_rate)
-            for key, tokens in _added(conversation, call):
-                sums[key] += tokens * rate
-        if previous:
-            # A prompt that shrank a little has lost an equal share of each part.
-            later_rate = (carried_usd + later_rate * call.carried) / previous.prompt
+            for use in call.results:
+                sums["tool_results", _tool_name(use.tool)] += use.tokens * rate
+            if call.unsized:
+                sums["unsplit", "no_sizes"] += call.unsized * rate
+            sums["conversation", None] += (new - call.unsized - sum(use.tokens for use in call.results)) * rate
+        # A prompt that shrank a little has lost an equal share of each part.
+        later_rate = (carried_usd + later_rate * call.carried) / previous.prompt
+    prefix_usd, summary_usd = _split_prompt_usd(calls[0], conversation.prefix)
+    sums["opening_prefix", None] += weight * (prefix_usd + conversation.prefix * later_rate)
+    sums["conversation", None] += weight * (summary_usd + (calls[0].prompt - conversation.prefix) * later_rate)
 
 
-def _added(conversation: Conversation, call: Call) -> list[tuple[tuple[str, str | None], float]]:
-    """Return the call's new tokens, by kind and part."""
-    parts: list[tuple[tuple[str, str | None], float]] = [
-        (("tool_results", _tool_name(use.tool)), use.tokens) for use in call.results
-    ]
-    if not call.carried:
-        parts.append((("opening_prefix", None), conversation.prefix))
-    if call.unsized:
-        parts.append((("unsplit", "no_sizes"), call.unsized))
-    return [*parts, (("conversation", None), call.prompt - call.carried - sum(tokens for _, tokens in parts))]
+def _split_prompt_usd(call: Call, tokens: int) -> tuple[float, float]:
+    """Return the window's cost of the prompt's first tokens and of the rest, as if the cache had held.
 
-
-def _carried_and_new_usd(call: Call) -> tuple[float, float]:
-    """Split the prompt's cost as if the cache had held. The cache serves a prompt from its start."""
+    The cache serves a prompt from its start.
+    """
+    if not call.is_in_window:
+        return 0, 0
     cost = _prompt_usd(call) - _lost_cache_usd(call)
     served = call.read + call.rebuilt + call.missed
-    if call.carried == call.prompt:
+    if tokens == call.prompt:
         return cost, 0
-    if served >= call.carried:
-        carried = call.carried * call.read_rate
-    else:
-        served_usd = served * call.read_rate
-        carried = served_usd + (cost - served_usd) * (call.carried - served) / (call.prompt - served)
-    return carried, cost - carried
+    start_usd = min(served, tokens) * call.read_rate
+    if served < tokens:
+        start_usd += (cost - start_usd) * (tokens - served) / (call.prompt - served)
+    return start_usd, cost - start_usd
 
 
 def _prompt_usd(call: Call) -> float:

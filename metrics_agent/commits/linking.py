@@ -92,8 +92,9 @@ def _load_families(db: Connection, config: Config, first: int) -> list[Family]:
         families[family].turns, families[family].opened_pulls_at = turns or [], opened_pulls_at or []
     for repo in (part.repo for part in config.parts):
         folders = {"repo": repo.key, "root": str(repo.root), "globs": repo.folders, "remote": repo.remote}
-        for (family,) in db.execute(sql("linking_homes"), name=repo.name, **folders).fetchall():
-            families[family].home_repos.add(repo.key)
+        homes = db.execute(sql("linking_homes"), name=repo.name, folder=repo.folder_in_checkout, **folders)
+        for family, is_in_folder in homes.fetchall():
+            families[family].home_repos[repo.key] = bool(is_in_folder)
     return list(families.values())
 
 

@@ -121,13 +121,15 @@ class _Uncommitted:
 
 def find_anchors(family: Family) -> list[Anchor]:
     """Return the family's commits in order of time: those that its commands made, and those that hold its edits."""
+    # Listed folders of one checkout have the same commits. The folder that the family worked in comes first.
+    commits = sorted(family.commits, key=lambda commit: (not family.home_repos.get(commit.repo), commit.repo))
     by_command: dict[int, list[Commit]] = defaultdict(list)
-    for commit in family.commits:
+    for commit in commits:
         for command_id in commit.commands:
             by_command[command_id].append(commit)
-    home_repos = family.home_repos | {commit.repo for commit in family.commits if _is_named(commit)}
+    home_repos = family.home_repos.keys() | {commit.repo for commit in family.commits if _is_named(commit)}
     uncommitted, anchors = _Uncommitted(family), list[Anchor]()
-    for at, step in _steps(family):
+    for at, step in _steps(family.commands, commits):
         uncommitted.advance(at)
         if isinstance(step, Command):
             anchor = _made_by(step, by_command[step.id], uncommitted)
@@ -151,14 +153,12 @@ def _is_named(commit: Commit) -> bool:
     return any(evidence != "commit_time" for evidence in commit.commands.values())
 
 
-def _steps(family: Family) -> list[tuple[datetime, Command | Commit]]:
+def _steps(commands: list[Command], commits: list[Commit]) -> list[tuple[datetime, Command | Commit]]:
     """Return the commands and the commits in order. An amended commit comes twice: as first made, and as amended."""
-    steps: list[tuple[datetime, Command | Commit]] = [(command.asked_at, command) for command in family.commands]
-    commands = {command.id: command for command in family.commands}
-    for commit in sorted(
-        family.commits, key=lambda commit: (commit.committed_at, -commit.uncontested_lines, commit.sha, commit.repo)
-    ):
-        makers = [commands[each] for each in commit.commands]
+    steps: list[tuple[datetime, Command | Commit]] = [(command.asked_at, command) for command in commands]
+    by_id = {command.id: command for command in commands}
+    for commit in sorted(commits, key=lambda commit: (commit.committed_at, -commit.uncontested_lines, commit.sha)):
+        makers = [by_id[each] for each in commit.commands]
         for made_at in sorted({commit.authored_at, commit.committed_at}):
             # Git rounds down to the second. A commit comes after its command, however late that was recorded.
             at = made_at + timedelta(seconds=1)
@@ -175,9 +175,7 @@ def _made_by(command: Command, commits: list[Commit], uncommitted: _Uncommitted)
         or commit.commands[command.id] != "commit_time"
     ]
     if fitting:
-        overlap, commit = min(
-            fitting, key=lambda pair: (-pair[0].lines, pair[1].committed_at, pair[1].sha, pair[1].repo)
-        )
+        overlap, commit = min(fitting, key=lambda pair: (-pair[0].lines, pair[1].committed_at, pair[1].sha))
         sessions = uncommitted.hand_to(commit, overlap.files) | {command.session_id}
         return Anchor(
             command.asked_at, commit, commit.commands[command.id], sessions, set(overlap.files), overlap.holds_edits

@@ -67,8 +67,8 @@ class Family(Struct):
     # When each of the main sessions' turns began.
     turns: list[datetime] = field(default_factory=list)
     opened_pulls_at: list[datetime] = field(default_factory=list)
-    # The repositories in whose folders it worked.
-    home_repos: set[str] = field(default_factory=set)
+    # The repositories in whose checkouts it worked. True for one that is a folder of the checkout, if it worked there.
+    home_repos: dict[str, bool] = field(default_factory=dict)
 
 
 class Span(NamedTuple):

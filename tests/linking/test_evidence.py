@@ -2,6 +2,9 @@
 
 from itertools import groupby
 
+import metrics_agent
+from tests.support.project import NOW
+
 
 def runs(calls):
     """Counts neighbours with the same commit and evidence."""
@@ -144,3 +147,27 @@ def test_many_lines_count_in_a_late_squash_of_work_that_was_mostly_rewritten(tea
         team.wait(days=1)
         team.commit(name, {f"{name}.py": text[: len(text) * 2 // 5] + team.code(length)})
     assert linked(team) == {"many": [("many", "lines", 1)], "few": [(None, "uncommitted", 1)]}
+
+
+def test_listed_folders_of_one_checkout_each_get_their_own_sessions_commits(team):
+    for name in ("api", "web"):
+        team.project.write(f"{name}/.beads/issues.jsonl", "")
+        session = team.session(name, cwd=f"{team.project.root}/{name}").write(f"{name}.py").commit(name)
+        team.commit(f"{name} by hand", session.prompt().write(f"{name}_test.py").written)
+    team.save()
+    team.project.configure(repos=[{"path": name, "name": name} for name in ("api", "web")])
+    agent = metrics_agent.open(team.project.root / "metrics-agent.yaml", now=NOW)
+    agent.collect()
+    links = agent.query("SELECT session_id, repo FROM commit_links WHERE sha IS NOT NULL ORDER BY ALL")
+    assert links.to_numpy().tolist() == [["api", "api"]] * 2 + [["web", "web"]] * 2
+
+
+def test_a_shallow_clone_is_named_as_a_cause_of_lost_work(team):
+    def hint():
+        team.save()
+        return team.project.cli("ledger", "--json").json["unattributed"][0]["hint"]
+
+    team.session("drafts").write("a.py")
+    assert "--unshallow" not in hint()
+    team.project.write(".git/shallow", team.git("rev-parse", "HEAD"))
+    assert "--unshallow" in hint()

@@ -1,5 +1,7 @@
 """Why spend is unattributed, and what would change that."""
 
+from collectors.git.plumbing import Git
+from metrics_agent.config.loading import Config
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost
 from reports.model.ledger import Gap
@@ -28,6 +30,7 @@ _WITHOUT_TRACKER = {
     "no_folder": "These sessions record no working folder, edit or commit.",
 }
 _WITHOUT_GIT = "Neither git history nor a tracker was read, so its outcome is unknown. `metrics-agent doctor` says why."
+_SHALLOW = " The clone is shallow, and may lack this work's commits: run `git fetch --unshallow`."
 _OUTSIDE_OF_ONE = (
     "It was spent in other folders, most in {folder}. Leave out --repo to see the other repositories' share."
 )
@@ -50,6 +53,8 @@ def gaps(attribution: Attribution) -> list[Gap]:
         hints |= _WITHOUT_TRACKER
         if not attribution.db.value("SELECT EXISTS (FROM git_commits WHERE repo IN $repos)", repos=config.repo_keys):
             hints["no_evidence"] = _WITHOUT_GIT
+    if _is_shallow(config):
+        hints |= {reason: hints[reason] + _SHALLOW for reason in ("outside", "uncommitted", "unknown_commit")}
     return [
         Gap(
             reason=row["reason"],
@@ -62,3 +67,8 @@ def gaps(attribution: Attribution) -> list[Gap]:
         )
         for row in rows
     ]
+
+
+def _is_shallow(config: Config) -> bool:
+    clones = (Git.at(part.repo.root) for part in config.parts if not part.repo.is_elsewhere)
+    return any(git and (git.git_dir / "shallow").exists() for git in clones)

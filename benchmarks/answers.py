@@ -22,7 +22,7 @@ def run() -> Iterator[Result]:
         f"savings --changed {END - 45 * DAY:%Y-%m-%d} --days 45",
         f"session {session_id}",
         *(f"spend --by {key} {_ALL_DAYS}" for key in ("day", "person", "project", "session", "month --by model")),
-        f"spend --day {END - DAY:%Y-%m-%d}",
+        f"spend {END - DAY:%Y-%m-%d}",
         "limits",
         f"stats smells {_ALL_DAYS}",
         f"stats efficiency {_ALL_DAYS}",

@@ -51,7 +51,7 @@ def test_a_burst_of_every_request_shares_one_collection(project, chat, slack, cl
         "stats": "BEADS Daily Metrics",
         "stats 1": "1 model call, $1.80",
         "alerts": "lert",
-        "stats efficiency": "• `s1`: score",
+        "stats efficiency": "• `s1` Claude Code · ",
         "stats smells 7": "2025-12-31 12:00 to 2026-01-07 12:00",
         "stats usage": "$1.80",
         "budget": "spent $1.80 · limit $100",

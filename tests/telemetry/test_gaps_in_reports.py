@@ -23,9 +23,10 @@ def test_a_gap_is_named_with_its_version_and_size_while_it_is_in_the_window(proj
         UnknownUsage(session_id="s", record_id="r", seen_at=at(21), shape="side_call.usage", tokens=12_000),
     )
     sentences = [
-        "Claude Code 9.1 <!here>: in 1 session, its own total is 40k tokens and $0.15 more than is counted here. See session s.",
+        "Claude Code 9.1 <!here>: in 1 session, its own total is 40k tokens and $0.15 more than is counted here. "
+        "See session s (Claude Code · 2026-01-06 20:00).",
         "Claude Code 9.1 <!here>: 1 record has usage that is not counted (side_call.usage, about 12k tokens), "
-        "so sums of its tokens and dollars are lower bounds. See session s.",
+        "so sums of its tokens and dollars are lower bounds. See session s (Claude Code · 2026-01-06 20:00).",
     ]
     assert (checks(project)["claude_code usage"]["problems"], project.report().source("claude_code").gaps) == (
         sentences,

@@ -62,7 +62,8 @@ def test_every_view_on_every_surface(project, swarm, surfaces, monkeypatch, stat
     # Nothing collects from here on. That keeps a stale source stale, and spares finding the others broken each time.
     monkeypatch.setattr(Agent, "collect_for", lambda *_: [])
     ask, faults = surfaces(project.time), {}
-    for name, given in QUESTIONS:
+    # One session is shown as it was read, whatever the window.
+    for name, given in (question for question in QUESTIONS if "session_id" not in question[1]):
         # Without a window, a task's page shows all that was ever read of it.
         arguments = given | {"days": 1} if "task_id" in given else given
         where, printed = label((name, given)), ask.cli(name, arguments)

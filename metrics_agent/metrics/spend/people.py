@@ -8,6 +8,7 @@ from typing import NamedTuple
 from metrics_agent.config.people import listed_person
 from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.session_ids import SessionKey
 from metrics_agent.warehouse.connection import scripts_beside
 
 sql = scripts_beside(__file__)
@@ -79,18 +80,26 @@ class People:
         return next((person for name in names if name and (person := listed_person(self.listed, name))), None)
 
 
-def session_roots(data: Dataset) -> None:
-    """Create `session_roots`: each `runtime` and `session_id`, with the `root_id` and `folder` of its topmost parent."""
-    data.db.execute(sql("session_roots"))
+def session_roots(data: Dataset, *among: SessionKey) -> None:
+    """Create `session_roots`: each `runtime` and `session_id`, with the `root_id` and `folder` of its topmost parent.
+
+    If sessions are given, it holds only their families.
+    """
+    data.db.execute(
+        sql("session_roots").format(sessions=f"({sql('relatives')})" if among else "sessions"),
+        runtimes=[runtime for runtime, _ in among],
+        ids=[session_id for _, session_id in among],
+    )
 
 
-def session_people(data: Dataset) -> dict[str, str]:
+def session_people(data: Dataset, *among: SessionKey) -> dict[str, str]:
     """Create `session_people`: each `runtime` and `session_id`, with its `person` or null.
 
-    Return the usual commit author of each person who is known only by a user name.
+    Return the usual commit author of each person who is known only by a user name. If sessions are given, the table
+    may hold only their families.
     """
     db, settings = data.db, data.config.settings
-    data.require(session_roots)
+    data.require(session_roots, *among)
     db.execute(sql("person_clues"), home=HOME)
     own = stored_identity(db)
     rows = db.rows(
@@ -102,6 +111,9 @@ def session_people(data: Dataset) -> dict[str, str]:
         else Clues(own.id if own else None, settings.export.name, row["user_name"], row["author"])
         for row in rows
     ]
+    # A user name speaks for itself. An author or the `people:` setting is judged by what all sessions show.
+    if among and (settings.people or not all(each.personal_user or not each.personal_author for each in clues)):
+        return session_people(data)
     people = People({each: row["n"] for each, row in zip(clues, rows, strict=True)}, settings.people)
     db.execute(
         """CREATE OR REPLACE TEMP TABLE session_people AS

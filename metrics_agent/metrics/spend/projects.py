@@ -4,19 +4,21 @@ from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.places import place_folders
 from metrics_agent.metrics.spend.people import session_roots
 from metrics_agent.metrics.spend.project_names import ProjectNames
+from metrics_agent.metrics.spend.session_ids import SessionKey
 from metrics_agent.warehouse.connection import scripts_beside
 
 sql = scripts_beside(__file__)
-_FOLDERS = "SELECT folder FROM session_roots UNION SELECT DISTINCT cwd FROM model_calls"
+_FOLDERS = "SELECT DISTINCT cwd AS folder FROM sessions UNION SELECT DISTINCT cwd FROM model_calls"
 
 
-def session_projects(data: Dataset) -> None:
+def session_projects(data: Dataset, *among: SessionKey) -> None:
     """Create `session_projects` (`runtime`, `session_id`, `project`) and `folder_projects` (`folder`, `project`).
 
     A folder's project is null unless it is known to be in one. A session's is null only if it records no folder or commit.
+    If sessions are given, `session_projects` holds only their families.
     """
     db, config = data.db, data.config
-    data.require(session_roots)
+    data.require(session_roots, *among)
     place_folders(db, config, _FOLDERS)
     repos = {part.repo.key: part.repo.name for part in config.parts}
     inside = (

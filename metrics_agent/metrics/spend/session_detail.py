@@ -12,7 +12,7 @@ from metrics_agent.metrics.ledger.summary import costliest_commits
 from metrics_agent.metrics.spend import session_series
 from metrics_agent.metrics.spend.session_families import MEMBERS, Family, SessionSummary, read_families
 from metrics_agent.metrics.spend.session_ids import SessionKey
-from metrics_agent.metrics.spend.session_names import name_sessions, session_names
+from metrics_agent.metrics.spend.session_names import session_names
 from metrics_agent.metrics.spend.session_resume import resume_command
 from metrics_agent.metrics.spend.session_series import Rebuild, RebuildCause, Step
 from metrics_agent.metrics.spend.sessions import FinishedSessions
@@ -79,9 +79,12 @@ def session_detail(data: Dataset, key: SessionKey, limit: int) -> SessionDetail:
         raise NotFoundError(f"Session {session_id} had not begun by then. Give a later --now.")
     subagents = [family.summary(member) for member in family.members if member != session_id]
     subagents = sorted(subagents, key=lambda each: (-(each.cost_usd or 0), -each.tokens))[: limit or None]
-    name_sessions(data, subagents)
     parent_id = summary.parent_session_id
-    names = session_names(data, [key, (runtime, parent_id or session_id)])
+    names = session_names(
+        data, [key, (runtime, parent_id or session_id), *((runtime, each.session_id) for each in subagents)]
+    )
+    for each in subagents:
+        each.short_id, each.name = names[runtime, each.session_id].short_id, names[runtime, each.session_id].name
     parent = names[runtime, parent_id or session_id]
     calls, rebuilds = session_series.each_call(db), session_series.rebuilds(db)
     tasks, commits = _work(data, Window(calls[0].at, calls[-1].at + timedelta.resolution)) if calls else ([], [])

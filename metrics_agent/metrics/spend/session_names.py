@@ -1,6 +1,8 @@
 """Names sessions as every surface shows them, and finds the session that a user typed."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
@@ -19,6 +21,8 @@ sql = scripts_beside(__file__)
 
 _AGENT_TITLES = {log.runtime: log.title for log in AGENT_LOGS}
 _LISTED_CANDIDATES = 10
+# For more, finding their families takes as long as working out every session's project and person.
+_FEW_SESSIONS = 1000
 
 
 class SessionName(Struct, kw_only=True, gc=False):
@@ -50,13 +54,24 @@ def session_names(data: Dataset, keys: Iterable[SessionKey]) -> dict[SessionKey,
     A report has no titles, since what is stored and sent could not be removed when titles are turned off.
     """
     wanted = list(dict.fromkeys(keys))
-    if not wanted:
-        return {}
-    data.require(session_people)
-    data.require(session_projects)
+    known = data.require(_named_so_far, data.now, data.period is None)
+    if missing := [key for key in wanted if key not in known]:
+        known |= _read_names(data, missing)
+    return {key: known[key] for key in wanted}
+
+
+def _named_so_far(data: Dataset, now: datetime, may_have_titles: bool) -> dict[SessionKey, SessionName]:
+    """Return an empty cache, which `require` keeps for as long as the arguments are the same."""
+    return {}
+
+
+def _read_names(data: Dataset, wanted: list[SessionKey]) -> dict[SessionKey, SessionName]:
+    own, among = data.require(_on_own_connection), wanted if len(wanted) <= _FEW_SESSIONS else []
+    own.require(session_projects, *among)
+    own.require(session_people, *among)
     short = short_ids(data.db, wanted)
     names = {key: SessionName(short_id=short[key], name=_AGENT_TITLES.get(key[0], key[0])) for key in wanted}
-    for row in data.db.rows(
+    for row in own.db.rows(
         sql("name_parts"),
         runtimes=[runtime for runtime, _ in wanted],
         ids=[session_id for _, session_id in wanted],
@@ -88,6 +103,11 @@ def find_session(data: Dataset, typed: str) -> SessionKey:
         which = "one of these" if len(found) == len(listed) else f"more of it, or one of the latest {len(listed)}"
         raise ConfigError(f"The ids of {len(found):,} sessions begin with {typed!r}. Give {which}:{''.join(listed)}")
     return found[0]
+
+
+def _on_own_connection(data: Dataset) -> Dataset:
+    """Return the dataset with temporary tables of its own, so that those for a few sessions replace none for all."""
+    return replace(data, db=data.db.named_fork("session names"))
 
 
 def _name(row: Row, zone: ZoneInfo) -> str:

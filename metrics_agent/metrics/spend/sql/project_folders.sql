@@ -5,7 +5,9 @@ remotes AS (
     SELECT cwd AS folder, arg_max(remote, (started_at, remote)) AS remote FROM sessions WHERE remote IS NOT NULL GROUP BY cwd
 ),
 
-starts AS (SELECT DISTINCT folder, true AS is_start FROM session_roots)
+starts AS (
+    SELECT folder, true AS is_start FROM session_roots UNION SELECT cwd, true FROM sessions WHERE parent_session_id IS NULL
+)
 
 SELECT folder, repo, remote, is_start
 FROM folders LEFT JOIN inside USING (folder) LEFT JOIN remotes USING (folder) LEFT JOIN starts USING (folder)

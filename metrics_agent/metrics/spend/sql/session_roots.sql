@@ -2,7 +2,7 @@
 CREATE OR REPLACE TEMP TABLE session_roots AS
 WITH RECURSIVE stated AS (
     SELECT runtime, session_id, max(parent_session_id) AS parent_id, max(cwd) AS folder
-    FROM sessions
+    FROM {sessions}
     GROUP BY runtime, session_id
 ),
 

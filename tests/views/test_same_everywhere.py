@@ -29,7 +29,7 @@ def figures(reply):
 
 def with_chosen(name, arguments):
     takes = {each.name for each in VIEWS[name].parameters}
-    if name == "agents" and not arguments:
+    if (name == "agents" and not arguments) or "session_id" in arguments:
         return arguments
     return arguments | {key: value for key, value in CHOSEN.items() if key in takes}
 

@@ -210,6 +210,7 @@ class ChatParser:
                 outcome,
                 lambda: gemini_api.command_output(text),
                 values.timestamp(used.timestamp),
+                chars=len(text or _result_text(used)),
             )
 
 

@@ -244,6 +244,7 @@ class ChatParser:
         tools.begin(self.state.pending, self.rows, key, call, event.function_args, _TOOLS, folder=record.cwd)
         output = partial(gemini_api.command_output, str(event.error or ""))
         tools.finish(self.state.pending, self.rows, key, outcome, output, moment)
+        call.result_chars = None
 
     def _has_transcript(self, subagent: Session) -> bool:
         """Return whether its parent's subagents have transcripts. A file's name need not hold the id that events have."""

@@ -231,6 +231,8 @@ def test_a_sample_keeps_the_total_and_says_that_it_is_one(project, claude, monke
         monkeypatch.setattr(loading, name, value)
     sampled = savings(project)
     assert (whole["sampled_sessions"], sampled["sampled_sessions"]) == (None, 4)
+    # Equal sessions leave nothing to chance.
+    assert (whole["sampling_error_usd"], sampled["sampling_error_usd"]) == (None, 0)
     assert saved(sampled) == millionths(longer_cache=12 * 50_000 * (WRITE - READ - (WRITE_1H - WRITE)))
     assert project.cli("savings", "--exact", "--json").json == whole
 

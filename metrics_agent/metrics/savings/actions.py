@@ -1,9 +1,10 @@
 """The actions that change how an agent caches, compacts and uses tools. Each is priced by a replay."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from statistics import median_high
+from itertools import accumulate
 
 from metrics_agent.metrics.savings import settings
 from metrics_agent.metrics.savings.records import Conversation
@@ -115,12 +116,12 @@ def _smaller_prefix(agent: AgentCalls) -> Iterator[Proposal]:
     main = {index: each for index, each in enumerate(agent.conversations) if not each.session.is_subagent}
     for each in main.values():
         if each.calls[0] is each.session.calls[0]:
-            by_model[each.calls[0].model].append(each.prefix)
-            by_folder[each.calls[0].model, each.session.folder].append(each.prefix)
+            by_model[each.calls[0].model].append((each.prefix, each.session.weight))
+            by_folder[each.calls[0].model, each.session.folder].append((each.prefix, each.session.weight))
     lean = {
-        model: sorted(sizes)[len(sizes) // 4] for model, sizes in by_model.items() if len(sizes) >= _FEWEST_OPENINGS
+        model: _quantile(sizes, 0.25) for model, sizes in by_model.items() if len(sizes) >= _FEWEST_OPENINGS
     }
-    usual = {key: median_high(sizes) for key, sizes in by_folder.items()}
+    usual = {key: _quantile(sizes, 0.5) for key, sizes in by_folder.items()}
     plan, sizes = {}, []
     excess: dict[str | None, float] = defaultdict(float)
     for index, each in main.items():
@@ -198,6 +199,13 @@ def _has_cache(conversation: Conversation, *, on_1h: bool, of_subagents: bool) -
         and "claude" in str(call.model)
         for call in conversation.calls
     )
+
+
+def _quantile(weighted: list[tuple[int, float]], share: float) -> int:
+    """Return the size that has this share of the weight below it."""
+    ordered = sorted(weighted)
+    below = list(accumulate(weight for _, weight in ordered))
+    return ordered[bisect_right(below, share * below[-1])][0]
 
 
 def _grows_past(size: int, conversation: Conversation) -> bool:

@@ -15,7 +15,7 @@ sql = scripts_beside(__file__)
 MAX_CALLS = 40_000
 _SAMPLE_CALLS = 10_000
 _FEWEST_SAMPLED, _MOST_SAMPLED = 100, 2_000
-_CALLS = "(FROM model_calls JOIN replayed USING (runtime, session_id) WHERE called_at < $end)"
+_CALLS = "(FROM replayed_model_calls JOIN replayed USING (runtime, session_id) WHERE called_at < $end)"
 _TURNS = """SELECT number, epoch(happened_at) FROM session_events JOIN replayed USING (runtime, session_id)
             WHERE kind IN ('turn', 'interrupt') ORDER BY happened_at"""
 
@@ -36,9 +36,10 @@ def load_sessions(data: Dataset, window: Window, profile: str | None, *, exact: 
     if not chosen:
         return [], False
     sessions = [
-        Session(row["runtime"], row["is_subagent"], row["cwd"], max(1, threshold / row["cost_usd"])) for row in chosen
+        Session(row["runtime"], row["is_subagent"], row["cwd"], max(1, threshold / row["size"])) for row in chosen
     ]
     stage(db, "replayed", [_Key(number, row["runtime"], row["session_id"]) for number, row in enumerate(chosen)])
+    db.run(sql("replayed_rows"))
     for row in db.execute(sql("calls").format(calls=with_rebuilds(_CALLS)), **bounds).fetchall():
         sessions[row[0]].calls.append(Call(*row[1:]))
     for row in db.execute(sql("tools"), **bounds).fetchall():

@@ -39,6 +39,8 @@ class Savings(Struct, kw_only=True):
     what_ifs: list[SavingAction] = []
     # If set, all but the total is estimated from a sample of this many sessions.
     sampled_sessions: int | None = None
+    # Twice the standard error that sampling gives the combined saving.
+    sampling_error_usd: float | None = None
 
 
 def savings(data: Dataset, window: Window, profile: str | None = None, *, exact: bool = False) -> Savings:
@@ -83,16 +85,18 @@ def _totals(data: Dataset, window: Window, profile: str | None) -> Savings:
 
 
 def _add_actions(found: Savings, agents: list[AgentCalls], evidence: Evidence) -> None:
-    actions, what_ifs, combined = [], [], 0.0
+    actions, what_ifs, combined, variance = [], [], 0.0, 0.0
     for agent in agents:
         spend = sum(call.cost_usd * weight for call, weight in agent.calls(range(len(agent.conversations))))
         least, models = max(_SMALLEST_USD, _SMALLEST_SHARE * spend), ModelChoice(agent)
         worthwhile = [each for each in (*proposals_for(agent), *models.proven(evidence)) if each.saving_usd >= least]
         actions += worthwhile
-        combined += agent.together(worthwhile)
+        saving, spread = agent.together(worthwhile)
+        combined, variance = combined + saving, variance + spread
         if all(each.id != "cheaper_model" for each in worthwhile):
             what_ifs += [each for each in models.what_if() if each.saving_usd >= least]
     found.actions, found.what_ifs = _ranked(actions), _ranked(what_ifs)
+    found.sampling_error_usd = usd(2 * variance**0.5) if found.sampled_sessions else None
     found.combined_saving_usd = min(round(combined, 6), sum(each.saving_usd for each in found.actions))
 
 

@@ -16,6 +16,8 @@ Plan = dict[int, Changes]
 class Outcome(Struct):
     saving_usd: float = 0
     compactions: float = 0
+    # The saving of each session, by its `id()`.
+    by_session: dict[int, float] = {}
 
 
 class Proposal(Struct, kw_only=True):
@@ -47,20 +49,39 @@ class AgentCalls:
             replay = Replay(changes, self.compaction, min(conversation.prefix, self.usual_prefix))
             replay.run(conversation, replays.get(id(conversation.compacted)))
             replays[id(conversation)] = replay
-            total.saving_usd += replay.saving_usd * self.weight(conversation)
+            saving, session = replay.saving_usd * self.weight(conversation), id(conversation.session)
+            total.saving_usd += saving
+            total.by_session[session] = total.by_session.get(session, 0) + saving
             total.compactions += replay.compactions * self.weight(conversation)
         return total
 
-    def together(self, proposals: list[Proposal]) -> float:
-        """Return what the proposals save in one replay: no more than their sum, and no less than the best alone."""
+    def together(self, proposals: list[Proposal]) -> tuple[float, float]:
+        """Return what the proposals save in one replay, and the variance that sampling gives that figure.
+
+        The saving is no more than their sum, and no less than the best alone.
+        """
         savings = [each.saving_usd for each in proposals]
-        if len(proposals) < 2:
-            return sum(savings)
+        if not proposals:
+            return 0, 0
         plan: Plan = {}
         for proposal in proposals:
             for index, changes in proposal.plan.items():
                 plan[index] = plan[index].joined(changes) if index in plan else changes
-        return max(*savings, min(sum(savings), self.try_out(plan).saving_usd))
+        outcome = self.try_out(plan)
+        return max(*savings, min(sum(savings), outcome.saving_usd)), self._variance(outcome)
+
+    def _variance(self, outcome: Outcome) -> float:
+        """Sum how far each sampled session's saving is from what its cost would lead one to expect."""
+        sessions = {id(each.session): each.session for each in self.conversations}
+        costs = {
+            key: session.weight * self.scale * sum(call.cost_usd for call in session.calls if call.is_in_window)
+            for key, session in sessions.items()
+        }
+        share = outcome.saving_usd / sum(costs.values())
+        return sum(
+            (1 - 1 / sessions[key].weight) * (outcome.by_session.get(key, 0) - share * cost) ** 2
+            for key, cost in costs.items()
+        )
 
     def weight(self, conversation: Conversation) -> float:
         return conversation.session.weight * self.scale

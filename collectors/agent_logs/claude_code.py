@@ -258,7 +258,8 @@ def _is_prompt(record: Line, message: Message) -> bool:
 
 def _result_chars(content: Raw) -> int:
     """Return the size of a result as it is written, which needs no decoding. An image counts for what it costs."""
-    if len(content) > _IMAGE_CHARS and memoryview(content)[:1] == b"[" and isinstance(blocks := _value(content), list):
+    is_long_list = len(content) > _IMAGE_CHARS and bytes(memoryview(content)[:1]) == b"["
+    if is_long_list and isinstance(blocks := _value(content), list):
         images = sum(isinstance(block, dict) and block.get("type") == "image" for block in blocks)
         if images:
             return len(lines.joined_text(blocks)) + images * _IMAGE_CHARS

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import asdict
+
 from metrics_agent.digest.needs_you import Activity
 from metrics_agent.metrics.arithmetic import percent_change, percentage
 from metrics_agent.metrics.dataset import Dataset
@@ -42,7 +44,7 @@ def telemetry_section(data: Dataset, window: Window, budgets: list[BudgetState])
 
 
 def top_savings(data: Dataset, window: Window) -> list[SavingAction]:
-    return savings(data, window).actions[:MAX_SAVING_ACTIONS]
+    return [SavingAction(**asdict(action)) for action in savings(data, window).actions[:MAX_SAVING_ACTIONS]]
 
 
 @dataclass

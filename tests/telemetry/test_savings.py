@@ -237,6 +237,26 @@ def test_a_sample_keeps_the_total_and_says_that_it_is_one(project, claude, monke
     assert project.cli("savings", "--exact", "--json").json == whole
 
 
+def test_subagents_are_judged_apart_because_they_have_their_own_setting(project, claude):
+    claude(*(call(minute, 0, 50_000) for minute in (0, 10, 20)), call(1, 0, 90_000, agentId="a1", isSidechain=True))
+    claude(call(2, 0, 20_000, agentId="a2", isSidechain=True, for_an_hour=True), name="agent-a2")
+    found = savings(project)
+    assert saved(found) == millionths(
+        longer_cache=100_000 * (WRITE - READ) - 50_000 * (WRITE_1H - WRITE), shorter_cache=20_000 * (WRITE_1H - WRITE)
+    )
+    assert '"subagentPromptCacheTtl": "5m"' in found["actions"][1]["how"]
+
+
+def test_real_compactions_set_the_price_and_are_not_paid_twice(project, claude):
+    prompts = [20_000, *[75_000] * 41, *[26_000] * 10]
+    for name in "abc":
+        claude(*warm(prompts[:42], session=name), *warm(prompts[42:], session=name, start=42, cached=20_000), name=name)
+    # 6,000 tokens were kept, the prefix stayed cached, and nothing was read again.
+    replayed = 4000 * OUTPUT + 20_000 * READ + 6000 * WRITE
+    no_second_write = 6000 * (WRITE - READ)
+    assert saved(savings(project)) == millionths(compact_earlier=3 * (40 * 49_000 * READ - replayed + no_second_write))
+
+
 def test_the_weekly_report_has_the_top_actions(project, claude):
     claude(*(call(minute, 0, 50_000) for minute in (0, 10, 20)))
     (action,) = project.cli("report", "weekly", "--json").json["telemetry"]["savingActions"]

@@ -118,9 +118,7 @@ def _smaller_prefix(agent: AgentCalls) -> Iterator[Proposal]:
         if each.calls[0] is each.session.calls[0]:
             by_model[each.calls[0].model].append((each.prefix, each.session.weight))
             by_folder[each.calls[0].model, each.session.folder].append((each.prefix, each.session.weight))
-    lean = {
-        model: _quantile(sizes, 0.25) for model, sizes in by_model.items() if len(sizes) >= _FEWEST_OPENINGS
-    }
+    lean = {model: _quantile(sizes, 0.25) for model, sizes in by_model.items() if len(sizes) >= _FEWEST_OPENINGS}
     usual = {key: _quantile(sizes, 0.5) for key, sizes in by_folder.items()}
     plan, sizes = {}, []
     excess: dict[str | None, float] = defaultdict(float)

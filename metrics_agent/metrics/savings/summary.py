@@ -21,10 +21,19 @@ from metrics_agent.metrics.savings.where import Bought, listed, split_spend
 from metrics_agent.metrics.spend.calls import calls_in
 from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
-from reports.model.telemetry import SavingAction
 
 # An action is worth a reader's time from this share of its agent's spend, and from a cent.
 _SMALLEST_SHARE, _SMALLEST_USD = 0.005, 0.01
+
+
+class Action(Struct, kw_only=True):
+    """A change, with what it alone would have saved, the assumption behind that, and the setting or habit."""
+
+    id: str
+    title: str
+    saving_usd: float
+    basis: str
+    how: str
 
 
 class Savings(Struct, kw_only=True):
@@ -34,9 +43,9 @@ class Savings(Struct, kw_only=True):
     is_estimate: bool = False
     unpriced_calls: int | None = None
     where: list[Bought] = []
-    actions: list[SavingAction] = []
+    actions: list[Action] = []
     combined_saving_usd: float | None = None
-    what_ifs: list[SavingAction] = []
+    what_ifs: list[Action] = []
     # If set, all but the total is estimated from a sample of this many sessions.
     sampled_sessions: int | None = None
     # Twice the standard error that sampling gives the combined saving.
@@ -100,7 +109,7 @@ def _add_actions(found: Savings, agents: list[AgentCalls], evidence: Evidence) -
     found.combined_saving_usd = min(round(combined, 6), sum(each.saving_usd for each in found.actions))
 
 
-def _ranked(proposals: list[Proposal]) -> list[SavingAction]:
+def _ranked(proposals: list[Proposal]) -> list[Action]:
     """Join the agents' proposals into one action for each id, the largest saving first."""
     by_id = defaultdict(list)
     for proposal in sorted(proposals, key=lambda each: -each.saving_usd):
@@ -108,14 +117,20 @@ def _ranked(proposals: list[Proposal]) -> list[SavingAction]:
     return sorted(map(_action, by_id.values()), key=lambda action: -action.saving_usd)
 
 
-def _action(proposals: list[Proposal]) -> SavingAction:
-    named = [(settings.agent_name(each.runtime), each) for each in proposals]
-    has_several_agents = len({each.runtime for each in proposals}) > 1
-    return SavingAction(
+def _action(proposals: list[Proposal]) -> Action:
+    by_agent = defaultdict(list)
+    for proposal in proposals:
+        by_agent[settings.agent_name(proposal.runtime)].append(proposal)
+    bases, orders = [], []
+    for name, own in by_agent.items():
+        bases.append(f"{name}: " * (len(by_agent) > 1) + " ".join(each.basis for each in own))
+        order = f"In {name}, " + ", and ".join(each.how for each in own)
+        orders.append(order if order.endswith('."') else f"{order}.")
+    return Action(
         id=proposals[0].id,
         # The shortest is the most general.
         title=min((each.title for each in proposals), key=len),
         saving_usd=round(sum(each.saving_usd for each in proposals), 6),
-        basis=" ".join(f"{name}: {each.basis}" if has_several_agents else each.basis for name, each in named),
-        how=" ".join(f"In {name}, {each.how}" + "." * (not each.how.endswith('."')) for name, each in named),
+        basis=" ".join(bases),
+        how=" ".join(orders),
     )

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from collectors.agent_logs import codex_titles, droid, gemini, pi, qwen
-from tests.support.project import ago
-from tests.support.telemetry import assistant
+from collectors.agent_logs import droid, gemini, pi, qwen
+from tests.support.project import ago, lines
+from tests.support.telemetry import assistant, codex_line
+from tests.telemetry.test_opencode import Store, reply
 
 TITLES = "SELECT session_id, title FROM session_titles"
 
@@ -50,10 +51,26 @@ def test_a_report_names_a_session_without_its_title(project, claude):
     assert (project.rows(TITLES), "Zebra" in report, "fix-totals" in report) == ([("s1", "Zebra")], False, True)
 
 
+def test_titles_that_are_kept_apart_from_the_calls(project):
+    allow(project, True)
+    project.list_source("codex", "codex")
+    project.write("codex/sessions/c1.jsonl", lines([codex_line("session_meta", id="c1")]))
+    names = [("c1", "First"), ("c1", "Renamed"), ("c2", ["no text"])]
+    project.write("codex/session_index.jsonl", lines({"id": id, "thread_name": name} for id, name in names))
+    project.list_source("opencode", "opencode")
+    store = Store(project.root / "opencode/opencode.db")
+    store.connection.execute("ALTER TABLE session ADD COLUMN title TEXT")
+    for id, title in {"o1": "Zebra", "o2": "New session - 2026-01-07T06:00:00.000Z"}.items():
+        store.session(id, title=title)
+        store.message(f"m-{id}", reply(), session=id)
+    store.connection.close()
+    project.collect()
+    assert sorted(project.rows(TITLES)) == [("c1", "Renamed"), ("o1", "Zebra")]
+
+
 @pytest.mark.parametrize(
     ("parser", "records"),
     [
-        (codex_titles.IndexParser, [{"id": "s", "thread_name": "Zebra"}, {"id": "t", "thread_name": ["no text"]}]),
         (droid.TranscriptParser, [{"type": "session_start", "id": "s", "title": "A prompt", "sessionTitle": "Zebra"}]),
         (gemini.ChatParser, [{"sessionId": "s"}, {"$set": {"summary": "Zebra"}}]),
         (pi.SessionParser, [{"type": "session", "id": "s"}, {"type": "session_info", "name": "Zebra"}]),

@@ -86,6 +86,7 @@ def _runs(work: AgentWork, clauses: str) -> list[RecentRun]:
     rows = work.db.rows(f"FROM runs {clauses}")
     names = session_names(work.data, [(row["runtime"], row["id"]) for row in rows if row["kind"] == "session"])
     for row in rows:
+        row["cost_usd"] = usd(row["cost_usd"])
         if found := names.get((row.pop("runtime"), row["id"])):
             row.update(short_id=found.short_id, name=found.name)
-    return [RecentRun(**row | {"cost_usd": usd(row["cost_usd"])}) for row in rows]
+    return [RecentRun(**row) for row in rows]

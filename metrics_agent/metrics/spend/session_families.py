@@ -93,9 +93,10 @@ class Family:
         for row in rows:
             rows += self._children[row["session_id"]]
         is_running = any(row["status"] == "running" for row in rows)
+        sums: Row = cost(*rows) | {"cost_usd": _dollars(*rows)}
         return SessionSummary(
             **{name: own[name] for name in ("session_id", "runtime", "parent_session_id", "model", "started_at")},
-            **cost(*rows) | {"cost_usd": _dollars(*rows)},
+            **sums,
             own_cost_usd=_dollars(own),
             status="running" if is_running else own["status"],
             last_at=max(row["last_at"] for row in rows),

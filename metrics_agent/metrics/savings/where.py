@@ -8,6 +8,7 @@ from msgspec import Struct
 from metrics_agent.metrics.savings.conversations import can_be_replayed
 from metrics_agent.metrics.savings.records import Call, Conversation, Session
 
+_LISTED_PARTS = 4
 # Dollars by kind, and by the name of a part of that kind.
 _Sums = defaultdict[tuple[str, str | None], float]
 
@@ -21,6 +22,14 @@ class Bought(Struct):
     kind: str
     cost_usd: float
     parts: list[Share] = []
+
+    @property
+    def main_parts(self) -> list[Share]:
+        """The parts worth a line in a table: the costliest few, and every MCP server that cost a cent."""
+        others = self.parts[_LISTED_PARTS:]
+        return self.parts[:_LISTED_PARTS] + [
+            part for part in others if part.name.startswith("mcp:") and part.cost_usd >= 0.01
+        ]
 
 
 def split_spend(sessions: list[Session], conversations: list[Conversation]) -> _Sums:

@@ -147,7 +147,8 @@ def test_a_subagent_a_fork_a_compaction_and_a_review(rig, project):
 
     check_against_the_bill(rig, project)
     assert any(item.get("type") == "compaction_trigger" for each in rig.model.requests for item in each.body["input"])
-    assert calls_by_task(project) == {"shop-1": 5}
+    # The turn that claims lasts until the next prompt, so it has its last answer and the compaction too.
+    assert calls_by_task(project) == {"shop-1": 7}
     assert project.rows("SELECT count(*), count(parent_session_id) FROM sessions") == [(5, 2)]
     assert project.rows("SELECT tool, count(*) FROM tool_calls GROUP BY ALL ORDER BY ALL") == [
         ("exec_command", 3),

@@ -131,6 +131,13 @@ def _spend(
     shown = {
         "rows": used if is_whole else _costliest(used),
         "unshared_usd": sum(row["paid_usd"] for row in body.rows if row.get("is_unshared")),
+        "paid_usd": sum(row.get("paid_usd") or 0 for row in body.rows),
+        "unused_usd": sum(plan.unshared_usd or 0 for plan in body.plans),
+        "costliest_day": _costliest_day(used) if keys == ["day"] else None,
+        "rise_usd": (body.total_usd or 0) - usual.cost_usd if (usual := body.why and body.why.baseline) else None,
+        "time_key": "day" if "day" in keys else "month",
+        "is_by_session": "session" in keys,
+        "per_hundred": lambda dollars, calls: 100 * dollars / calls,
         "has_table": bool(by) or not body.why,
         "authors": authors,
         "long_prompt": LONG_PROMPT_TOKENS,
@@ -138,6 +145,11 @@ def _spend(
     }
     sources = [status for status in data.statuses(_SOURCES) if status.state != "off"]
     return SpendReply(body, coverage=coverage(data, window, profile), sources=sources, make_table=table, shown=shown)
+
+
+def _costliest_day(rows: list[SpendRow]) -> str | None:
+    days = [row for row in rows if row["cost_usd"] and not row["other_rows"]]
+    return str(max(days, key=lambda row: row["cost_usd"])["day"]) if len(days) > 1 else None
 
 
 def _costliest(rows: list[SpendRow]) -> list[SpendRow]:

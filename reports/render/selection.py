@@ -46,6 +46,11 @@ def having(items: Iterable[Any], path: str) -> list[Any]:
     return [item for item in items if _field(item, path)]
 
 
+def without(items: Iterable[Any], path: str) -> list[Any]:
+    """Return the items in which the field is None, zero, false or empty."""
+    return [item for item in items if not _field(item, path)]
+
+
 def highest(items: Iterable[Any], path: str) -> float:
     """Return the field's highest known value, or 0 if there is none."""
     return max((_field(item, path) for item in known(items, path)), default=0)
@@ -235,5 +240,6 @@ FILTERS: tuple[Callable[..., Any], ...] = (
     table_limit,
     total_count,
     unhealthy,
+    without,
     worst_off,
 )

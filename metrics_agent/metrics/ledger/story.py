@@ -128,7 +128,7 @@ def _story(attribution: Attribution, ref: TaskRef, limit: int) -> Story:
     task = db.row(sql("story"), id=task_id)
     if task is None:
         raise NotFoundError(f"No call in this window was for {task_id}. Leave the window out to see all of its cost.")
-    if not data.known(SESSION_SOURCES, attribution.window):
+    if not (is_known := data.known(SESSION_SOURCES, attribution.window)):
         task["session_count"] = None
     by_evidence = db.rows(f"SELECT evidence, {SUMS} FROM entries GROUP BY evidence")
     sessions = db.rows(
@@ -152,8 +152,8 @@ def _story(attribution: Attribution, ref: TaskRef, limit: int) -> Story:
         ],
         sessions=[SessionCost(**with_evidence(row)) for row in sessions],
         smells=found.findings,
-        finding_count=found.finding_count,
-        doubtful_count=found.doubtful_count,
+        finding_count=found.finding_count if is_known else None,
+        doubtful_count=found.doubtful_count if is_known else None,
     )
 
 

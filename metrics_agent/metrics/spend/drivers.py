@@ -49,6 +49,10 @@ class DayDriver(Struct, kw_only=True):
     session_id: str | None = None
     short_id: str | None = None
 
+    @property
+    def rise_usd(self) -> float:
+        return self.cost_usd - (self.usual_usd or 0)
+
 
 class Explanation(Struct, kw_only=True):
     day: str
@@ -112,20 +116,20 @@ def _risen(data: Dataset, span: Window, profile: str | None, rows: list[Row], co
     """Return the parts that each explain a tenth or more of the day's rise, and of each kind the one that fell most."""
     rows = [row for row in rows if row["day"] in (compare.day, *compare.usual_days)]
     whole = compare.part("agent", None, rows)
-    if _rise(whole) <= 0:
+    if whole.rise_usd <= 0:
         return []
-    least, found = LEAST_SHARE * _rise(whole), []
+    least, found = LEAST_SHARE * whole.rise_usd, []
     for kind in _GROUPS:
         parts = [compare.part(kind, name, own) for name, own in _grouped(rows, kind).items()]
         if not any(_is_nearly_all(part, whole) for part in parts):
-            parts.sort(key=lambda part: (-_rise(part), part.name or ""))
-            found += [part for part in parts[:MOST_OF_A_KIND] if _rise(part) >= least]
+            parts.sort(key=lambda part: (-part.rise_usd, part.name or ""))
+            found += [part for part in parts[:MOST_OF_A_KIND] if part.rise_usd >= least]
             # A model that only took another's place would otherwise look like the cause.
-            found += [part for part in parts[-1:] if -_rise(part) >= least]
+            found += [part for part in parts[-1:] if -part.rise_usd >= least]
     for kind, days in _habits(data, span, profile).items():
         part = compare.part(kind, None, days)
         # These grow with any busy day, so they count only if their share of it grew.
-        if _rise(part) >= least and part.cost_usd / whole.cost_usd > (part.usual_usd or 0) / (whole.usual_usd or 1):
+        if part.rise_usd >= least and part.cost_usd / whole.cost_usd > (part.usual_usd or 0) / (whole.usual_usd or 1):
             found.append(part)
     return found
 
@@ -152,10 +156,6 @@ def _is_nearly_all(part: DayDriver, whole: DayDriver) -> bool:
     """Return whether the part has nearly all spend on any day, as a team's only model does. That explains nothing."""
     most = 1 - LEAST_SHARE
     return part.cost_usd >= most * whole.cost_usd and (part.usual_usd or 0) >= most * (whole.usual_usd or 0)
-
-
-def _rise(part: DayDriver) -> float:
-    return part.cost_usd - (part.usual_usd or 0)
 
 
 def _is_weekend(day: date) -> bool:

@@ -13,7 +13,7 @@ from collectors.agent_logs.hermes import CRON_SESSION
 from collectors.registry import AGENT_LOGS, runtimes_where
 from metrics_agent.config.model import PriceSettings
 from metrics_agent.warehouse.connection import Connection, script
-from metrics_agent.warehouse.rebuilds import LARGE_CACHE_WRITE_TOKENS, with_rebuilds
+from metrics_agent.warehouse.rebuilds import cache_use_of, with_rebuilds
 
 # A session that is split or compacted in time stays below a context of this size.
 LONG_CONTEXT_TOKENS = 100_000
@@ -92,11 +92,10 @@ def refresh(db: Connection, overrides: Overrides) -> None:
 
 def derive_facts(db: Connection, into: str, cutoff: datetime) -> None:
     """Compute the facts of the sessions in the temporary table `wanted`, from what happened before the cutoff."""
-    facts = script("session_facts").replace("{rebuilds}", with_rebuilds("may_rebuild", only_rebuilds=True))
+    facts = script("session_facts").replace("{cache_use}", cache_use_of(with_rebuilds("may_rebuild")))
     db.execute(
         f"{into}\n{facts}",
         cutoff=cutoff,
-        large_write=LARGE_CACHE_WRITE_TOKENS,
         long_context=LONG_CONTEXT_TOKENS,
         cron_session=CRON_SESSION,
         **_QUIRKS,

@@ -13,8 +13,14 @@ def with_rebuilds(calls: str, *, only_rebuilds: bool = False) -> str:
 
     They are `prompt_tokens`, `is_one_prompt` (false for totals and fees), `rebuilt_tokens`, `rebuild_cause`
     (short_pause, long_pause, changed_prefix, model_change or null), `rebuild_usd` (the write's price less a read's),
-    `fees_usd`, and the call's dollars per token, such as `read_rate`. Dollars are null for a model without a listed price.
+    `is_on_hour_cache`, `follows_pause` (of over 5 minutes), `fees_usd`, and the call's dollars per token, such as `read_rate`.
+    Dollars are null for a model without a listed price.
     """
     query = script("rebuilds").format(calls=calls, kept="rebuilt_tokens > 0" if only_rebuilds else "true")
     query = query.replace("$large_write", str(LARGE_CACHE_WRITE_TOKENS))
     return f"(\n{query.replace('$compacted_below', str(COMPACTED_BELOW))})"
+
+
+def cache_use_of(calls_with_rebuilds: str) -> str:
+    """Return a subquery with a row for each session: its rebuilds by cause, and the price of the other lifetime."""
+    return f"(\n{script('cache_use').format(calls_with_rebuilds=calls_with_rebuilds)})"

@@ -138,3 +138,7 @@ def alert_name(alert_id: str) -> str:
     """Turn an alert's id into words: "source_failing:github" becomes "source failing (github)"."""
     rule, _, subject = alert_id.partition(":")
     return rule.replace("_", " ") + (f" ({subject.replace(':', ', ')})" if subject else "")
+
+
+def times(number: float) -> str:
+    return "once" if round(number) == 1 else count(round(number), "time")

@@ -237,6 +237,28 @@ def test_a_sample_keeps_the_total_and_says_that_it_is_one(project, claude, monke
     assert project.cli("savings", "--exact", "--json").json == whole
 
 
+def test_the_caches_figures_are_exact_in_a_sample_and_in_a_session_that_the_window_cuts(project, claude, monkeypatch):
+    sizes = [10_000 * n for n in range(1, 7)]
+    claude(*(call(minute, 0, size, session=f"s{size}") for size in sizes for minute in (20, 30, 40)))
+    hour = {"session": "cut", "for_an_hour": True}
+    # Only the calls at 10 and 11 minutes are in the window.
+    claude(call(0, 0, 9000, **hour), call(10, 9000, 40_000, **hour), call(11, 0, 49_000, **hour), name="cut")
+    claude(call(200, 0, 49_000, **hour), name="later")
+    for name, value in (("MAX_CALLS", 1), ("_SAMPLE_CALLS", 1), ("_FEWEST_SAMPLED", 2)):
+        monkeypatch.setattr(loading, name, value)
+    found = savings(project, "--since", ago(hours(5)), "--until", ago(hours(100)))
+    assert found["sampled_sessions"] == 2
+    assert saved(found) == millionths(
+        longer_cache=sum(sizes) * (2 * (WRITE - READ) - (WRITE_1H - WRITE)),
+        shorter_cache=89_000 * (WRITE_1H - WRITE) - 9000 * (WRITE - READ),
+    )
+    assert found["combined_saving_usd"] == pytest.approx(sum(saved(found).values()))
+    assert {name: cost for name, cost in where(found).items() if name.startswith("cache_rebuilds")} == millionths(
+        cache_rebuilds__short_pause=2 * sum(sizes) * (WRITE - READ),
+        cache_rebuilds__changed_prefix=49_000 * (WRITE_1H - READ),
+    )
+
+
 def test_subagents_are_judged_apart_because_they_have_their_own_setting(project, claude):
     claude(*(call(minute, 0, 50_000) for minute in (0, 10, 20)), call(1, 0, 90_000, agentId="a1", isSidechain=True))
     claude(call(2, 0, 20_000, agentId="a2", isSidechain=True, for_an_hour=True), name="agent-a2")

@@ -131,3 +131,13 @@ def test_a_shell_takes_the_folder_as_text(tmp_path):
     script = f"""claude() {{ pwd; echo "$@"; }}; {resume_command("claude_code", MAIN, str(folder), None)}"""
     printed = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed == f"{folder}\n--resume {MAIN}\n"
+
+
+def test_spend_and_session_give_a_subagent_to_the_same_parent(project, hermes, hermes_state):
+    for name, cost, parent in (("cron", 1, None), ("main", 2, None), ("child", 4, "cron")):
+        hermes.run(name, cost=cost, parent=parent)
+    hermes_state.session("child", tokens=(500, 200), cost=4)
+    hermes_state.execute("UPDATE sessions SET parent_session_id = 'main'")
+    rows = project.cli("spend", "--by", "session", "--json").json["rows"]
+    opened = {name: project.cli("session", name, "--json").json["cost_usd"] for name in ("cron", "main")}
+    assert {row["session"]: row["cost_usd"] for row in rows} == opened == {"cron": 5, "main": 2}

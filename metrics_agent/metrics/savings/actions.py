@@ -1,17 +1,17 @@
-"""The actions that change how an agent caches, compacts and uses tools. Each is priced by a replay."""
+"""The actions that change how an agent opens, compacts and uses tools. Each is priced by a replay."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 
 from metrics_agent.metrics.savings import settings
 from metrics_agent.metrics.savings.records import Conversation
-from metrics_agent.metrics.savings.replay import SHORT_CACHE_SECONDS, Changes
+from metrics_agent.metrics.savings.replay import Changes
 from metrics_agent.metrics.savings.trials import AgentCalls, Plan, Proposal
 from metrics_agent.metrics.savings.waste import LOOPS, REREADS
-from reports.render.words import compact, count, dollars
+from reports.render.words import compact, count, times
 
 # Claude Code's smallest window compacts at just under the first.
 _COMPACTION_SIZES = [1000 * size for size in (70, 80, 90, 100, 120, 140, 160, 200, 250, 300, 400, 600)]
@@ -23,60 +23,15 @@ _SMALLEST_PREFIX_CUT = 2_000
 
 def proposals_for(agent: AgentCalls) -> Iterator[Proposal]:
     """Yield every action that applies to the agent, including those that would lose money."""
-    if agent.runtime in settings.WITH_CACHE_SETTING:
-        for of_subagents in (False, True):
-            yield from _longer_cache(agent, of_subagents)
-            yield from _shorter_cache(agent, of_subagents)
     for action in (_compact_earlier, _compact_before_breaks, _smaller_prefix, _stop_loops, _skip_rereads):
         yield from action(agent)
-
-
-def _longer_cache(agent: AgentCalls, of_subagents: bool) -> Iterator[Proposal]:
-    plan = _plan(agent, Changes(longer_cache=True), partial(_has_cache, on_1h=False, of_subagents=of_subagents))
-    paused = [(call, weight) for call, weight in agent.calls(plan) if call.rebuild_cause == "short_pause"]
-    if paused:
-        saving = agent.try_out(plan).saving_usd
-        avoided = sum((call.rebuild_usd or 0) * weight for call, weight in paused)
-        yield Proposal(
-            id="longer_cache",
-            title="Use the 1-hour cache" + " for subagents" * of_subagents,
-            runtime=agent.runtime,
-            plan=plan,
-            saving_usd=saving,
-            basis=f"{_who(of_subagents)} on the 5-minute cache rebuilt it {_times(sum(weight for _, weight in paused))} "
-            f"after a pause of 5 to 60 minutes, for {dollars(avoided)}. The 1-hour cache is assumed to avoid those, "
-            f"and makes their other writes {dollars(avoided - saving)} dearer.",
-            how=settings.cache_lifetime(agent.runtime, "1h", of_subagents=of_subagents),
-        )
-
-
-def _shorter_cache(agent: AgentCalls, of_subagents: bool) -> Iterator[Proposal]:
-    plan = _plan(agent, Changes(shorter_cache=True), partial(_has_cache, on_1h=True, of_subagents=of_subagents))
-    if calls := [(call, weight) for call, weight in agent.calls(plan) if call.is_on_1h]:
-        saving = agent.try_out(plan).saving_usd
-        premium = sum(call.written_1h * (call.write_1h_rate - call.write_5m_rate) * weight for call, weight in calls)
-        pauses = sum(weight for call, weight in calls if call.pause > SHORT_CACHE_SECONDS and not call.rebuilt)
-        price = (
-            f"It outlasted a pause {_times(pauses)}, and rebuilding it then would cost {dollars(premium - saving)}."
-            if pauses
-            else "It never had a pause of over 5 minutes to outlast."
-        )
-        yield Proposal(
-            id="shorter_cache",
-            title="Use the 5-minute cache" + " for subagents" * of_subagents,
-            runtime=agent.runtime,
-            plan=plan,
-            saving_usd=saving,
-            basis=f"{_who(of_subagents)} on the 1-hour cache paid {dollars(premium)} extra for their writes. {price}",
-            how=settings.cache_lifetime(agent.runtime, "5m", of_subagents=of_subagents),
-        )
 
 
 def _compact_earlier(agent: AgentCalls) -> Iterator[Proposal]:
     tried = [
         (agent.try_out(plan), size, plan)
         for size in _COMPACTION_SIZES
-        if (plan := _plan(agent, Changes(compact_above=size), partial(_grows_past, size)))
+        if (plan := agent.plan(Changes(compact_above=size), partial(_grows_past, size)))
     ]
     if tried:
         outcome, size, plan = max(tried, key=lambda each: each[0].saving_usd)
@@ -95,7 +50,7 @@ def _compact_earlier(agent: AgentCalls) -> Iterator[Proposal]:
 
 def _compact_before_breaks(agent: AgentCalls) -> Iterator[Proposal]:
     changes = Changes(compact_before_break_above=_LARGE_AT_A_BREAK)
-    plan = _plan(agent, changes, lambda each: any(call.rebuild_cause == "long_pause" for call in each.calls))
+    plan = agent.plan(changes, lambda each: any(call.rebuild_cause == "long_pause" for call in each.calls))
     if (outcome := agent.try_out(plan)).compactions:
         yield Proposal(
             id="compact_before_breaks",
@@ -103,7 +58,7 @@ def _compact_before_breaks(agent: AgentCalls) -> Iterator[Proposal]:
             runtime=agent.runtime,
             plan=plan,
             saving_usd=outcome.saving_usd,
-            basis=f"A session of over {compact(_LARGE_AT_A_BREAK)} tokens was resumed {_times(outcome.compactions)} after "
+            basis=f"A session of over {compact(_LARGE_AT_A_BREAK)} tokens was resumed {times(outcome.compactions)} after "
             "more than an hour, and written to the cache again. The replay compacts it before the break, and pays for "
             "the summary and for files read again.",
             how=settings.compact_before_break(agent.runtime),
@@ -156,7 +111,7 @@ def _stop_loops(agent: AgentCalls) -> Iterator[Proposal]:
             runtime=agent.runtime,
             plan=plan,
             saving_usd=agent.try_out(plan).saving_usd,
-            basis=f"A tool call was repeated {_times(repeats)} in a loop, with the same arguments and no new edit between. "
+            basis=f"A tool call was repeated {times(repeats)} in a loop, with the same arguments and no new edit between. "
             "The replay keeps the first of each loop.",
             how=settings.instruct(agent.runtime, "If a command gives the same result twice, change approach or ask."),
         )
@@ -171,32 +126,17 @@ def _skip_rereads(agent: AgentCalls) -> Iterator[Proposal]:
             runtime=agent.runtime,
             plan=plan,
             saving_usd=agent.try_out(plan).saving_usd,
-            basis=f"The same range of a file was read again {_times(reads)}, with no edit or compaction between. "
+            basis=f"The same range of a file was read again {times(reads)}, with no edit or compaction between. "
             "The replay leaves out those results, and the calls that did nothing else.",
             how=settings.instruct(agent.runtime, "Do not read a file again unless it has changed."),
         )
 
 
-def _plan(agent: AgentCalls, changes: Changes, applies: Callable[[Conversation], bool]) -> Plan:
-    return {index: changes for index, each in enumerate(agent.conversations) if applies(each)}
-
-
 def _wasted(agent: AgentCalls, waste: str, changes: Changes) -> tuple[Plan, float]:
     """Return the plan that leaves out one kind of waste, and how many tool calls that is."""
-    plan = _plan(agent, changes, lambda each: each.has_waste)
+    plan = agent.plan(changes, lambda each: each.has_waste)
     wasteful = ((call, weight) for call, weight in agent.calls(plan) if call.has_waste)
     return plan, sum(weight for call, weight in wasteful for use in call.results if use.waste == waste)
-
-
-def _has_cache(conversation: Conversation, *, on_1h: bool, of_subagents: bool) -> bool:
-    """Tell whether it wrote to the cache of that lifetime, with a model that offers both."""
-    return conversation.session.is_subagent == of_subagents and any(
-        call.written
-        and call.is_on_1h == on_1h
-        and call.write_1h_rate > call.write_5m_rate
-        and "claude" in str(call.model)
-        for call in conversation.calls
-    )
 
 
 def _quantile(weighted: list[tuple[int, float]], share: float) -> int:
@@ -217,11 +157,3 @@ def _compaction_cost(agent: AgentCalls) -> str:
         f"Each pays for a summary, a new cache write, {compact(round(found.kept))} tokens kept and "
         f"{compact(round(found.reread))} of files read again ({origin})."
     )
-
-
-def _who(of_subagents: bool) -> str:
-    return "Subagents" if of_subagents else "Sessions"
-
-
-def _times(number: float) -> str:
-    return "once" if round(number) == 1 else count(round(number), "time")

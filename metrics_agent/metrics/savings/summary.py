@@ -11,13 +11,15 @@ from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.workers import workers
 from metrics_agent.metrics.savings import settings
 from metrics_agent.metrics.savings.actions import proposals_for
+from metrics_agent.metrics.savings.cache_lifetimes import lifetime_proposals
+from metrics_agent.metrics.savings.cache_use import CacheUse, cache_use, rebuild_costs
 from metrics_agent.metrics.savings.conversations import conversations_of
 from metrics_agent.metrics.savings.loading import load_sessions
 from metrics_agent.metrics.savings.models import Evidence, ModelChoice
 from metrics_agent.metrics.savings.records import Conversation
 from metrics_agent.metrics.savings.trials import AgentCalls, Proposal
 from metrics_agent.metrics.savings.waste import mark_waste
-from metrics_agent.metrics.savings.where import Bought, listed, split_spend
+from metrics_agent.metrics.savings.where import Bought, listed, scaled, split_spend
 from metrics_agent.metrics.spend.calls import calls_in
 from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
@@ -46,7 +48,7 @@ class Savings(Struct, kw_only=True):
     actions: list[Action] = []
     combined_saving_usd: float | None = None
     what_ifs: list[Action] = []
-    # If set, all but the total is estimated from a sample of this many sessions.
+    # If set, all but the total and the cache's figures is estimated from a sample of this many sessions.
     sampled_sessions: int | None = None
     # Twice the standard error that sampling gives the combined saving.
     sampling_error_usd: float | None = None
@@ -61,9 +63,9 @@ def savings(data: Dataset, window: Window, profile: str | None = None, *, exact:
         return found
     sessions, is_sample = load_sessions(data, window, profile, exact=exact)
     conversations = [each for session in sessions for each in conversations_of(session)]
-    sums = split_spend(sessions, conversations)
+    sums, use = split_spend(sessions, conversations), cache_use(data, window, profile)
     scale = found.total_usd / sum(sums.values()) if is_sample and sessions else 1
-    found.where = listed(sums, found.total_usd, scale)
+    found.where = listed(scaled(sums, found.total_usd, rebuild_costs(use)) if is_sample else sums, found.total_usd)
     found.sampled_sessions = len(sessions) if is_sample else None
     # The ledger reads every call, which is what a sample is there to avoid.
     evidence = cache(lambda: ([], None) if is_sample else workers(Attribution(data, window, profile), "model"))
@@ -71,7 +73,7 @@ def savings(data: Dataset, window: Window, profile: str | None = None, *, exact:
     for conversation in conversations:
         mark_waste(conversation, data.config.settings.telemetry.smells.repeated_call.repeats)
         by_runtime[conversation.session.runtime].append(conversation)
-    _add_actions(found, [AgentCalls(runtime, own, scale) for runtime, own in sorted(by_runtime.items())], evidence)
+    _add_actions(found, [AgentCalls(runtime, own, scale) for runtime, own in sorted(by_runtime.items())], use, evidence)
     return found
 
 
@@ -93,12 +95,13 @@ def _totals(data: Dataset, window: Window, profile: str | None) -> Savings:
     )
 
 
-def _add_actions(found: Savings, agents: list[AgentCalls], evidence: Evidence) -> None:
+def _add_actions(found: Savings, agents: list[AgentCalls], use: CacheUse, evidence: Evidence) -> None:
     actions, what_ifs, combined, variance = [], [], 0.0, 0.0
     for agent in agents:
         spend = sum(call.cost_usd * weight for call, weight in agent.calls(range(len(agent.conversations))))
         least, models = max(_SMALLEST_USD, _SMALLEST_SHARE * spend), ModelChoice(agent)
-        worthwhile = [each for each in (*proposals_for(agent), *models.proven(evidence)) if each.saving_usd >= least]
+        proposals = (*lifetime_proposals(agent, use), *proposals_for(agent), *models.proven(evidence))
+        worthwhile = [each for each in proposals if each.saving_usd >= least]
         actions += worthwhile
         saving, spread = agent.together(worthwhile)
         combined, variance = combined + saving, variance + spread
@@ -106,7 +109,7 @@ def _add_actions(found: Savings, agents: list[AgentCalls], evidence: Evidence) -
             what_ifs += [each for each in models.what_if() if each.saving_usd >= least]
     found.actions, found.what_ifs = _ranked(actions), _ranked(what_ifs)
     found.sampling_error_usd = usd(2 * variance**0.5) if found.sampled_sessions else None
-    found.combined_saving_usd = min(round(combined, 6), sum(each.saving_usd for each in found.actions))
+    found.combined_saving_usd = round(min(combined, sum(each.saving_usd for each in found.actions)), 6)
 
 
 def _ranked(proposals: list[Proposal]) -> list[Action]:

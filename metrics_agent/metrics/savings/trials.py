@@ -1,6 +1,6 @@
 """Tries changes on one agent's conversations."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from statistics import median
 
 from msgspec import Struct
@@ -30,6 +30,8 @@ class Proposal(Struct, kw_only=True):
     saving_usd: float
     basis: str
     how: str
+    # Whether the saving counts every session, also where only a sample is replayed.
+    is_of_all_sessions: bool = False
 
 
 class AgentCalls:
@@ -40,6 +42,9 @@ class AgentCalls:
         self.compaction = measure_compaction(conversations)
         # A first prompt far above the usual one is a resumed history, which a compaction would summarise too.
         self.usual_prefix = 2 * median(each.prefix for each in conversations)
+
+    def plan(self, changes: Changes, applies: Callable[[Conversation], bool]) -> Plan:
+        return {index: changes for index, each in enumerate(self.conversations) if applies(each)}
 
     def try_out(self, plan: Plan) -> Outcome:
         total = Outcome()
@@ -68,7 +73,11 @@ class AgentCalls:
             for index, changes in proposal.plan.items():
                 plan[index] = plan[index].joined(changes) if index in plan else changes
         outcome = self.try_out(plan)
-        return max(*savings, min(sum(savings), outcome.saving_usd)), self._variance(outcome)
+        # Where an action's true saving is known, so is the sample's error in it.
+        missed = sum(
+            each.saving_usd - self.try_out(each.plan).saving_usd for each in proposals if each.is_of_all_sessions
+        )
+        return max(*savings, min(sum(savings), outcome.saving_usd + missed)), self._variance(outcome)
 
     def _variance(self, outcome: Outcome) -> float:
         """Sum how far each sampled session's saving is from what its cost would lead one to expect."""

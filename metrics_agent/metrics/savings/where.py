@@ -43,11 +43,21 @@ def split_spend(sessions: list[Session], conversations: list[Conversation]) -> _
     return sums
 
 
-def listed(sums: _Sums, total_usd: float, scale: float) -> list[Bought]:
+def scaled(sample: _Sums, total_usd: float, rebuilds: dict[str, float]) -> _Sums:
+    """Take the rebuilds as they are known to be, and share the rest of the total as the sample does."""
+    others = {key: dollars for key, dollars in sample.items() if key[0] != "cache_rebuilds"}
+    scale = (total_usd - sum(rebuilds.values())) / (sum(others.values()) or 1)
+    sums: _Sums = defaultdict(float, {key: dollars * scale for key, dollars in others.items()})
+    sums["cache_rebuilds", None] = 0
+    sums.update({("cache_rebuilds", cause): dollars for cause, dollars in rebuilds.items() if dollars})
+    return sums
+
+
+def listed(sums: _Sums, total_usd: float) -> list[Bought]:
     """Return the kinds, the costliest first. They add up to the total exactly."""
     kinds: dict[str, Bought] = {}
     for (kind, name), dollars in sorted(sums.items(), key=lambda item: -item[1]):
-        cost = round(dollars * scale, 6)
+        cost = round(dollars, 6)
         if cost or kind == "cache_rebuilds":
             bought = kinds.setdefault(kind, Bought(kind, 0))
             bought.cost_usd = round(bought.cost_usd + cost, 6)

@@ -41,7 +41,10 @@ judged AS (
             WHEN called_at > previous.called_at + INTERVAL 1 HOUR THEN 'long_pause'
             WHEN called_at > previous.called_at + INTERVAL 5 MINUTE AND NOT coalesce(previous.is_for_an_hour, cache_write_1h_tokens > 0) THEN 'short_pause'
             ELSE 'changed_prefix'
-        END AS rebuild_cause
+        END AS rebuild_cause,
+        coalesce(CASE WHEN cache_write_tokens > 0 THEN cache_write_1h_tokens > 0 END, previous.is_for_an_hour, false) AS is_on_hour_cache,
+        coalesce(called_at > previous.called_at + INTERVAL 5 MINUTE AND prompt_tokens >= $compacted_below * previous.prompt_tokens, false)
+            AS follows_pause
     FROM paired
 ),
 

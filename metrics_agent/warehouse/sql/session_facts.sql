@@ -32,8 +32,7 @@ by_model AS (
         sum(CASE WHEN cost_usd IS NULL THEN calls ELSE 0 END) AS unpriced_calls,
         bool_or(output_is_partial) AS output_is_lower_bound,
         max(context_tokens) AS peak_context_tokens,
-        sum(beyond) AS long_context_tokens, sum(least(beyond, cache_read_tokens)) AS long_context_read_tokens,
-        count_if(cache_write_tokens >= $large_write) AS large_writes
+        sum(beyond) AS long_context_tokens, sum(least(beyond, cache_read_tokens)) AS long_context_read_tokens
     FROM contexts
     GROUP BY runtime, session_id, model
 ),
@@ -58,7 +57,7 @@ split_costs AS (
 usage AS (
     SELECT
         runtime, session_id, arg_max(model, (api_calls, model)) AS model, min(first_at) AS first_at, max(last_at) AS last_at,
-        sum(COLUMNS(['api_calls', 'tokens_in', 'tokens_out', 'cache_read_tokens', 'cache_write_tokens', 'cost_usd', 'unpriced_calls', 'large_writes'])),
+        sum(COLUMNS(['api_calls', 'tokens_in', 'tokens_out', 'cache_read_tokens', 'cache_write_tokens', 'cost_usd', 'unpriced_calls'])),
         bool_or(output_is_lower_bound) AS output_is_lower_bound,
         max(peak_context_tokens) AS peak_context_tokens, sum(long_context_tokens) AS long_context_tokens,
         sum(input_token_usd * tokens_in) AS uncached_input_usd,
@@ -121,15 +120,11 @@ may_rebuild AS NOT MATERIALIZED (
         runtime, session_id, call_id, called_at, model, provider, is_fast, service_tier, region, calls, is_sidechain, is_approximate,
         input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, web_searches, cost_usd
     FROM calls
-    SEMI JOIN (FROM usage WHERE large_writes > 0 AND api_calls > 1) USING (runtime, session_id)
+    SEMI JOIN (FROM usage WHERE cache_write_tokens > 0) USING (runtime, session_id)
     WHERE NOT list_contains($sources_with_totals_only, source)
 ),
 
-rebuilds AS (
-    SELECT runtime, session_id, count(*) AS cache_rebuilds, sum(rebuild_usd) AS cache_rebuild_usd
-    FROM {rebuilds}
-    GROUP BY runtime, session_id
-),
+cache_use AS {cache_use},
 
 -- Only Hermes has two sources for a session. The plugin knows its status, and state.db knows better when it ended.
 stated AS (
@@ -205,14 +200,14 @@ joined AS (
         long_context_tokens::BIGINT AS long_context_tokens,
         long_context_usd,
         uncached_input_usd,
-        cache_rebuild_usd
+        cache_use.* EXCLUDE (runtime, session_id, cache_rebuilds)
     FROM wanted
     LEFT JOIN stated USING (runtime, session_id)
     LEFT JOIN inherited USING (runtime, session_id)
     LEFT JOIN usage USING (runtime, session_id)
     LEFT JOIN tool_use USING (runtime, session_id)
     LEFT JOIN repetition USING (runtime, session_id)
-    LEFT JOIN rebuilds USING (runtime, session_id)
+    LEFT JOIN cache_use USING (runtime, session_id)
 )
 
 SELECT

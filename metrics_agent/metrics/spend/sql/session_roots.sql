@@ -1,7 +1,10 @@
 -- Each session, with the id and the first folder of the session that began its family of subagents.
 CREATE OR REPLACE TEMP TABLE session_roots AS
 WITH RECURSIVE stated AS (
-    SELECT runtime, session_id, max(parent_session_id) AS parent_id, max(cwd) AS folder
+    -- Where Hermes' two databases name different parents, the plugin's wins, as in session_facts.sql.
+    SELECT
+        runtime, session_id, max(cwd) AS folder,
+        coalesce(max(parent_session_id) FILTER (source = 'hermes_telemetry'), max(parent_session_id)) AS parent_id
     FROM {sessions}
     GROUP BY runtime, session_id
 ),

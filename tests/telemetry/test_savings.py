@@ -279,6 +279,16 @@ def test_real_compactions_set_the_price_and_are_not_paid_twice(project, claude):
     assert saved(savings(project)) == millionths(compact_earlier=3 * (40 * 49_000 * READ - replayed + no_second_write))
 
 
+def test_files_are_assumed_to_be_read_again_where_reads_cannot_be_seen(project, claude):
+    prompts = [20_000, *[75_000] * 41, *[26_000] * 10]
+    for name in "abc":
+        shell = call(-1, 0, 20_000, session=name, tools=[(name, "Bash", {"command": "cat a.py"})])
+        before, after = warm(prompts[:42], session=name, cached=20_000), warm(prompts[42:], session=name, start=42)
+        claude(shell, *before, *after, name=name)
+    (action,) = savings(project)["actions"]
+    assert "6,000 tokens kept and 10k of files read again (the first as after 3 real ones, the" in action["basis"]
+
+
 def test_the_weekly_report_has_the_top_actions(project, claude):
     claude(*(call(minute, 0, 50_000) for minute in (0, 10, 20)))
     (action,) = project.cli("report", "weekly", "--json").json["telemetry"]["savingActions"]

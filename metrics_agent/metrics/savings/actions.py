@@ -153,6 +153,8 @@ def _grows_past(size: int, conversation: Conversation) -> bool:
 def _compaction_cost(agent: AgentCalls) -> str:
     found = agent.compaction
     origin = f"as after {found.measured_from} real ones" if found.measured_from else "assumed, for lack of real ones"
+    if found.measured_from and not found.is_reread_measured:
+        origin = f"the first {origin}, the second assumed"
     return (
         f"Each pays for a summary, a new cache write, {compact(round(found.kept))} tokens kept and "
         f"{compact(round(found.reread))} of files read again ({origin})."

@@ -2,7 +2,7 @@
 
 from statistics import fmean, median
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from metrics_agent.metrics.savings.records import Call, Conversation
 
@@ -25,6 +25,7 @@ class Compaction(Struct, frozen=True):
     # The share of the opening prefix that the cache still serves.
     cached_share: float = 0
     measured_from: int = 0
+    is_reread_measured: bool = False
 
     @property
     def summary(self) -> float:
@@ -35,17 +36,27 @@ def measure_compaction(conversations: list[Conversation]) -> Compaction:
     real = [each for each in conversations if each.compacted and len(each.calls) >= _FEWEST_CALLS_AFTER]
     if len(real) < _FEWEST_MEASURED:
         return Compaction()
-    tokens, calls = _mean_read_again([(each.compacted.calls, each.calls) for each in real if each.compacted])
-    # Agents also read files again without a compaction, and the replayed calls already pay for that.
-    long = [(each.calls, len(each.calls) // 2) for each in conversations if len(each.calls) >= 2 * _CALLS_WATCHED]
-    usual_tokens, usual_calls = _mean_read_again([(all_calls[:half], all_calls[half:]) for all_calls, half in long])
-    return Compaction(
+    found = Compaction(
         kept=max(_SUMMARY_TOKENS, fmean(each.calls[0].prompt - each.prefix for each in real)),
-        reread=max(0, tokens - usual_tokens),
-        extra_calls=max(0, calls - usual_calls),
         cached_share=median(min(1, each.calls[0].read / each.prefix) for each in real),
         measured_from=len(real),
     )
+    pairs = [(each.compacted.calls, each.calls) for each in real if each.compacted and _shows_reads(each.compacted)]
+    if len(pairs) < _FEWEST_MEASURED:
+        return found
+    tokens, calls = _mean_read_again(pairs)
+    # Agents also read files again without a compaction, and the replayed calls already pay for that.
+    long = [each.calls for each in conversations if len(each.calls) >= 2 * _CALLS_WATCHED and _shows_reads(each)]
+    usual_tokens, usual_calls = _mean_read_again([(each[: len(each) // 2], each[len(each) // 2 :]) for each in long])
+    return structs.replace(
+        found, reread=max(0, tokens - usual_tokens), extra_calls=max(0, calls - usual_calls), is_reread_measured=True
+    )
+
+
+def _shows_reads(conversation: Conversation) -> bool:
+    """Tell whether reading a file again would be seen. It is not through a shell, or in calls stored without sizes."""
+    uses = [use for call in conversation.calls for use in call.results]
+    return not uses or any(use.is_read for use in uses)
 
 
 def _mean_read_again(pairs: list[tuple[list[Call], list[Call]]]) -> tuple[float, float]:

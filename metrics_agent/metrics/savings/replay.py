@@ -94,7 +94,7 @@ class Replay:
     def _without_compaction_usd(self, call: Call, carried: float) -> float:
         """Go on past a real compaction that an earlier one has made unnecessary. Return the cost of the prompt."""
         # The real calls that follow read files again, as they now would not have to.
-        carried -= self.compaction.reread if self.compaction.measured_from else 0
+        carried -= self.compaction.reread if self.compaction.is_reread_measured else 0
         self.cut, self.has_compacted = call.prompt - carried, True
         return carried * (call.read_rate if call.read or call.written else call.input_rate)
 

@@ -149,7 +149,7 @@ def _spend(
 
 def _costliest_day(rows: list[SpendRow]) -> str | None:
     days = [row for row in rows if row["cost_usd"] and not row["other_rows"]]
-    return str(max(days, key=lambda row: row["cost_usd"])["day"]) if len(days) > 1 else None
+    return str(max(days, key=lambda row: row["cost_usd"] or 0)["day"]) if len(days) > 1 else None
 
 
 def _costliest(rows: list[SpendRow]) -> list[SpendRow]:

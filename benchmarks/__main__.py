@@ -21,6 +21,7 @@ NAMES = (
     "answers",
     "console",
     "runtime",
+    "guard",
     "fleet",
     "unattended",
 )

@@ -54,7 +54,7 @@ def run_once(
     For a server, `talk` is given the process. It must make its requests and then stop the server.
     """
     with tempfile.TemporaryFile() as complaints:
-        _compile()
+        compile_checkout()
         started = time.perf_counter()
         process = subprocess.Popen(
             arguments,
@@ -144,7 +144,7 @@ def _median(costs: list[Cost]) -> Cost:
 
 
 @cache
-def _compile() -> None:
+def compile_checkout() -> None:
     """Compile the checkout, so that it starts as fast as an installed wheel, which has its bytecode."""
     for package in ("metrics_agent", "collectors", "reports", "templates"):
         compileall.compile_dir(ROOT / package, quiet=1)

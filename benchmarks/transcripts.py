@@ -38,7 +38,7 @@ def run() -> Iterator[Result]:
 
         def after_growth() -> Cost:
             with growing.open("a") as file:
-                file.writelines(_turn(dice, "growing", END - timedelta(hours=1), 10))
+                file.writelines(turn_lines(dice, "growing", END - timedelta(hours=1), 10))
             return run_once(usage, Path(folder))
 
         ours, baseline = side_by_side(after_growth, lambda: _ccusage(large), 5)
@@ -75,14 +75,14 @@ def _configured(megabytes: int) -> Path:
             session_id, start = str(uuid.UUID(int=dice.getrandbits(128))), END - timedelta(days=dice.uniform(1, 30))
             with (folder / f"{session_id}.jsonl").open("w") as file:
                 for number in count():
-                    file.writelines(_turn(dice, session_id, start + timedelta(seconds=20 * number), number))
+                    file.writelines(turn_lines(dice, session_id, start + timedelta(seconds=20 * number), number))
                     if file.tell() > _FILE_BYTES:
                         break
         config.write_text("sources: {claude_code: {paths: [.]}}\n")
     return config
 
 
-def _turn(dice: random.Random, session_id: str, moment: datetime, number: int) -> Iterator[str]:
+def turn_lines(dice: random.Random, session_id: str, moment: datetime, number: int) -> Iterator[str]:
     """Yield the lines of one turn: one for each block of the response, a progress line, and the tool's result."""
 
     def text(typical: int) -> str:

@@ -87,11 +87,16 @@ class Agent:
 
     def collect_for(self, request: CollectRequest, *sources: str) -> list[Attempt]:
         """Collect what the request asks for, from the named sources or from all that are on."""
-        from metrics_agent.sources import SOURCES, collect, select
+        from metrics_agent.sources import SESSION_SOURCES, SOURCES, collect, select
 
         chosen = select(sources, self.config, self.sources or SOURCES)
         attempts = collect(self._loaded, self.warehouse, chosen, request, self.clock, self.progress)
         self._add_fleet_repos()
+        if self.config.settings.guard.has_caps and any(source in SESSION_SOURCES for source in chosen):
+            from metrics_agent.guard import snapshot
+
+            with self.dataset() as data:
+                snapshot.after_collection(data)
         return attempts
 
     def collect_those_on(self, sources: Iterable[Source]) -> None:

@@ -30,7 +30,7 @@ _REFUSAL = re.compile(
     r'|(?:exec_command|Script) failed.*?Rejected\(\\?"(?:rejected by user|This action was rejected)',
     re.DOTALL,
 )
-_FAILURE = re.compile(
+FAILURE = re.compile(
     r"(?:exec_command|write_stdin|apply_patch verification|tool call) (?:failed|error)|failed to parse function arguments"
     r"|unsupported (?:custom tool )?call|execution error|Script (?:failed|terminated)"
 )
@@ -47,7 +47,7 @@ class Output(Struct, gc=False):
     def outcome(self) -> str:
         if _REFUSAL.match(self.text, 0, _HEADER_CHARACTERS):
             return "refused"
-        return "failed" if self.exit_code or _FAILURE.match(self.text) else "ok"
+        return "failed" if self.exit_code or FAILURE.match(self.text) else "ok"
 
 
 class Report(Struct, gc=False):

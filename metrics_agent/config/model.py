@@ -10,6 +10,7 @@ from collectors.common.reading import Settings, Switch
 from collectors.common.remote import Text, Url
 from collectors.registry import LOGS, SERVICES
 from metrics_agent.config.budgets import BudgetFile
+from metrics_agent.config.guard import GuardSettings
 from metrics_agent.config.people import check_people
 from metrics_agent.config.plans import PlanSettings
 from metrics_agent.config.smells import SmellSettings
@@ -204,6 +205,7 @@ class FileSettings(BudgetFile, frozen=True):
     telemetry: TelemetrySettings = TelemetrySettings()
     prices: dict[str, PriceSettings] = field(default_factory=dict)
     plans: PlanSettings = PlanSettings()
+    guard: GuardSettings = GuardSettings()
     budget_file: Text | None = None
     export: ExportSettings = ExportSettings()
     slack: SlackSettings = SlackSettings()

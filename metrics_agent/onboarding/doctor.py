@@ -13,6 +13,7 @@ from metrics_agent.metrics.spend.usage import assumed_prices
 from metrics_agent.onboarding.checks import Check, State, fleet_checks, operation_checks
 from metrics_agent.onboarding.deliveries import delivery_checks
 from metrics_agent.onboarding.discovery import discover_cursor, discover_logs
+from metrics_agent.onboarding.guard_checks import guard_checks
 from metrics_agent.periods import DAY, HOUR, WEEK, Window, period_ending
 from metrics_agent.rendering import renderer_for
 from metrics_agent.slots import Slots
@@ -40,7 +41,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
             weekly = build_report(data, period_ending("weekly", Window.before(agent.now(), WEEK), config.zone))
             counting = [*_counting(data, daily), *_status_line(data)]
     except MetricsError as error:
-        return [*checks, Check("warehouse", "failed", str(error))]
+        return [*checks, Check("warehouse", "failed", str(error)), *guard_checks(config)]
     checks.append(Check("warehouse", "ok", str(agent.warehouse.path)))
     checks += [*_sources(agent, daily), *counting, *fleet_checks(agent, daily)]
     return [
@@ -49,6 +50,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
         *_templates(agent, daily, weekly),
         _schedule(agent),
         *operation_checks(agent),
+        *guard_checks(config),
     ]
 
 

@@ -20,7 +20,7 @@ _BD_ACTIONS = {
 _BD_CLOSING_PAIRS = {("human", "dismiss"), ("human", "respond"), ("todo", "done")}
 _GT_RELEASES = ("unhook", "unsling", "release")
 _VERBS = "|".join((*_BD_ACTIONS, *_GT_RELEASES, "update", "hook", "assign", "delete", "dismiss", "respond"))
-_MAY_TOUCH_TASKS = re.compile(rf"\b(?:bd|br|gt)\s[^\n]{{0,1000}}?\b(?:{_VERBS})\b")
+MAY_TOUCH_TASKS = re.compile(rf"\b(?:bd|br|gt)\s[^\n]{{0,1000}}?\b(?:{_VERBS})\b")
 _TASK_ID = re.compile(r"[A-Za-z][\w.]{0,40}(?:-[\w.]{1,40}){1,6}")
 _TRACKERS = {"bd", "br", "gt"}
 # Every other option is taken to have a value, so that no value is mistaken for a task.
@@ -56,7 +56,7 @@ def task_actions(command: str) -> list[TaskAction]:
     """Return what the command does to tasks."""
     if "bd" not in command and "br" not in command and "gt" not in command:
         return []
-    if not _MAY_TOUCH_TASKS.search(command.replace("\\\n", " ")):
+    if not MAY_TOUCH_TASKS.search(command.replace("\\\n", " ")):
         return []
     return [action for each in commands_in(command) for action in _actions(each.words)]
 

@@ -47,12 +47,12 @@ USUAL_NAMES = ToolNames(
 )
 _READ_TOOLS = {"read", "read_file", "view"}
 _PATH_KEYS = ("file_path", "filePath", "absolute_path", "path")
-_POLL_COMMAND = re.compile(
+POLL_COMMAND = re.compile(
     r"\b(?:sleep \d|gh (?:run (?:watch|view|list)|pr checks)|gt mail|b[dr] ready|tmux capture-pane)"
 )
-_EDIT_COMMAND = re.compile(r"\b(?:apply_patch|sed -i|perl -p?i|tee |git (?:apply|checkout|pull|rebase|stash|merge))")
+EDIT_COMMAND = re.compile(r"\b(?:apply_patch|sed -i|perl -p?i|tee |git (?:apply|checkout|pull|rebase|stash|merge))")
 # Matches up to the end of the command even without a `>`, so that no part is searched twice.
-_PRINTING = re.compile(r"\b(?:cat|echo|printf)\b[^|;&>]*(>?)")
+PRINTING = re.compile(r"\b(?:cat|echo|printf)\b[^|;&>]*(>?)")
 _IN_BACKGROUND = re.compile(r"Command (?:is )?(?:running in|was [\w ]{0,30}backgrounded|moved to|did not complete)")
 _PR_URL = re.compile(r"https?://[\w.:-]+/([\w.-]+/[\w.-]+)/pull/(\d{1,9})\b")
 # A reply may quote other pull requests, in the description of the new one.
@@ -159,7 +159,7 @@ def describe(call: ToolCall, arguments: Any, names: ToolNames = USUAL_NAMES) -> 
     if command is not None:
         # Only the command is hashed, since agents describe the same command in different words each time.
         arguments, command = command, command[:TEXT_CHARACTERS]
-        call.kind = "poll" if _POLL_COMMAND.search(command) else "edit" if _edits(command) else None
+        call.kind = "poll" if POLL_COMMAND.search(command) else "edit" if _edits(command) else None
         entry.actions, entry.creates_pr = task_commands.task_actions(command), "gh pr create" in command
         entry.commits = commits_of(command)
         if entry.actions:
@@ -335,7 +335,7 @@ def _command(arguments: Any) -> str | None:
 
 
 def _edits(command: str) -> bool:
-    return bool(_EDIT_COMMAND.search(command) or (">" in command and any(_PRINTING.findall(command))))
+    return bool(EDIT_COMMAND.search(command) or (">" in command and any(PRINTING.findall(command))))
 
 
 def _name_hash(path: str) -> int:

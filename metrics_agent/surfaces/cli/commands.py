@@ -29,6 +29,7 @@ COMMANDS = {
     "restore": "Rebuild a lost warehouse from its export.",
     "serve": "Run the schedule, the Slack bot and the console.",
     "mcp": "Serve read-only tools to an agent.",
+    "guard": "Stop a session at its caps, as a hook of its agent.",
     "statusline": "Be Claude Code's status line, and record its limits.",
     "completion": "Print the script for tab completion.",
 }

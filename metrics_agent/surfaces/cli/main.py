@@ -5,15 +5,28 @@ import os
 import sys
 from collections.abc import Sequence
 
-import click
-
 from metrics_agent.errors import ConfigError, MetricsError
-from metrics_agent.own_packages import import_own_packages
-from metrics_agent.surfaces.cli.commands import cli
-from metrics_agent.surfaces.cli.output import DEBUG_VARIABLE, PROGRAM, Exit, warn
+
+
+def _is_hook(arguments: Sequence[str]) -> bool:
+    """Return whether an agent is running `guard`, however it is mistyped. click would exit with 2, which blocks it."""
+    if "guard" not in arguments or not (arguments[0] == "guard" or arguments[0].startswith("--")):
+        return False
+    return {"install", "lift", "--help", "-h"}.isdisjoint(arguments) and not os.isatty(0)
 
 
 def run_command(arguments: Sequence[str]) -> int:
+    if _is_hook(arguments):
+        from metrics_agent.guard import hook
+
+        return hook.run([*arguments[: (at := arguments.index("guard"))], *arguments[at + 1 :]])
+    # These are imported only now, because the hook has no time for them.
+    import click
+
+    from metrics_agent.own_packages import import_own_packages
+    from metrics_agent.surfaces.cli.commands import cli
+    from metrics_agent.surfaces.cli.output import DEBUG_VARIABLE, PROGRAM, Exit, warn
+
     # A monitor reads `health`'s 1 and 2 as verdicts, so its own failures must be "unknown".
     is_health = list(arguments[:1]) == ["health"]
     try:

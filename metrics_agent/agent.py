@@ -92,12 +92,17 @@ class Agent:
         chosen = select(sources, self.config, self.sources or SOURCES)
         attempts = collect(self._loaded, self.warehouse, chosen, request, self.clock, self.progress)
         self._add_fleet_repos()
-        if self.config.settings.guard.has_caps and any(source in SESSION_SOURCES for source in chosen):
+        if any(source in SESSION_SOURCES for source in chosen):
+            self.update_guard()
+        return attempts
+
+    def update_guard(self) -> None:
+        """Give the hook the warehouse's dollars, if it has any cap. Call it after collecting sessions."""
+        if self.config.settings.guard.has_caps:
             from metrics_agent.guard import snapshot
 
             with self.dataset() as data:
                 snapshot.after_collection(data)
-        return attempts
 
     def collect_those_on(self, sources: Iterable[Source]) -> None:
         """Collect those of the sources that are on, if any is."""

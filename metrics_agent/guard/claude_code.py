@@ -101,7 +101,8 @@ def _other_iterations(call: Call, call_id: str, usage: dict[str, Any]) -> list[C
     steps, model = usage.get("iterations") or [], call.price_key[0]
     answered_by = next((step.get("model") or model for step in steps if step.get("type") == "fallback_message"), None)
     last = next((step.get("model") for step in reversed(steps) if step.get("type") == "message"), None)
-    found, kinds = [], []
+    found: list[Call] = []
+    kinds: list[str] = []
     for step in steps:
         kind = {"advisor_message": "advisor", "compaction": "compaction"}.get(step.get("type"))
         is_other_model = step.get("model") not in (None, answered_by or last or model)

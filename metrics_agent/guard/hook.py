@@ -12,7 +12,6 @@ from metrics_agent.guard import problems, replies
 from metrics_agent.guard.reading import catch_up
 from metrics_agent.guard.settings import Settings
 from metrics_agent.guard.store import Store
-from metrics_agent.guard.thread import unix_time
 from metrics_agent.guard.verdict import Judge
 
 _OPTIONS = ("--agent", "--config", "--repo", "--now")
@@ -40,12 +39,12 @@ def answer(arguments: list[str], given: bytes) -> dict[str, object] | None:
             os.chdir(event["cwd"])
         settings = Settings(options.get("--config"), options.get("--repo"))
         state_dir = settings.values["state_dir"]
-        now = unix_time(options["--now"]) if "--now" in options else time.time()
+        now = settings.parse_time(options["--now"]) if "--now" in options else time.time()
         reply = _judge(options["--agent"], event, settings, now)
     except Exception as error:
         message = problems.explain(error, state_dir)
         text = f"metrics-agent's guard is not checking this session. {message}"
-        print(text, file=sys.stderr)
+        print(text, file=sys.stderr, flush=True)
         return replies.warning(text) if problems.report(arguments, message) else None
     problems.clear(arguments)
     return reply

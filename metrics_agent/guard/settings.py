@@ -2,9 +2,9 @@
 
 import os
 import time
+from datetime import datetime
 from typing import Any
 
-from metrics_agent import __version__
 from metrics_agent.guard import cache
 from metrics_agent.guard.thread import Call
 
@@ -26,6 +26,15 @@ class Settings:
         self.values = resolve(config, repo)
         self.path = anywhere if self.values["applies_anywhere"] else here
         cache.write(self.path, self.values)
+
+    def parse_time(self, written: str) -> float:
+        """Return the Unix time of `--now`. Without an offset, it is in the configured zone."""
+        moment = datetime.fromisoformat(written)
+        if moment.tzinfo is None:
+            from zoneinfo import ZoneInfo
+
+            moment = moment.replace(tzinfo=ZoneInfo(self.values["zone"]))
+        return moment.timestamp()
 
     def day(self, now: float) -> tuple[float, float]:
         """Return when the day begins and ends in the configured zone."""
@@ -72,8 +81,8 @@ class Settings:
 
 
 def stamp(files: list[str]) -> list[str]:
-    """Return what changes when one of the files, the product or the machine's zone does."""
-    marks = [__version__, os.environ.get("TZ", ""), os.environ.get("XDG_DATA_HOME", "")]
+    """Return what changes when one of the files or the environment does. An upgrade replaces some of the files."""
+    marks = [os.environ.get("TZ", ""), os.environ.get("XDG_DATA_HOME", "")]
     for path in files:
         try:
             status = os.stat(path)

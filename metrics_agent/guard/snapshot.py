@@ -13,7 +13,7 @@ from metrics_agent.guard import problems
 from metrics_agent.guard.store import QUARTER_SECONDS, Store, sql
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.people import session_roots
-from metrics_agent.periods import DAY, Times, Window
+from metrics_agent.periods import BEGINNING, DAY, Times, Window
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.database import Warehouse
 
@@ -78,7 +78,6 @@ def _task_totals(data: Dataset) -> Iterator[tuple[str, str, float]]:
     if not _has_task_cap(data.config):
         return
     from metrics_agent.metrics.ledger.attribution import Attribution
-    from metrics_agent.metrics.ledger.story import BEGINNING
 
     everything = Attribution(data, Window(BEGINNING, data.now))
     query = """SELECT 'task', lower(task_id) AS task, sum(cost_usd)::DOUBLE FROM entries

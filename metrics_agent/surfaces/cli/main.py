@@ -62,5 +62,7 @@ def main() -> None:
     # Imports and parsing make many objects and few cycles, and at exit there is no need to look for any.
     gc.set_threshold(50_000)
     code = run_command(sys.argv[1:])
+    if _is_hook(sys.argv[1:]):
+        os._exit(code)  # its reply is flushed, and the agent is waiting
     gc.freeze()
     sys.exit(code)

@@ -3,7 +3,7 @@
 import json
 
 from metrics_agent.guard import hook
-from tests.support.project import NOW
+from tests.support.project import NOW, issue
 
 
 def test_the_day_adds_other_machines_to_this_one_and_its_own_export_counts_once(machine, bucket):
@@ -11,6 +11,7 @@ def test_the_day_adds_other_machines_to_this_one_and_its_own_export_counts_once(
     other.session("theirs", None, None, None)
     here.session("collected", None, None)
     for site in (other, here):
+        site.track(issue("shop-1"))
         assert site.cli("export", "--to", bucket).code == 0
     here.list_source("fleet", bucket)
     here.collect()

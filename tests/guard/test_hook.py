@@ -221,3 +221,25 @@ def test_parallel_hooks_count_once_exit_with_0_and_import_nothing_heavy(guarded,
     for mistyped in (start(*COMMAND, "guard", "--agnet"), start(*COMMAND, "--config", "x", "guard")):
         mistyped.communicate()
         assert mistyped.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("caps", "told"), [({}, "It has run away: 12 calls"), ({"task_usd": 2}, "The task shop-1 has spent $2.60")]
+)
+@pytest.mark.parametrize("is_script", [True, False])
+def test_codexs_claims_and_failures_are_read_from_calls_and_scripts(guarded, project, is_script, caps, told):
+    project.configure(guard=caps, prices={"gpt-x": {"input": 0, "output": 1000}})
+    records = [codex_line("session_meta", 6, id="main"), codex_line("turn_context", 6, model="gpt-x")]
+    for number, text in enumerate(["bd update shop-1 --claim", *["make"] * 12], 1):
+        key, hours, arguments, code = f"c{number}", 5 - number / 100, json.dumps({"cmd": text}), int(number > 1)
+        script = f"await tools.exec_command({arguments})"
+        records += [
+            codex_line("custom_tool_call", hours, call_id=key, name="exec", input=script),
+            codex_line("item_completed", hours, item={"type": "CommandExecution", "exit_code": code}),
+            codex_line("custom_tool_call_output", hours, call_id=key, output="Script completed"),
+        ] if is_script else [
+            codex_line("function_call", hours, call_id=key, name="exec_command", arguments=arguments),
+            codex_line("function_call_output", hours, call_id=key, output=f"Process exited with code {code}"),
+        ]  # fmt: skip
+        records.append(token_count((10 * number, 0, 200 * number), (10, 0, 200), hours))
+    assert told in guarded.ask("main", agent="codex", path=guarded.append("main", *records))["systemMessage"]

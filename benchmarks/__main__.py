@@ -17,6 +17,7 @@ NAMES = (
     "anomalies",
     "teams",
     "changes",
+    "runaway",
     "ledger",
     "answers",
     "console",

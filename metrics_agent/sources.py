@@ -5,7 +5,7 @@ There are three kinds: `SnapshotSource` and `LogSource`, which `ingest` collects
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -37,6 +37,7 @@ __all__ = [
     "SOURCES",
     "Source",
     "collect",
+    "collect_logs",
     "needing_collection",
     "select",
     "source_statuses",
@@ -93,8 +94,7 @@ def collect(
 ) -> list[Attempt]:
     """Collect the sources. A failing one stops no other. Pass the configuration without the fleet's repositories."""
     from metrics_agent.fleet.repositories import with_fleet
-    from metrics_agent.ingest import snapshots, titles
-    from metrics_agent.ingest.agent_logs import LogImport
+    from metrics_agent.ingest import snapshots
 
     # One collection at a time, or an older read could be stored over a newer one. Readers do not wait for this lock.
     with file_lock(warehouse.folder / "collect.lock", timeout_seconds=_LOCK_TIMEOUT_SECONDS):
@@ -104,8 +104,7 @@ def collect(
         if read_at_once := [source for source in sources if isinstance(source, SnapshotSource)]:
             attempts += snapshots.collect(config, warehouse, read_at_once, request, clock)
         logs = [source for source in sources if isinstance(source, LogSource)]
-        scans = {} if titles.follow_setting(warehouse, config) else request.scans
-        attempts += [LogImport(config, warehouse, log, clock, progress).run(scans.get(log.name)) for log in logs]
+        attempts += collect_logs(config, warehouse, logs, request.scans, clock, progress)
         # Commits go last, because the sessions decide how far back they are read.
         if any(source.name == git.SOURCE.name for source in sources):
             from metrics_agent.commits import collection
@@ -113,6 +112,23 @@ def collect(
             failed = {each.title: each for each in collection.collect(config, warehouse, request.windows, clock)}
             attempts = [failed.get(each.title, each) for each in attempts]
         return attempts
+
+
+def collect_logs(
+    config: Config,
+    warehouse: Warehouse,
+    logs: Sequence[LogSource],
+    scans: Mapping[str, Scan],
+    clock: Clock,
+    progress: Progress | None = None,
+) -> list[Attempt]:
+    """Collect local logs. They have a lock of their own, so that `watch` does not wait for a slow service or for git."""
+    from metrics_agent.ingest import titles
+    from metrics_agent.ingest.agent_logs import LogImport
+
+    with file_lock(warehouse.folder / "logs.lock", timeout_seconds=_LOCK_TIMEOUT_SECONDS):
+        scans = {} if titles.follow_setting(warehouse, config) else scans
+        return [LogImport(config, warehouse, log, clock, progress).run(scans.get(log.name)) for log in logs]
 
 
 def source_statuses(

@@ -233,7 +233,8 @@ class TranscriptParser:
         elif isinstance(content, str) and content.startswith("<bash-"):
             self._user_shell(content, record.uuid or str(record.timestamp), session.session_id, moment)
         elif not (has_result or session.parent_session_id) and _is_prompt(record, message):
-            tools.add_turn(self.rows, session.session_id, moment)
+            prompt = content if isinstance(content, str) else _text(content[0].text) if content else None
+            tools.add_turn(self.rows, session.session_id, moment, prompt)
 
     def _user_shell(self, text: str, line_id: str, session_id: str, moment: datetime) -> None:
         """Read the commits of a command that the user ran with `!`. It is no tool call, and has no exit status."""

@@ -18,7 +18,7 @@ from collectors.agent_logs.codex_usage import UsageCounter, is_readable
 from collectors.agent_logs.parsing import appended, fields, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
 from collectors.agent_logs.parsing.rows import OwnTotal, Rows, Session, SessionEvent
-from collectors.common import values
+from collectors.common import jsonl, values
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
@@ -84,7 +84,7 @@ class RolloutParser:
             if payload.info:
                 self.usage.inherit(payload.info)
         elif kind == "user_message" or (isinstance(payload.item, Item) and payload.item.type == "UserMessage"):
-            self._read_prompt(session, moment)
+            self._read_prompt(session, moment, line)
         elif kind not in _TEXT_KINDS or payload.usage is not NULL:
             is_usage = kind.startswith("token_")
             if self._read_usage(kind, payload, session, moment) if is_usage else self._read_tool(kind, payload, moment):
@@ -182,10 +182,12 @@ class RolloutParser:
             return False
         return True
 
-    def _read_prompt(self, session: Session, moment: datetime) -> None:
+    def _read_prompt(self, session: Session, moment: datetime, line: bytes) -> None:
         """Record a turn. A further prompt within it only steers it. Old versions have no turn ids."""
         if not session.parent_session_id and self.thread.turn_id != self.state.prompted_turn:
-            tools.add_turn(self.rows, session.session_id, moment)
+            payload = jsonl.parse_object(line).get("payload")
+            said = get_nested(payload, "message") or get_nested(payload, "item", "content")
+            tools.add_turn(self.rows, session.session_id, moment, str(said) if said else None)
         self.state.prompted_turn = self.thread.turn_id or None
 
     def _read_turn(self, kind: str, payload: Payload, session: Session, moment: datetime) -> None:

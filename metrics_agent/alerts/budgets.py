@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from metrics_agent.alerts.lifecycle import Thresholds
 from metrics_agent.config.budgets import Levels
+from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.session_names import session_names
+from metrics_agent.metrics.spend.spenders import top_spenders
 from reports.model.report import Alert
 from reports.model.telemetry import BudgetState
 from reports.render import words
 
 RULE = "budget"
+NAMED_SESSIONS = 3
 
 
 def budget_alerts(budgets: list[BudgetState], levels: Levels, thresholds: Thresholds) -> Iterator[Alert]:
@@ -33,6 +39,14 @@ def budget_alerts(budgets: list[BudgetState], levels: Levels, thresholds: Thresh
             threshold=100 * (levels.hard_pct if level == "hard" else levels.soft_pct),
             message=_message(budget, is_spent),
         )
+
+
+def name_spenders(data: Dataset, budget: BudgetState, alert: Alert) -> Alert:
+    """Return the budget's alert, with the sessions that spent most of its money."""
+    spent = top_spenders(data, budget, NAMED_SESSIONS)
+    names = session_names(data, spent)
+    listed = "; ".join(f"{words.dollars(usd)} by {names[session]}" for session, usd in spent.items())
+    return structs.replace(alert, message=f"{alert.message}. Top sessions: {listed}") if spent else alert
 
 
 def budget_id(budget: BudgetState) -> str:

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from msgspec import structs
 
-from metrics_agent.alerts import lifecycle, rules
+from metrics_agent.alerts import lifecycle, rules, runaways
 from metrics_agent.alerts.budgets import RULE as BUDGET_RULE
+from metrics_agent.alerts.budgets import budget_id, name_spenders
 from metrics_agent.alerts.lifecycle import Thresholds
 from metrics_agent.alerts.memory import AlertMemory
 from metrics_agent.alerts.repositories import alert_title, in_repository, repository_of, thresholds_of
@@ -81,7 +82,10 @@ class PeriodAlerts:
             own = self._firing_in(part, [], thresholds_of(name, thresholds))
             found += [in_repository(name, alert) for alert in own]
         found += self._firing_in(self.figures, self.budgets, thresholds)
-        return {alert.id: alert for alert in found}
+        data, budgets = self.figures.data.for_period(self.period), {budget_id(each): each for each in self.budgets}
+        found = [name_spenders(data, budgets[alert.id], alert) if alert.id in budgets else alert for alert in found]
+        # Runaways go first, since lists of alerts are cut.
+        return {alert.id: alert for alert in (*runaways.runaway_alerts(data), *found)}
 
     def _firing_in(self, figures: Figures, budgets: list[BudgetState], thresholds: Thresholds) -> list[Alert]:
         return [
@@ -119,6 +123,8 @@ class PeriodAlerts:
         """Return since when the alert's sources have had no data, or None if they are up to date."""
         if alert.rule == SOURCE_RULE or not getattr(self.config.settings.alerts, alert.rule).enabled:
             return None
+        if alert.rule == runaways.RULE:
+            return runaways.unreadable_since(self.figures.data, alert)
         names = {
             BUDGET_RULE: [source.name for source in SESSION_SOURCES],
             "review_iterations": ["beads", "github"],

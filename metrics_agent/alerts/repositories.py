@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
+from metrics_agent.alerts import runaways
 from metrics_agent.alerts.lifecycle import Thresholds
 from reports.model.report import Alert
 from reports.render import words
@@ -20,9 +21,9 @@ def in_repository(name: str, alert: Alert) -> Alert:
 def repository_of(alert: Alert) -> str | None:
     """Return the name of the alert's repository, if it has one.
 
-    A budget has none, though its id may hold the `@` of a sender's address.
+    A budget or a session has none, though its id may hold an `@`, as of a sender's address.
     """
-    return None if alert.rule == "budget" else alert.id.partition("@")[2] or None
+    return None if alert.rule in ("budget", runaways.RULE) else alert.id.partition("@")[2] or None
 
 
 def alerts_of(name: str, alerts: Iterable[Alert]) -> list[Alert]:
@@ -36,5 +37,7 @@ def thresholds_of(name: str, thresholds: Thresholds) -> Thresholds:
 
 
 def alert_title(alert: Alert) -> str:
+    if alert.rule == runaways.RULE:
+        return runaways.runaway_title(alert)
     name = repository_of(alert)
     return f"{words.alert_name(alert.id.partition('@')[0])} in {name}" if name else words.alert_name(alert.id)

@@ -114,6 +114,7 @@ class AlertSettings(Settings, frozen=True):
     review_iterations: ReviewRule = ReviewRule()
     budget: Switch = Switch()
     source_failing: SourceRule = SourceRule()
+    runaway_session: Switch = Switch()
 
 
 class FleetSettings(PathSettings, frozen=True):
@@ -229,10 +230,15 @@ class WeeklySchedule(JobSchedule, frozen=True):
     cron: Cron = "0 9 * * mon"
 
 
+class WatchSchedule(JobSchedule, frozen=True):
+    cron: Cron = "*/5 * * * *"
+
+
 class JobSchedules(Settings, frozen=True):
     collect: JobSchedule = JobSchedule()
     daily: DailySchedule = DailySchedule()
     weekly: WeeklySchedule = WeeklySchedule()
+    watch: WatchSchedule = WatchSchedule()
 
 
 class Milestones(Settings, frozen=True):

@@ -50,3 +50,4 @@ class SmellSettings(Settings, frozen=True):
     massive_session: MassiveSession = MassiveSession()
     repeated_call: RepeatedCall = RepeatedCall()
     cache_churn: CacheChurn = CacheChurn()
+    runaway: Switch = Switch()

@@ -9,15 +9,15 @@ from typing import cast
 
 from msgspec import Struct
 
-from collectors.agent_logs.parsing.increments import FileCursor, FileReader, Stream, signature, size_in
+from collectors.agent_logs.parsing.increments import FileCursor, FileReader, Stream, size_in
 from collectors.agent_logs.parsing.rows import Title
 from collectors.agent_logs.source import LogSource
 from collectors.common.reading import MAX_LISTED_PROBLEMS, Batch, SourceError
 from metrics_agent.config.loading import Config
-from metrics_agent.config.paths import expand, resolve
 from metrics_agent.ingest import titles
 from metrics_agent.ingest.failures import as_source_error, storable
 from metrics_agent.ingest.log import Attempt, CollectionLog
+from metrics_agent.ingest.log_files import list_files
 from metrics_agent.ingest.telemetry_loading import TelemetryLoader
 from metrics_agent.periods import Clock
 from metrics_agent.warehouse import derived
@@ -51,34 +51,12 @@ class Scan:
 
 
 def scan(db: Connection, config: Config, source: LogSource, now: datetime) -> Scan:
-    found, reader = Scan(), _reader(config, source)
+    found = Scan()
     stored = dict(
         db.execute("SELECT path, signature FROM file_cursors WHERE source = $source", source=source.name).fetchall()
     )
     last = CollectionLog(db, config.repo.key, source.name).last_attempt()
-    for pattern in config.settings_of(source).paths:
-        paths = expand(config.folder, pattern)
-        # The files that match a glob come and go, and may all have been rotated away.
-        if not paths and not (any(mark in pattern for mark in "*?[") and last and last.outcome == "ok"):
-            found.failures.append(
-                f"Nothing is at {resolve(config.folder, pattern)}. Check `sources.{source.name}.paths`."
-            )
-        for path in paths:
-            try:
-                for file in reader.find(path.resolve()):
-                    try:
-                        found.signatures[file] = signature(file, reader.PARSER_VERSION)
-                    except FileNotFoundError:
-                        if not file.endswith(
-                            (".json", ".jsonl", ".zst", ".samples")
-                        ):  # a transcript may be deleted as we list it
-                            raise
-            except SourceError as error:
-                found.failures.append(str(error))
-            except OSError as error:
-                found.failures.append(
-                    f"Cannot read {error.filename}: {error.strerror}. Check `sources.{source.name}.paths`."
-                )
+    found.signatures, found.failures = list_files(config, source, was_read=bool(last and last.outcome == "ok"))
     found.changed = {path: current for path, current in sorted(found.signatures.items()) if stored.get(path) != current}
     found.gone = [] if found.failures else [path for path in stored if path not in found.signatures]
     found.last_collected_at = last.collected_at if last else None

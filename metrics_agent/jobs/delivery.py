@@ -3,46 +3,31 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Literal
-
-from msgspec import Struct
 
 from collectors.common.secrets import redact, secret
 from metrics_agent.agent import Agent
 from metrics_agent.config.loading import Config
 from metrics_agent.jobs.outbox import Outbox, OutboxEntry, OutboxKey
-from metrics_agent.jobs.targets import Targets, Unavailable
+from metrics_agent.jobs.results import Delivery
+from metrics_agent.jobs.targets import RUNAWAY, Targets, Unavailable
 from metrics_agent.periods import DAY
 from reports.delivery import DeliveryError, Target
-
-State = Literal["sent", "already_sent", "would_send", "skipped", "failed"]
 
 _HEARTBEAT_TIMEOUT_SECONDS = 10
 
 
-class Delivery(Struct):
-    """What happened to one report or alert at one target."""
+def send_pending(agent: Agent, targets: Targets, *, retry_now: bool, runaways: bool = False) -> list[Delivery]:
+    """Send the deliveries that are due, each from its first unsent message. `retry_now` sends the others too.
 
-    target: str
-    state: State
-    detail: str
-    period: str
-    period_key: str
-
-    @classmethod
-    def of(cls, key: OutboxKey, state: State, detail: str) -> "Delivery":
-        return cls(key.target, state, redact(detail), key.period, key.period_key)
-
-
-def send_pending(agent: Agent, targets: Targets, *, retry_now: bool) -> list[Delivery]:
-    """Send the deliveries that are due, each from its first unsent message. `retry_now` sends the others too."""
+    Messages about runaways are sent apart, under the watch's lock, so that they wait for no other job.
+    """
     with agent.warehouse.read() as db:
         outbox = Outbox(db, agent.config.repo.key)
         pending, superseded = outbox.pending(), outbox.superseded(agent.clock())
     deliveries, outages = [], dict[str, DeliveryError]()
     for each in pending:
         key = each.key
-        if not retry_now and each.due_at > agent.clock():
+        if (key.period == RUNAWAY) != runaways or (not retry_now and each.due_at > agent.clock()):
             continue
         target = next((target for target in targets(agent, key.period) if target.name == key.target), None)
         if key in superseded:

@@ -15,7 +15,7 @@ from metrics_agent.fleet import restore as restoring
 from metrics_agent.fleet.download import machines_in, read_manifest
 from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.fleet.store import ExportStore, open_store
-from metrics_agent.jobs.delivery import Delivery
+from metrics_agent.jobs.results import Delivery
 from metrics_agent.sources import AGENT_LOGS, source_statuses
 
 

@@ -10,8 +10,8 @@ from metrics_agent.digest.builder import build_report
 from metrics_agent.ingest.log import CollectionLog
 from metrics_agent.ingest.plan import CollectRequest
 from metrics_agent.jobs import publishing
-from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.jobs.records import JobRecords
+from metrics_agent.jobs.results import Delivery
 from metrics_agent.jobs.targets import Targets
 from metrics_agent.metrics.multi_repo import id_prefix
 from metrics_agent.periods import DAY, Period, Window

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from metrics_agent.agent import Agent
 from metrics_agent.alerts.memory import AlertMemory
+from metrics_agent.alerts.runaways import RULE as RUNAWAY_RULE
 from metrics_agent.alerts.status import AlertStatus
 from metrics_agent.jobs.outbox import Outbox, OutboxKey
 from metrics_agent.jobs.targets import ALERT, Targets, Unavailable
@@ -71,8 +72,13 @@ def outdated_notices(agent: Agent, status: AlertStatus) -> list[OutboxKey]:
 
 
 def _urgent(alerts: Iterable[Alert]) -> list[Alert]:
+    """Return the alerts to post. Runaways have messages of their own."""
     return [
-        alert for alert in alerts if alert.severity == "critical" and not (alert.resolved_at or alert.silenced_until)
+        alert
+        for alert in alerts
+        if alert.severity == "critical"
+        and alert.rule != RUNAWAY_RULE
+        and not (alert.resolved_at or alert.silenced_until)
     ]
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from metrics_agent.agent import Agent
-from metrics_agent.jobs.delivery import Delivery
 from metrics_agent.jobs.notices import record_posted
 from metrics_agent.jobs.outbox import Outbox, OutboxKey
+from metrics_agent.jobs.results import Delivery
 from metrics_agent.jobs.targets import ALERT, Targets, Unavailable
 from metrics_agent.warehouse.archive import Archive
 from metrics_agent.warehouse.connection import Connection

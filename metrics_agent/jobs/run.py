@@ -1,51 +1,31 @@
 """The jobs. Each collects, stores what is due, queues alerts and milestones, and sends what is pending."""
 
-from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Literal
-
-from msgspec import Struct, field
 
 from metrics_agent.agent import Agent
 from metrics_agent.alerts.status import AlertStatus
 from metrics_agent.digest.builder import build_slot_report, require_data
 from metrics_agent.ingest.plan import CollectRequest
 from metrics_agent.jobs import backfill, notices, publishing
-from metrics_agent.jobs.delivery import Delivery, drop, send_heartbeat, send_pending
+from metrics_agent.jobs.delivery import drop, send_heartbeat, send_pending
 from metrics_agent.jobs.milestones import publish_milestone
 from metrics_agent.jobs.outbox import Outbox, OutboxKey
 from metrics_agent.jobs.records import JobRecords, job_lock, recorded
+from metrics_agent.jobs.results import Delivery, JobResult
+from metrics_agent.jobs.runaway_notices import check_runaways
 from metrics_agent.jobs.targets import ALERT, Targets, targets_for
+from metrics_agent.jobs.watch import watch_lock
 from metrics_agent.periods import Period, Window
+from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.archive import Archive
-from reports.model.report import Report, SourceStatus
+from reports.model.report import Report
 from reports.render.renderer import TemplateError
 
 JobName = Literal["collect", "daily", "weekly"]
 # PostHog and AWS charge for the query of each window.
 _MAX_MISSED_WINDOWS_FETCHED = 14
-
-
-class JobResult(Struct, kw_only=True):
-    report: Report | None = None
-    deliveries: list[Delivery] = field(default_factory=list)
-    failed_sources: list[str] = field(default_factory=list)
-    # For each of those, the cause and the fix.
-    causes: dict[str, str] = field(default_factory=dict)
-    rebuilt: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    # Set only by `run due`, which goes on to the next job after a failure.
-    error: str | None = None
-
-    def note_failures(self, sources: Iterable[SourceStatus]) -> None:
-        self.causes = {source.name: source.detail or "" for source in sources if source.state == "failed"}
-        self.failed_sources = list(self.causes)
-
-    @property
-    def problems(self) -> list[str]:
-        failed = (f"{delivery.target}: {delivery.detail}" for delivery in self.deliveries if delivery.state == "failed")
-        return [*(f"The source {source} failed." for source in self.failed_sources), *dict.fromkeys(failed)]
 
 
 class Job:
@@ -164,6 +144,9 @@ class Job:
             deliveries.append(Delivery.of(OutboxKey(ALERT, "", "slack"), "failed", str(error)))
         deliveries += publish_milestone(agent, self.targets, collect=self.collect)
         deliveries[:0] = send_pending(agent, self.targets, retry_now=self.retry_now)
+        if any(agent.config.is_on(source) for source in SESSION_SOURCES):
+            with watch_lock(agent):
+                deliveries += check_runaways(agent, self.targets, retry_now=self.retry_now)[0]
 
     def _export(self, period_key: str) -> None:
         from metrics_agent.jobs.exporting import export_after_job

@@ -7,7 +7,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
 from metrics_agent.agent import Agent
-from metrics_agent.jobs.timetable import Timetable
+from metrics_agent.jobs.timetable import Timetable, WatchTimetable
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ class _WhenDue(BaseTrigger):  # type: ignore[misc]
     APScheduler's own cron trigger counts weekdays from Monday, and fires twice when the clocks go back.
     """
 
-    def __init__(self, timetable: Timetable) -> None:
+    def __init__(self, timetable: Timetable | WatchTimetable) -> None:
         self.timetable = timetable
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
@@ -35,6 +35,9 @@ class Scheduler(BackgroundScheduler):  # type: ignore[misc]
         super().__init__(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
         self.timetable = timetable
         self.add_job(timetable.tick, _WhenDue(timetable), next_run_time=datetime.now(UTC))
+        if timetable.agent.config.schedule.jobs.watch.enabled:
+            watch = WatchTimetable(timetable.agent)
+            self.add_job(watch.tick, _WhenDue(watch), next_run_time=datetime.now(UTC))
 
     def shutdown(self, wait: bool = True) -> None:
         """Let the running job finish, and start no other."""

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # The period under which the outbox keeps messages about critical alerts.
 ALERT = "alert"
+# The same for messages about runaway sessions.
+RUNAWAY = "runaway"
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ def slack_channels(config: Config) -> dict[str, str]:
         "daily": daily,
         "weekly": jobs.weekly.channel or default,
         ALERT: jobs.collect.channel or daily,
+        RUNAWAY: jobs.watch.channel or jobs.collect.channel or daily,
         "milestone": config.schedule.milestones.channel or daily,
     }
 

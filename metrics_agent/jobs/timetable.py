@@ -9,11 +9,13 @@ from functools import partial
 
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError
-from metrics_agent.jobs.delivery import Delivery, send_pending
+from metrics_agent.jobs.delivery import send_pending
 from metrics_agent.jobs.outbox import Outbox, OutboxKey
 from metrics_agent.jobs.records import JobRecords, job_lock, record_start_of_serve
-from metrics_agent.jobs.run import Job, JobName, JobResult
+from metrics_agent.jobs.results import Delivery, JobResult
+from metrics_agent.jobs.run import Job, JobName
 from metrics_agent.jobs.targets import slack_client, targets_for
+from metrics_agent.jobs.watch import last_check, watch
 from metrics_agent.periods import HOUR
 from metrics_agent.slots import Slots
 
@@ -96,8 +98,41 @@ class Timetable:
         return min([now + HOUR, *(each.due_at for each in pending if each.due_at > now)])
 
 
+class WatchTimetable:
+    """The due time of `watch`. It ticks in a thread of its own, so that it waits for no other job."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+        self.slots = Slots(agent.config.schedule.jobs.watch.cron, agent.config.zone)
+        self._due = agent.clock()
+        self._problems: list[str] = []
+
+    def next_due(self) -> datetime:
+        return self._due
+
+    def tick(self) -> None:
+        """Run the job if it is due. Log what it posts, and a problem only when it begins."""
+        if self._due > self.agent.clock():
+            return
+        self._due = self.slots.after(self.agent.clock())
+        try:
+            result = watch(self.agent, retry_now=False)
+        except Exception as error:
+            problems = [
+                str(error) if isinstance(error, MetricsError) else f"unexpected {type(error).__name__}: {error}"
+            ]
+            logger.debug("traceback", exc_info=True)
+        else:
+            problems = [f"the source {name} failed; `metrics-agent doctor` says why" for name in result.failed_sources]
+            _log(result.deliveries)
+        for problem in (problem for problem in problems if problem not in self._problems):
+            logger.error("watch: %s", problem)
+        self._problems = problems
+
+
 def run_due(agent: Agent, *, collect: bool = True) -> Iterator[JobResult]:
     """Run each job that is due, once. It is for cron, in place of `serve`."""
+    yield from _watch_if_due(agent, collect)
     with agent.warehouse.read() as db:
         has_started = JobRecords(db, agent.config.repo.key).first_slot("serve")
     if not has_started:
@@ -115,6 +150,21 @@ def run_due(agent: Agent, *, collect: bool = True) -> Iterator[JobResult]:
             else:
                 retry_now = False
         yield job.result
+
+
+def _watch_if_due(agent: Agent, collect: bool) -> Iterator[JobResult]:
+    """Run `watch` if it has not checked in this slot. Yield its result only if it has something to say."""
+    schedule, now, checked_at = agent.config.schedule.jobs.watch, agent.now(), last_check(agent)
+    if not schedule.enabled or (
+        checked_at and Slots(schedule.cron, agent.config.zone).at_or_before(now) <= checked_at <= now
+    ):
+        return
+    try:
+        result = watch(agent, collect=collect)
+    except MetricsError as error:
+        result = JobResult(error=f"watch failed. {error}")
+    if result.deliveries or result.error:
+        yield result
 
 
 def _is_needed(job: Job) -> bool:

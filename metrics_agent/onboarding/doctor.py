@@ -136,7 +136,12 @@ def _schedule(agent: Agent) -> Check:
     zone, jobs = agent.config.zone, agent.config.schedule.jobs
     due = [
         f"{name} {Slots(job.cron, zone).after(agent.now()).astimezone(zone):%a %Y-%m-%d %H:%M}"
-        for name, job in (("collect", jobs.collect), ("daily", jobs.daily), ("weekly", jobs.weekly))
+        for name, job in (
+            ("collect", jobs.collect),
+            ("daily", jobs.daily),
+            ("weekly", jobs.weekly),
+            ("watch", jobs.watch),
+        )
         if job.enabled
     ]
     return (

@@ -392,7 +392,7 @@ class Report(Part, kw_only=True):
     def without_money(self) -> "Report":
         """Return a copy without spend or revenue, for places that more people can read than the team's own channel."""
         shown = self.as_shown()
-        alerts = [alert for alert in shown.alerts if alert.rule != "budget"]
+        alerts = [alert for alert in shown.alerts if alert.rule not in ("budget", "runaway_session")]
         business = Business(
             active_users=shown.business.active_users,
             error_rate=shown.business.error_rate,

@@ -19,6 +19,7 @@ from collectors.agent_logs.parsing.shell_edits import shell_changes
 from collectors.common import values
 from collectors.common.limits import TEXT_CHARACTERS
 from collectors.common.line_hashes import file_hash
+from collectors.common.prompts import prompt_hash
 
 
 class ToolNames(NamedTuple):
@@ -140,9 +141,13 @@ def add_edits(rows: Rows, call: ToolCall, changes: list[Change], folder: str | N
             )
 
 
-def add_turn(rows: Rows, session_id: str, moment: datetime) -> None:
-    """Record that a person, or whatever drives the agent, gave it a prompt."""
-    rows.session_events.append(SessionEvent(session_id=session_id, happened_at=moment, kind="turn"))
+def add_turn(rows: Rows, session_id: str, moment: datetime, prompt: str | None = None) -> None:
+    """Record that a person, or whatever drives the agent, gave it a prompt. Its hash shows if it is repeated."""
+    rows.session_events.append(
+        SessionEvent(
+            session_id=session_id, happened_at=moment, kind="turn", subject_hash=prompt_hash(prompt) if prompt else None
+        )
+    )
 
 
 def keep(entries: dict[str, Any], key: str, entry: object) -> None:

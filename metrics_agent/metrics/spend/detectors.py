@@ -13,7 +13,7 @@ SmellSeverity = Literal["high", "medium", "warning"]
 class Detector:
     name: str
     severity: SmellSeverity
-    # SQL over a row of `session_facts`. `{key}` is replaced by the setting of that name.
+    # SQL over a row of `session_facts`, joined with `runaways`. `{key}` is replaced by the setting of that name.
     condition: str
     # SQL for the dollars that the smell points to.
     at_stake: str
@@ -38,6 +38,13 @@ _STALLED = f"greatest(most_calls_without_edit - {wording.USUAL_CALLS_WITHOUT_EDI
 
 # The most specific first, which decides between findings with the same dollars at stake.
 DETECTORS = (
+    Detector(
+        "runaway",
+        "high",
+        condition="runaway_evidence IS NOT NULL",
+        at_stake="runaway_usd",
+        describe=wording.runaway,
+    ),
     Detector(
         "repeated_call",
         "high",

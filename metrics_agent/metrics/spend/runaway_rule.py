@@ -1,16 +1,17 @@
 """The one definition of a runaway: a session that keeps spending on calls that lead nowhere, and makes no progress.
 
-It imports only the standard library, because the guard's hook runs it before each tool call.
+It loads no library, because the guard's hook runs it before each tool call.
 """
 
-import zlib
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable
 from typing import Literal, NamedTuple
 
-# A loop is a runaway after this many fruitless calls and dollars. One that fails needs less proof than one that works.
+from collectors.common.prompts import prompt_hash as prompt_hash
+
+# A loop is a runaway after this many fruitless calls and dollars. One that works and spends slowly needs more.
 CALLS = 10
-FAILING_USD, FAST_USD, SLOW_USD = 1.0, 2.0, 5.0
+LEAST_USD, SLOW_USD = 2.0, 5.0
 FAST_USD_PER_HOUR = 10.0
 # Ten calls with a large, uncached context would cost too much to wait for.
 COSTLY_CALLS, COSTLY_USD = 6, 5.0
@@ -27,7 +28,6 @@ _SEARCH_WORDS = ("grep", "glob", "search", "fetch", "find", "list")
 # Nobody reads a reply and types an answer faster.
 _FASTEST_PERSON_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 2 * 3600
-_WITHOUT_NUMBERS = str.maketrans("", "", "0123456789")
 
 
 class Step(NamedTuple):
@@ -120,11 +120,6 @@ def find_runaways(steps: Iterable[Step]) -> list[Runaway]:
     return [found for agent in agents.values() for found in agent.runaways()]
 
 
-def prompt_hash(text: str) -> int:
-    """Hash a prompt without its numbers, such as a driver's count of rounds. Two bytes say nothing of the text."""
-    return 1 + zlib.crc32(text[:2000].translate(_WITHOUT_NUMBERS).encode(errors="replace")) % 0xFFFF
-
-
 def assumed_usd(input_tokens: int, output_tokens: int, cache_read_tokens: int, cache_write_tokens: int) -> float:
     """Return what a call of an unpriced model is taken to cost: $5 and $25 a million tokens, as large models do."""
     return 5e-6 * (input_tokens + 5 * output_tokens + 0.1 * cache_read_tokens + 1.25 * cache_write_tokens)
@@ -154,7 +149,7 @@ class _Loop:
         is_failing = self.failed_calls >= 0.4 * self.calls
         if self.patterns["polling"] >= 0.5 * self.calls:
             return proof >= CALLS and self.usd >= SLOW_USD and (is_failing or rate >= POLLING_USD_PER_HOUR)
-        least_usd = FAILING_USD if is_failing else FAST_USD if rate >= FAST_USD_PER_HOUR else SLOW_USD
+        least_usd = LEAST_USD if is_failing or rate >= FAST_USD_PER_HOUR else SLOW_USD
         return (proof >= CALLS and self.usd >= least_usd) or (proof >= COSTLY_CALLS and self.usd >= COSTLY_USD)
 
     def as_runaway(self, *, is_over: bool) -> Runaway:

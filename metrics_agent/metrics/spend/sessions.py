@@ -37,7 +37,7 @@ class FinishedSessions:
         include_running: bool = False,
     ) -> None:
         """Select the sessions that started in the window. `among` is a query for the only runtimes and ids to consider."""
-        self.data = data
+        self.data, self.window, self.among = data, window, among
         self.parameters: dict[str, Any] = {
             "start": window.start,
             "end": window.end,

@@ -43,6 +43,13 @@ class Description(NamedTuple):
 Describer = Callable[[Row, Any], Description]
 
 
+def runaway(session: Row, limits: object) -> Description:
+    return Description(
+        session["runaway_evidence"],
+        _if_running(session) + "Remove what it was stuck on. `metrics-agent guard install` stops the next one for you.",
+    )
+
+
 def repeated_call(session: Row, limits: settings.RepeatedCall) -> Description:
     return Description(
         f"{session['repeated_tool']} was called {session['repeats']:,} times with the same arguments and no edit between "

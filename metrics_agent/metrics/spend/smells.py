@@ -15,6 +15,7 @@ from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend import detectors
 from metrics_agent.metrics.spend.detectors import Detector, SmellSeverity
 from metrics_agent.metrics.spend.rebuild_causes import rebuild_causes
+from metrics_agent.metrics.spend.runaways import runaway_table
 from metrics_agent.metrics.spend.session_names import name_sessions
 from metrics_agent.metrics.spend.sessions import FinishedSessions, limit_clause
 from metrics_agent.periods import Window
@@ -25,6 +26,7 @@ _SEVERITIES = ("high", "medium", "warning")
 # Among unpriced findings, the larger session comes first.
 _RANK = """doubt IS NOT NULL, at_stake DESC NULLS LAST, cost_usd DESC NULLS LAST, api_calls DESC, started_at DESC,
            session_id, runtime, position"""
+_WITH_RUNAWAYS = "finished LEFT JOIN runaways USING (runtime, session_id)"
 _NOTHING_FIRED = "SELECT *, '' AS smell, '' AS doubt FROM finished WHERE false"
 
 
@@ -100,7 +102,7 @@ class _Check:
             f"""SELECT runtime, session_id, started_at, api_calls, cost_usd, is_running, '{detector.name}' AS smell,
                     {detectors.DETECTORS.index(detector)} AS position, round({detector.at_stake}, 6) AS at_stake,
                     coalesce({doubts} NULL::VARCHAR) AS doubt
-                FROM finished WHERE {detector.condition}""",
+                FROM {_WITH_RUNAWAYS if detector.name == "runaway" else "finished"} WHERE {detector.condition}""",
             self.settings,
         )
 
@@ -109,6 +111,7 @@ class SmellSearch:
     def __init__(self, sessions: FinishedSessions) -> None:
         self.sessions = sessions
         settings = sessions.data.config.settings.telemetry.smells
+        runaway_table(sessions.data, sessions.window, sessions.among)
         self.failed: dict[str, str] = {}
         self.checks = {
             detector.name: _Check(detector, own, detector.severity)
@@ -127,7 +130,7 @@ class SmellSearch:
             errors.severity = "high"
 
     def counts(self) -> dict[str, int | None]:
-        """Return the number of finished sessions with each smell, the gravest smell first."""
+        """Return the number of finished sessions with each smell, the gravest first. Running runaways count too."""
         names = sorted(self.checks, key=lambda name: (_SEVERITIES.index(self.checks[name].severity), name))
         return {name: self.checks[name].count for name in names} | dict.fromkeys(self.failed)
 
@@ -153,7 +156,7 @@ class SmellSearch:
     def costliest(self, limit: int) -> list[Finding]:
         """Return a report's findings: the first of each session with the most at stake, and none in doubt."""
         first_of_each = f"""SELECT * FROM fired WHERE doubt IS NULL
-                            QUALIFY row_number() OVER (PARTITION BY runtime, session_id ORDER BY {_RANK}) = 1"""
+                            QUALIFY row_number() OVER (PARTITION BY runtime, session_id ORDER BY smell <> 'runaway', {_RANK}) = 1"""
         findings = self._findings(first_of_each, limit) if limit else []
         name_sessions(self.sessions.data, findings)
         return findings
@@ -170,7 +173,7 @@ class SmellSearch:
                     (SELECT count(DISTINCT (runtime, session_id)) FILTER (NOT is_running) AS flagged,
                             count(DISTINCT (runtime, session_id)) FILTER (is_running) AS running_flagged,
                             count(*) - count(doubt) AS believed, count(doubt) AS doubtful,
-                            histogram(smell) FILTER (NOT is_running) AS counts
+                            histogram(smell) FILTER (NOT is_running OR smell = 'runaway') AS counts
                      FROM fired)"""
         )
         return totals
@@ -187,10 +190,10 @@ class SmellSearch:
         if not self.totals["believed"] + self.totals["doubtful"]:
             return []
         rows = self._rows(
-            f"""SELECT finished.*, smell, at_stake, doubt
+            f"""SELECT finished.*, runaway_evidence, smell, at_stake, doubt
                 FROM (SELECT runtime, session_id, smell, position, at_stake, doubt
                       FROM ({chosen}) ORDER BY {_RANK} {limit_clause(limit)})
-                JOIN finished USING (runtime, session_id) ORDER BY {_RANK}"""
+                JOIN finished USING (runtime, session_id) LEFT JOIN runaways USING (runtime, session_id) ORDER BY {_RANK}"""
         )
         churned = {(row["runtime"], row["session_id"]): row for row in rows if row["smell"] == "cache_churn"}
         for session, causes in rebuild_causes(self.sessions.data, list(churned)).items():

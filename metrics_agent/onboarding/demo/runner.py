@@ -18,7 +18,7 @@ from metrics_agent.agent import Agent
 from metrics_agent.config.loading import CONFIG_NAME, Config, load_config, machine_zone
 from metrics_agent.config.model import DailySchedule, WeeklySchedule
 from metrics_agent.errors import ConfigError
-from metrics_agent.jobs.delivery import Delivery
+from metrics_agent.jobs.results import Delivery
 from metrics_agent.jobs.run import Job
 from metrics_agent.jobs.targets import json_target
 from metrics_agent.onboarding.demo import aws, files, github, history, posthog, stripe

@@ -13,7 +13,7 @@ from metrics_agent.surfaces.cli.source_warnings import warn_about
 from reports.model.report import Report
 
 if TYPE_CHECKING:
-    from metrics_agent.jobs.delivery import Delivery
+    from metrics_agent.jobs.results import Delivery
     from metrics_agent.views.replies import Reply
     from reports.render.renderer import Renderer
 

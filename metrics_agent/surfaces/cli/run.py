@@ -12,7 +12,8 @@ from metrics_agent.surfaces.cli.output import Exit, examples, print_json, say, w
 from reports.render import words
 
 if TYPE_CHECKING:
-    from metrics_agent.jobs.run import JobName, JobResult
+    from metrics_agent.jobs.results import JobResult
+    from metrics_agent.jobs.run import JobName
 
 
 @click.command(
@@ -22,32 +23,38 @@ if TYPE_CHECKING:
             "Post the digest, even if it has been posted": "run daily --resend",
             "Store and post last week's report": "run weekly",
             "Collect, and post only critical alerts, milestones and what is owed": "run collect",
-            "Whatever schedules.yaml says is due, for an hourly cron line": "run due",
+            "Read only the agents' new records, and post runaway sessions": "run watch",
+            "Whatever schedules.yaml says is due, for a cron line": "run due",
         }
     )
 )
-@click.argument("job", type=click.Choice(["daily", "weekly", "collect", "due"], case_sensitive=False))
+@click.argument("job", type=click.Choice(["daily", "weekly", "collect", "watch", "due"], case_sensitive=False))
 @click.option("--dry-run", is_flag=True, help="Print the report, and store and send nothing.")
 @click.option("--resend", is_flag=True, help="Deliver again, even if this slot was delivered.")
 @json_option
 @collect_option
 @with_agent
 def run(
-    agent: Agent, job: "JobName | Literal['due']", dry_run: bool, resend: bool, as_json: bool, collect: bool
+    agent: Agent, job: "JobName | Literal['watch', 'due']", dry_run: bool, resend: bool, as_json: bool, collect: bool
 ) -> int:
     """Run a scheduled job for its latest slot: collect, store, deliver once.
 
-    Every job also posts new critical alerts, milestones and whatever is still owed. It posts to Slack where
-    SLACK_WEBHOOK_URL or SLACK_BOT_TOKEN is set.
+    `watch` posts only runaway sessions. Every other job also posts new critical alerts, milestones and whatever is
+    still owed. It posts to Slack where SLACK_WEBHOOK_URL or SLACK_BOT_TOKEN is set.
     """
-    from metrics_agent.jobs.run import Job
-    from metrics_agent.jobs.timetable import run_due
-
-    if job in ("collect", "due") and (dry_run or resend):
+    if job in ("collect", "watch", "due") and (dry_run or resend):
         raise ConfigError("--dry-run and --resend are for reports. `metrics-agent collect` collects and sends nothing.")
-    if job == "due":
+    if job == "watch":
+        from metrics_agent.jobs.watch import watch
+
+        results = [_print_result(agent, watch(agent, collect=collect), as_json)]
+    elif job == "due":
+        from metrics_agent.jobs.timetable import run_due
+
         results = [_print_result(agent, result, as_json) for result in run_due(agent, collect=collect)]
     else:
+        from metrics_agent.jobs.run import Job
+
         work = Job(agent, job, collect=collect)
         result = work.preview(resend=resend) if dry_run else work.run(resend=resend)
         if dry_run and result.report and not as_json:

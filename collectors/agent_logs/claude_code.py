@@ -233,7 +233,7 @@ class TranscriptParser:
         elif isinstance(content, str) and content.startswith("<bash-"):
             self._user_shell(content, record.uuid or str(record.timestamp), session.session_id, moment)
         elif not (has_result or session.parent_session_id) and _is_prompt(record, message):
-            prompt = content if isinstance(content, str) else _text(content[0].text) if content else None
+            prompt = content if isinstance(content, str) else "".join(_text(block.text) for block in content or ())
             tools.add_turn(self.rows, session.session_id, moment, prompt)
 
     def _user_shell(self, text: str, line_id: str, session_id: str, moment: datetime) -> None:

@@ -58,6 +58,7 @@ def watch(agent: Agent, *, collect: bool = True, retry_now: bool = True) -> JobR
             attempts = collect_logs(agent.config, agent.warehouse, grown, {}, agent.clock, agent.progress)
             result.causes = {each.source: each.message or "" for each in attempts if each.outcome == "failed"}
             result.failed_sources = list(result.causes)
+            agent.update_guard()
         result.deliveries, state.check_at = check_runaways(agent, retry_now=retry_now)
         if collect:
             (agent.warehouse.folder / _STATE_FILE).write_bytes(msgspec.json.encode(state))

@@ -37,12 +37,13 @@ def texts(slack):
 
 def test_a_runaway_is_posted_once_shown_everywhere_and_posted_when_it_goes_quiet(project, slack_bot):
     project.configure(budgets={"global": {"daily_usd": 100}})
+    project.track(*many(1))
     loop(project, 1799)
     assert project.cli("run", "collect").code == 0
     budget, began = texts(slack_bot)
-    assert "Top sessions: $179.91 by 7f3a9c01 (shop" in budget
+    assert "Top sessions: $179.91 by 7f3a9c01 (/work/shop" in budget
     for part in (
-        "7f3a9c01 (shop · 2026-01-07 09:00) has spent $179.91 so far, now $60",
+        "7f3a9c01 (/work/shop · 2026-01-07 09:00) has spent $179.91 so far, now $60",
         "1,799 calls, mostly of Bash, repeat the same failure",
         "press Esc",
         "guard install",
@@ -66,7 +67,6 @@ def test_a_runaway_is_posted_once_shown_everywhere_and_posted_when_it_goes_quiet
         ("runaway_session", "12:15")
     ]
     assert project.rows("SELECT job FROM job_runs") == [("collect",)]
-    print(*texts(slack_bot), sep="\n")
 
 
 def test_it_waits_for_no_other_job_and_opens_nothing_when_idle(project, slack_bot, monkeypatch):

@@ -6,6 +6,7 @@ import msgspec
 
 from collectors.agent_logs import claude_code, codex, pi, qwen
 from collectors.common.line_hashes import file_hash, line_hashes, subject_hash
+from collectors.common.prompts import prompt_hash
 from tests.support.project import ago
 from tests.support.telemetry import assistant, codex_line, result, user
 
@@ -66,7 +67,14 @@ def test_only_prompts_begin_claude_codes_turns_and_a_users_own_commit_counts():
     ]
     rows, _ = parse(claude_code.TranscriptParser("s1.jsonl", None), *prompts, *others)
     assert [(event.kind, event.commit_sha, event.subject_hash) for event in rows.session_events] == [
-        *[("turn", None, None)] * 3,
+        *[
+            ("turn", None, prompt_hash(text))
+            for text in (
+                "Add a total",
+                "<ide_selection>x</ide_selection>Fix it",
+                "<command-message>review</command-message>",
+            )
+        ],
         ("commit", "1a2b3c4", subject_hash("A & B")),
     ]
     assert rows.tool_calls == []

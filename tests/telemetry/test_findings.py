@@ -27,6 +27,7 @@ def cached(session, minutes, *, hours=20, read=0, written=50_000, for_an_hour=Fa
 
 
 def test_findings_are_ranked_by_their_waste_and_not_by_severity_or_the_sessions_cost(project, claude, hermes):
+    project.configure(telemetry={"smells": {"runaway": {"enabled": False}}})
     for number in range(55):
         hermes.calls(f"cent-{number}", (5000, 1))
     hermes.run("loop", tools=[("patch", 1)] * 100, cost=41)

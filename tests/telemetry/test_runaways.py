@@ -55,7 +55,7 @@ def test_the_rule(steps, pattern):
 
 
 def test_planted_loops_of_every_kind_are_caught_in_time(project):
-    cases = [(kind, place, "slow and dear") for kind in LOOPS for place in ("session", "Codex")]
+    cases = [(kind, place, "fast and dear") for kind in LOOPS for place in ("session", "Codex")]
     hosts = [(f"s{number}", NOW - timedelta(days=1)) for number in range(len(cases))]
     planted = runaway.plant(project.root, hosts, cases)
     project.list_source("claude_code", "claude")

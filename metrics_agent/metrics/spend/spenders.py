@@ -1,8 +1,10 @@
 """The sessions that spent a budget's money."""
 
+from typing import cast
+
 from metrics_agent.metrics.agents.toggles import DIGEST, left_out
 from metrics_agent.metrics.dataset import Dataset
-from metrics_agent.metrics.spend.calls import calls_in
+from metrics_agent.metrics.spend.calls import Scope, calls_in
 from metrics_agent.metrics.spend.people import session_roots
 from metrics_agent.metrics.spend.session_ids import SessionKey
 from metrics_agent.periods import Window, midnight
@@ -19,7 +21,7 @@ def top_spenders(data: Dataset, budget: BudgetState, limit: int) -> dict[Session
     hidden = left_out(data, DIGEST, window)
     data.require(session_roots)
     rows = data.db.rows(
-        sql("top_spenders").format(calls=calls_in(budget.scope, of_one=budget.scope_id is not None)),
+        sql("top_spenders").format(calls=calls_in(cast(Scope, budget.scope), of_one=budget.scope_id is not None)),
         start=window.start,
         end=window.end,
         scope_id=budget.scope_id,

@@ -123,7 +123,7 @@ def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slac
     ]
     assert (daily["swarm"]["worktreesTotal"], weekly["knowledge"]["factsUsedThisWeek"] > 0) == (4, True)
     assert [(finding["smell"], finding["isRunning"]) for finding in daily["telemetry"]["findings"][:2]] == [
-        ("tool_thrashing", True),
+        ("runaway", True),
         ("cache_churn", False),
     ]
     ledger = weekly["ledger"]

@@ -100,8 +100,9 @@ class Renderer:
         self._markdown = self._environment(loader, finalize=markdown.escape)
         self._html = self._environment(loader, finalize=None)
 
-    def markdown(self, report: Report) -> str:
-        return self.fill(f"{_layout(report)}.md.j2", report=report.as_shown())
+    def markdown(self, report: Report, *, full: bool = True) -> str:
+        """Return the report with every section, or without `full` in its short form."""
+        return self.fill(f"{_layout(report)}.md.j2", report=report.as_shown(), full=full)
 
     def slack_digest(self, report: Report) -> str:
         return self.fill(f"{_layout(report)}.slack.md.j2", report=report.as_shown())
@@ -109,13 +110,13 @@ class Renderer:
     def slack_details(self, report: Report, limit: int = LIST_LIMIT) -> str:
         return self.fill(f"{_layout(report)}_details.md.j2", report=report.as_shown(), limit=limit, follows_digest=True)
 
-    def html(self, report: Report) -> str:
+    def html(self, report: Report, *, full: bool = True) -> str:
         """Return the report as one self-contained HTML page."""
-        return self.page("page.html.j2", **self.laid_out(report))
+        return self.page("page.html.j2", **self.laid_out(report, full=full))
 
-    def laid_out(self, report: Report) -> dict[str, Any]:
+    def laid_out(self, report: Report, *, full: bool = True) -> dict[str, Any]:
         """Return the template variables with which an HTML page shows a report."""
-        blocks = document.parse(self.markdown(report))
+        blocks = document.parse(self.markdown(report, full=full))
         return {"title": document.title_of(blocks), "blocks": blocks, "report": report, "charts": self.charts(report)}
 
     def charts(self, report: Report) -> list[Chart]:
@@ -127,7 +128,7 @@ class Renderer:
 
     def fill(self, name: str, **values: Any) -> str:
         """Fill a Markdown template. Every value that it prints is escaped."""
-        text = _render(self._markdown, name, {"limit": LIST_LIMIT, "follows_digest": False} | values)
+        text = _render(self._markdown, name, {"limit": LIST_LIMIT, "follows_digest": False, "full": True} | values)
         return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
     def compile(self, *names: str) -> None:

@@ -45,19 +45,22 @@ def _print_markdown(markdown: str) -> None:
     click.echo(draw(markdown), color=True)  # whether to colour was settled while drawing
 
 
-def print_report(report: Report, config: Config, output_format: str) -> None:
+def print_report(report: Report, config: Config, output_format: str, *, full: bool = False) -> None:
     if output_format == "json":
         print_json(report)
         return
     with _rendering(config) as renderer:
         if output_format == "text":
-            _print_markdown(renderer.markdown(report))
+            _print_markdown(renderer.markdown(report, full=full))
         elif output_format == "slack":
             from reports.render.slack_blocks import messages
 
             print_json(messages(report, renderer, can_thread=False, link=None)[0])
         else:
-            click.echo(renderer.html(report) if output_format == "html" else renderer.markdown(report), nl=False)
+            click.echo(
+                renderer.html(report, full=full) if output_format == "html" else renderer.markdown(report, full=full),
+                nl=False,
+            )
 
 
 def print_reply(reply: "Reply", config: Config, as_json: bool) -> int:

@@ -19,15 +19,16 @@ _format_option = click.option(
     show_default=True,
     help="`slack` is the Block Kit payload.",
 )
+_full_option = click.option("--full", is_flag=True, help="Show every section, not only the first screen.")
 
 
-@view_command("report", _format_option)
-def report(agent: Agent, output_format: str, as_json: bool, collect: bool, **arguments: Any) -> int:
+@view_command("report", _format_option, _full_option)
+def report(agent: Agent, output_format: str, full: bool, as_json: bool, collect: bool, **arguments: Any) -> int:
     try:
         result = REPORT.ask(agent, arguments, collect=collect).body
         shows_states = output_format == "text" and not as_json and sys.stdout.isatty()
         source_warnings.warn_about(result.sources, agent.config, already_shown=shows_states)
-        display.print_report(result, agent.config, "json" if as_json else output_format)
+        display.print_report(result, agent.config, "json" if as_json else output_format, full=full)
     finally:
         # Also where there is nothing to report on, since those records would be something.
         source_warnings.mention_unlisted_agents(agent.config)

@@ -16,6 +16,7 @@ from reports.model.services import Infrastructure, ProductUsage, PullRequests, R
 from reports.model.telemetry import Telemetry
 
 SCHEMA_VERSION = 1
+MAX_NEEDS = 5
 
 Status = Literal["ok", "warning", "critical", "unknown"]
 Severity = Literal["warning", "critical"]
@@ -282,6 +283,9 @@ class Need(Part, kw_only=True):
     title: str
     figure: str
     next_step: str
+    # What it is ranked by: the tasks that wait behind it, and the dollars at stake.
+    holds_up: int = 0
+    at_stake_usd: float | None = None
 
 
 class RepositoryRow(Part, kw_only=True):
@@ -322,6 +326,7 @@ class StateWhenRun(Part, kw_only=True):
     recommendations: list[Recommendation]
     alerts: list[Alert]
     needs_you: list[Need] = field(default_factory=list)
+    more_needs: list[Need] = field(default_factory=list)
     repositories: list[RepositoryRow] = field(default_factory=list)
 
 
@@ -356,10 +361,17 @@ class Report(Part, kw_only=True):
     runtime: RuntimeRecord | None = None
     ledger: Ledger | None = None
     needs_you: list[Need] = field(default_factory=list)
+    # All that rank below the five of `needs_you`.
+    more_needs: list[Need] = field(default_factory=list)
     recommendations: list[Recommendation]
     alerts: list[Alert]
     state_when_run: StateWhenRun | None = None
     milestone: Milestone | None = None
+
+    @property
+    def all_needs(self) -> list[Need]:
+        """Return everything that needs a person, in order of rank."""
+        return [*self.needs_you, *self.more_needs]
 
     @property
     def firing(self) -> list[Alert]:
@@ -398,17 +410,18 @@ class Report(Part, kw_only=True):
             error_rate=shown.business.error_rate,
             product=shown.business.product,
         )
-        needs = [need for need in shown.needs_you if need.kind not in ("budget", "spend_without_progress")]
+        needs = [need for need in shown.all_needs if need.kind not in ("budget", "spend_without_progress")]
         rows = [msgspec.structs.replace(row, spend=None, by_outcome=None) for row in shown.repositories]
+        shown = msgspec.structs.replace(shown, needs_you=needs[:MAX_NEEDS], more_needs=needs[MAX_NEEDS:])
         shown = msgspec.structs.replace(
-            shown, trends=shown.trends.without_money(), ledger=None, runtime=None, needs_you=needs, repositories=rows
+            shown, trends=shown.trends.without_money(), ledger=None, runtime=None, repositories=rows
         )
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 
     def named_task_ids(self) -> set[str]:
         """Return the ids of the tasks that the report names, without those of pull requests."""
         shown = self.as_shown()
-        lists = [*msgspec.structs.astuple(shown.tasks), shown.needs_you, *(each.items for each in shown.alerts)]
+        lists = [*msgspec.structs.astuple(shown.tasks), shown.all_needs, *(each.items for each in shown.alerts)]
         lists += [each.items for each in shown.recommendations] + [each.blockers for each in shown.alerts]
         lists += [self.ledger.tasks, self.ledger.epics] if self.ledger else []
         return {item.id for items in lists for item in items if "#" not in item.id}

@@ -1,6 +1,7 @@
 """Keeps credentials out of messages, logs and stored errors."""
 
 import os
+import re
 
 SECRET_VARIABLES = (
     "AWS_ACCESS_KEY_ID",
@@ -19,6 +20,11 @@ SECRET_VARIABLES = (
 # Replacing a shorter value would garble ordinary words, and no real secret is that short.
 _SHORTEST_SECRET = 6
 _LONGEST_EXCERPT = 200
+# Keys of GitHub, Slack, Stripe, model providers and AWS, and the password in an address.
+_KNOWN_SHAPES = re.compile(
+    r"\b(?:gh[pousr]_|github_pat_|xox[a-z]-|xapp-|[rs]k_(?:live|test)_|sk-)(?=[\w-]*\d)[\w-]{20,}|\bA[KS]IA[A-Z0-9]{16}\b"
+    r"|(?<=://)[^\s/@:]+:[^\s/@]+(?=@)"
+)
 
 
 def secret(variable: str) -> str | None:
@@ -31,6 +37,11 @@ def redact(message: str) -> str:
         if (value := secret(variable)) and len(value) >= _SHORTEST_SECRET:
             message = message.replace(value, f"[{variable}]")
     return message
+
+
+def without_keys(text: str) -> str:
+    """Return outside text that will be stored, with what looks like anyone's key or password hidden."""
+    return _KNOWN_SHAPES.sub("[hidden]", text)
 
 
 def excerpt(message: str) -> str:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from collectors.common.line_hashes import subject_hash
+from collectors.common.secrets import without_keys
 from collectors.git.plumbing import Git
 from collectors.git.refs import Branch, Reflog, Refs, default_branches, read_reflog, worktree_heads
 
@@ -72,7 +73,7 @@ def read_commits(git: Git, shas: Sequence[str]) -> list[Commit]:
             author or None,
             _time(authored or committed),
             _time(committed),
-            subject[:_LONGEST_SUBJECT],
+            without_keys(subject[: 2 * _LONGEST_SUBJECT])[:_LONGEST_SUBJECT],
             subject_hash(subject),
         )
         for sha, parents, author, authored, committed, subject in rows

@@ -172,3 +172,10 @@ def test_several_repositories_one_bare_and_one_in_a_folder_of_a_checkout(repo):
         ("api", 2),
         ("bare", 1),
     ]
+
+
+def test_a_key_or_password_in_a_subject_is_not_stored(repo):
+    harmless = "Use sk-learn-for-the-whole-classifier at https://example.invalid:8080/a@b"
+    for subject in [f"Rotate ghp_{'a1' * 18} now", "Fetch https://ci:hunter2@example.invalid/x", harmless]:
+        repo.git("commit", "-q", "--allow-empty", "-m", subject)
+    assert {"Rotate [hidden] now", "Fetch https://[hidden]@example.invalid/x", harmless} <= set(subjects(repo))

@@ -97,7 +97,7 @@ DETECTORS = (
         "context_rotation",
         "high",
         condition="tokens_in > {tokens_in} AND tokens_out / tokens_in < {output_ratio}",
-        at_stake="uncached_input_usd",
+        at_stake="CASE WHEN cost_usd IS NOT NULL THEN uncached_input_usd END",
         describe=wording.context_rotation,
         doubts={
             "the source did not record all of its output": "output_is_lower_bound",
@@ -108,7 +108,7 @@ DETECTORS = (
         "massive_session",
         "warning",
         condition="(tokens_in + tokens_out > {tokens} OR api_calls > {api_calls})",
-        at_stake=f"""greatest(long_context_usd, cost_usd * CASE WHEN {_RECORDS_ARGUMENTS} THEN {_STALLED}
+        at_stake=f"""greatest(CASE WHEN cost_usd IS NOT NULL THEN long_context_usd END, cost_usd * CASE WHEN {_RECORDS_ARGUMENTS} THEN {_STALLED}
                               ELSE greatest(api_calls - {{api_calls}}, 0) / greatest(api_calls, 1) END)""",
         describe=wording.massive_session,
         doubts={

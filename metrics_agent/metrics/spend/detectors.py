@@ -108,7 +108,8 @@ DETECTORS = (
         "massive_session",
         "warning",
         condition="(tokens_in + tokens_out > {tokens} OR api_calls > {api_calls})",
-        at_stake=f"""greatest(CASE WHEN cost_usd IS NOT NULL THEN long_context_usd END, cost_usd * CASE WHEN {_RECORDS_ARGUMENTS} THEN {_STALLED}
+        at_stake=f"""greatest(CASE WHEN cost_usd IS NOT NULL THEN long_context_usd END,
+                              cost_usd * CASE WHEN {_RECORDS_ARGUMENTS} THEN {_STALLED}
                               ELSE greatest(api_calls - {{api_calls}}, 0) / greatest(api_calls, 1) END)""",
         describe=wording.massive_session,
         doubts={

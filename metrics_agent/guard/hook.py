@@ -32,9 +32,11 @@ def run(arguments: list[str]) -> int:
 
 def answer(arguments: list[str], given: bytes) -> dict[str, object] | None:
     """Return the reply to an event, or None to let it pass. A failure lets it pass too, and is kept for `doctor`."""
-    state_dir = None
+    state_dir, event = None, _parse_event(given)
     try:
-        options, event = parse_options(arguments), _parse_event(given)
+        options = parse_options(arguments)
+        if not event:
+            raise ConfigError("Its input was not a hook's event. `metrics-agent guard install` sets it up as a hook.")
         if not options.keys() & {"--config", "--repo"} and os.path.isdir(str(event.get("cwd"))):
             os.chdir(event["cwd"])
         settings = Settings(options.get("--config"), options.get("--repo"))
@@ -45,7 +47,7 @@ def answer(arguments: list[str], given: bytes) -> dict[str, object] | None:
         message = problems.explain(error, state_dir)
         text = f"metrics-agent's guard is not checking this session. {message}"
         print(text, file=sys.stderr, flush=True)
-        return replies.warning(text) if problems.report(arguments, message) else None
+        return replies.warning(text) if problems.report(arguments, message, event.get("session_id", "")) else None
     problems.clear(arguments)
     return reply
 
@@ -98,13 +100,12 @@ def _need_snapshot(store: Store, settings: Settings, now: float) -> None:
 
 
 def _parse_event(given: bytes) -> dict[str, Any]:
+    """Return the event, which is empty if the input is not one."""
     try:
         event = json.loads(given.decode(errors="replace"))
     except (ValueError, RecursionError):
-        event = None
-    if not isinstance(event, dict) or not isinstance(event.get("session_id"), str) or not event["session_id"]:
-        raise ConfigError("Its input was not a hook's event. `metrics-agent guard install` sets it up as a hook.")
-    return event
+        return {}
+    return event if isinstance(event, dict) and isinstance(event.get("session_id"), str) and event["session_id"] else {}
 
 
 def _read_input() -> bytes:

@@ -10,6 +10,7 @@ from metrics_agent.guard import cache
 
 # A hook whose arguments were corrected never clears the old ones' problem.
 _SHOWN_SECONDS = 86_400
+_MOST_TOLD = 200
 
 
 def explain(error: BaseException, state_dir: str | None = None) -> str:
@@ -24,12 +25,14 @@ def explain(error: BaseException, state_dir: str | None = None) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def report(arguments: list[str], message: str) -> bool:
-    """Keep the problem, and return whether it is a new one."""
+def report(arguments: list[str], message: str, session: str = "") -> bool:
+    """Keep the problem, and return whether it is new to the session."""
     path = cache.path_of("problem", arguments)
     earlier = cache.read(path)
-    is_new = earlier.get("message") != message or "is_over" in earlier
-    return cache.write(path, {"at": time.time(), "message": message}) and is_new
+    told = earlier.get("told", []) if earlier.get("message") == message and "is_over" not in earlier else []
+    is_new = session not in told
+    told = [*told[-_MOST_TOLD:], session] if is_new else told
+    return cache.write(path, {"at": time.time(), "message": message, "told": told}) and is_new
 
 
 def clear(arguments: list[str]) -> None:

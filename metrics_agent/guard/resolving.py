@@ -70,6 +70,8 @@ def _tool_rules() -> dict[str, Any]:
         **{kind: sorted({name for each in names for name in getattr(each, kind)}) for kind in tools.ToolNames._fields},
         "poll_command": tools.POLL_COMMAND.pattern,
         "edit_command": tools.EDIT_COMMAND.pattern,
+        "change_command": tools.CHANGE_COMMAND.pattern,
+        "change_tool": tools.CHANGE_TOOL.pattern,
         "printing": tools.PRINTING.pattern,
         "task_command": task_commands.MAY_TOUCH_TASKS.pattern,
         "codex_failure": codex_results.FAILURE.pattern,

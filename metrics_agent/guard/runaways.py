@@ -35,5 +35,6 @@ def _step(kept: dict[str, Any], session_id: str) -> Step:
         argument_chars=kept["size"],
         result_chars=kept["chars"],
         is_poll=kept["kind"] == "poll",
+        is_change=kept["kind"] == "change",
         progress=kept.get("task_change") or (kept["arguments"] if has_changed else None),
     )

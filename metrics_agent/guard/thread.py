@@ -101,13 +101,18 @@ class Thread:
     def _kind(self, tool: str, command: str | None) -> str | None:
         rules = self.rules
         if command is None:
-            is_poll = tool in rules["poll"] or tool.endswith(("snapshot", "screenshot"))
-            return "edit" if tool in rules["edit"] else "poll" if is_poll else None
+            if tool in rules["edit"]:
+                return "edit"
+            if tool in rules["poll"] or tool.endswith(("snapshot", "screenshot")):
+                return "poll"
+            return "change" if re.search(rules["change_tool"], tool) else None
         command = command[:_COMMAND_CHARACTERS]
         if re.search(rules["poll_command"], command):
             return "poll"
         writes = ">" in command and any(re.findall(rules["printing"], command))
-        return "edit" if writes or re.search(rules["edit_command"], command) else None
+        if writes or re.search(rules["edit_command"], command):
+            return "edit"
+        return "change" if re.search(rules["change_command"], command) else None
 
     def _task_actions(self, tool: str, command: str | None, arguments: Any) -> list[tuple[str, str | None]]:
         if command is not None:

@@ -65,6 +65,10 @@ def watch(agent: Agent, *, collect: bool = True, retry_now: bool = True) -> JobR
     return result
 
 
+def is_watching(agent: Agent) -> bool:
+    return any(map(agent.config.is_on, AGENT_LOGS))
+
+
 def watch_lock(agent: Agent) -> AbstractContextManager[None]:
     """Return the lock that lets one process at a time post runaways."""
     return file_lock(agent.warehouse.folder / "watch.lock", timeout_seconds=_LOCK_TIMEOUT_SECONDS)

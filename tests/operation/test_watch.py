@@ -115,3 +115,8 @@ def test_run_due_watches_and_progress_ends_a_runaway_but_unreadable_records_do_n
     loop(project, calls=[LOOPS["edit and undo"](0)])
     watch(project.agent())
     assert "has ended: it made progress" in texts(slack_bot)[1]
+
+
+def test_it_says_when_there_is_nothing_to_watch(project):
+    project.write("metrics-agent.yaml", "timezone: UTC")
+    assert "nothing is watched" in project.cli("run", "watch").err

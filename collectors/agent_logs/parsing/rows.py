@@ -60,6 +60,7 @@ class ToolCall(Struct, kw_only=True, gc=False):
     tool: str
     arguments_hash: int | None = None
     # `edit` changes files, and `poll` waits for something: neither is a loop when repeated.
+    # `change` changes something else, such as a tracker.
     kind: str | None = None
     outcome: str | None = None  # ok, failed or refused
     model_call_id: str | None = None

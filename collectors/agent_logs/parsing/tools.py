@@ -52,6 +52,15 @@ POLL_COMMAND = re.compile(
     r"\b(?:sleep \d|gh (?:run (?:watch|view|list)|pr checks)|gt mail|b[dr] ready|tmux capture-pane)"
 )
 EDIT_COMMAND = re.compile(r"\b(?:apply_patch|sed -i|perl -p?i|tee |git (?:apply|checkout|pull|rebase|stash|merge))")
+# These change something other than a file's lines, such as a tracker. A batch of them looks alike, and is work all the same.
+CHANGE_COMMAND = re.compile(
+    r"\b(?:b[dr] (?:create|new|update|close|delete|dep (?:add|remove)|label (?:add|remove)|comments? add)"
+    r"|(?:gh|glab) \w{1,10} (?:create|edit|update|close|reopen|comment|review|merge|delete)"
+    r"|git (?:mv|rm|add|cherry-pick|revert|branch -[dD]|worktree (?:add|remove))"
+    r"|(?:npm|pnpm|yarn|uv|cargo) (?:add|remove|uninstall))\b"
+    r"|(?:^|&& )(?:mv|cp|rm|mkdir|chmod|ln) [^;&|\n]{1,500}$"
+)
+CHANGE_TOOL = re.compile(r"(?i)(?:^|_|task)(?:create|update|add|delete|remove|move|rename|save|close|transition)")
 # Matches up to the end of the command even without a `>`, so that no part is searched twice.
 PRINTING = re.compile(r"\b(?:cat|echo|printf)\b[^|;&>]*(>?)")
 _IN_BACKGROUND = re.compile(r"Command (?:is )?(?:running in|was [\w ]{0,30}backgrounded|moved to|did not complete)")
@@ -180,6 +189,8 @@ def describe(call: ToolCall, arguments: Any, names: ToolNames = USUAL_NAMES) -> 
             entry.assignees = {task: assignee for _, task in entry.actions if task}
     else:
         entry.creates_pr = _is_pr_tool(call.tool)
+    if call.kind is None and (CHANGE_TOOL.search(call.tool) if command is None else CHANGE_COMMAND.search(command)):
+        call.kind = "change"
     if call.tool.lower() in _READ_TOOLS and isinstance(given := decoded(arguments), dict):
         path = next(filter(None, map(given.get, _PATH_KEYS)), None)
         call.file_hash = _name_hash(path) if isinstance(path, str) else None

@@ -50,6 +50,8 @@ class Step(NamedTuple):
     progress: Hashable = None
     # For a prompt: its `prompt_hash`, or 0 if its text is not known.
     prompt: int | None = None
+    # True if the call changes something other than a file's lines, such as a tracker.
+    is_change: bool = False
 
 
 class Runaway(NamedTuple):
@@ -86,7 +88,7 @@ class Runaway(NamedTuple):
             "failure": "keep failing",
             "repeat": "repeat earlier calls",
             "similar": "barely differ, and get much the same result",
-            "undo": "make or undo the same edits",
+            "undo": "make or undo the same changes",
             "polling": "only poll",
         }[self.pattern]
         if self.tool is None:
@@ -215,7 +217,7 @@ class _Agent:
             return "same_failure" if uses else "failure"
         if uses > 1 or step.progress is not None:
             return "repeat"
-        if sum(_are_similar(step, earlier) for earlier in self.latest) >= _SIMILAR_CALLS:
+        if not step.is_change and sum(_are_similar(step, earlier) for earlier in self.latest) >= _SIMILAR_CALLS:
             return "similar"
         return "second" if uses else "new"
 

@@ -45,8 +45,12 @@ def run(
     if job in ("collect", "watch", "due") and (dry_run or resend):
         raise ConfigError("--dry-run and --resend are for reports. `metrics-agent collect` collects and sends nothing.")
     if job == "watch":
-        from metrics_agent.jobs.watch import watch
+        from metrics_agent.jobs.watch import is_watching, watch
 
+        if not is_watching(agent):
+            warn(
+                "No agent's records are listed under `sources:`, so nothing is watched. `metrics-agent init` finds them."
+            )
         results = [_print_result(agent, watch(agent, collect=collect), as_json)]
     elif job == "due":
         from metrics_agent.jobs.timetable import run_due

@@ -53,7 +53,7 @@ edited AS (
 tools AS (
     SELECT
         runtime, root_id, session_id, called_at AS happened_at, 1 AS position, tool_call_id, tool, arguments_hash,
-        file_hash, argument_chars, result_chars, kind = 'poll' AS is_poll,
+        file_hash, argument_chars, result_chars, kind = 'poll' AS is_poll, kind = 'change' AS is_change,
         outcome = 'failed' AND NOT (source = 'hermes_telemetry' AND tool = 'terminal') AS failed,
         CASE
             WHEN outcome = 'refused' THEN NULL
@@ -103,6 +103,6 @@ SELECT
     runtime, root_id, coalesce(is_unpriced, false) AS is_unpriced,
     epoch(happened_at) AS moment, coalesce(usd, 0) AS usd, CASE WHEN session_id = root_id THEN '' ELSE session_id END AS agent,
     tool, arguments_hash, file_hash, coalesce(failed, false) AS failed, argument_chars, result_chars,
-    coalesce(is_poll, false) AS is_poll, progress, prompt
+    coalesce(is_poll, false) AS is_poll, progress, prompt, coalesce(is_change, false) AS is_change
 FROM steps SEMI JOIN suspects USING (runtime, root_id)
 ORDER BY runtime, root_id, step

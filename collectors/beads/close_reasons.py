@@ -24,6 +24,10 @@ _DESCRIBES_A_FIX = re.compile(
         (?:[\w/]+\ ){1,4}?(?<!not\ )(?<!already\ )(?:now\ \w+|fixed|removed|implemented|added|handled)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+# "SUPERSEDED by x" at the start of a line, perhaps after a date, or "(superseded)" at the end of one.
+_SAYS_SUPERSEDED = re.compile(
+    r"^[^a-z\n]{0,40}super[sc]eded(?: by\b| *(?:$|[^\w ]|\d))|[(\[]super[sc]eded[)\]]$", re.IGNORECASE
+)
 # What `bd close` writes when it is given none.
 _DEFAULT_REASON = "Closed"
 _PULL_REQUEST = re.compile(r"(?:\bPRs?\s*#|\bpull request\s*#?|/([\w.-]+/[\w.-]+)/pull/)(\d{1,9})\b", re.IGNORECASE)
@@ -42,6 +46,16 @@ def outcome(reason: str | None, also_dropped: Iterable[str] = (), *, is_replaced
     if not reason or _DESCRIBES_A_FIX.match(reason):
         return "completed"
     return "failed" if _FAILED.match(reason) else "dropped" if _DROPPED.match(reason) else "completed"
+
+
+def says_superseded(title: str | None, description: str | None, notes: str | None) -> bool:
+    """Return whether an open task's text says that it has been replaced.
+
+    Only the title, the opening of the description and the first and last note count. Other lines are about its parts.
+    """
+    note_lines = (notes or "").strip().splitlines()
+    lines = [title or "", (description or "").lstrip().partition("\n")[0], *note_lines[:1], *note_lines[-1:]]
+    return any(_SAYS_SUPERSEDED.search(line) for line in lines)
 
 
 def pull_requests(reason: str | None) -> tuple[str, ...]:

@@ -34,6 +34,7 @@ class Issue(Struct, gc=False):
     started_at: datetime | None
     closed_at: datetime | None
     defer_until: datetime | None
+    # `completed`, `dropped` or `failed`; or `superseded`, if an issue that is not closed says so.
     close_outcome: str | None
     close_prs: tuple[str, ...]
     external_ref: str | None
@@ -92,6 +93,8 @@ def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
     outcome = None
     if status == "closed":
         outcome = close_reasons.outcome(reason, settings.dropped_reasons, is_replaced=_is_replaced(record, edges))
+    elif status != "pinned" and _is_superseded(record):
+        outcome = "superseded"
     return Issue(
         id=issue_id,
         title=values.text(get("title")) or "",
@@ -122,6 +125,12 @@ def _is_replaced(record: jsonl.Record, edges: tuple[Edge, ...]) -> bool:
     """Return whether `bd duplicate` or `bd supersede` marked the issue: with an edge or, in bd 0.30, a field."""
     has_edge = any(edge.type in ("duplicates", "supersedes") for edge in edges)
     return has_edge or bool(record.get("duplicate_of") or record.get("superseded_by"))
+
+
+def _is_superseded(record: jsonl.Record) -> bool:
+    """Return whether an open issue says that another replaces it: in its text or, in bd 0.30, in a field."""
+    texts = (values.text(record.get(name)) for name in ("title", "description", "notes"))
+    return _is_replaced(record, ()) or close_reasons.says_superseded(*texts)
 
 
 def status_word(value: object) -> str | None:

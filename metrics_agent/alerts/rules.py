@@ -139,6 +139,24 @@ def _queue_depth(figures: Figures, settings: AlertSettings, thresholds: Threshol
         yield _alert("queue_depth", level, len(state.ready), message, state.named(state.ready))
 
 
+def _stalled_tasks(figures: Figures, settings: AlertSettings, _: Thresholds) -> Iterator[Alert]:
+    """Warn of any stalled task. There is no threshold to raise, since a swarm with stalled work is not healthy."""
+    state = figures.state
+    # A tracker that is out of date cannot tell a stalled task from one that has moved on.
+    if state is None or not settings.stalled_tasks.enabled or figures.sources["beads"].state != "ok":
+        return
+    if stalled := _alertable(figures, state.stalled):
+        message = stalled_share(state, len(stalled))
+        yield _alert("stalled_tasks", ("warning", 0), len(stalled), message, state.named(stalled, "unchanged"))
+
+
+def stalled_share(state: SwarmState, stalled: int) -> str:
+    return (
+        f"{stalled} of {words.count(len(state.active), 'active task')} "
+        f"{'has' if stalled == 1 else 'have'} not changed for over {state.settings.stalled_after_hours:g} h"
+    )
+
+
 def _review_iterations(figures: Figures, settings: AlertSettings, thresholds: Thresholds) -> Iterator[Alert]:
     quality, rule = figures.outcomes.quality, settings.review_iterations
     mean, cases = quality.avg_review_iterations, quality.reviewed or 0
@@ -153,6 +171,7 @@ _RULES: tuple[Callable[[Figures, AlertSettings, Thresholds], Iterator[Alert]], .
     _waiting_for_human,
     _task_failure_rate,
     _blocked_tasks,
+    _stalled_tasks,
     _review_iterations,
     _queue_depth,
 )

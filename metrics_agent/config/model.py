@@ -112,6 +112,7 @@ class AlertSettings(Settings, frozen=True):
     task_failure_rate: FailureRateRule = FailureRateRule()
     queue_depth: QueueRule = QueueRule()
     review_iterations: ReviewRule = ReviewRule()
+    stalled_tasks: Switch = Switch()
     budget: Switch = Switch()
     source_failing: SourceRule = SourceRule()
     runaway_session: Switch = Switch()

@@ -24,7 +24,7 @@ from metrics_agent.metrics.spend.runtime import runtime_record
 from metrics_agent.metrics.trends import trends
 from metrics_agent.periods import Period
 from metrics_agent.sources import RUNTIME
-from reports.model.report import Business, Report, ReportWindow, StateWhenRun
+from reports.model.report import MAX_NEEDS, Business, Report, ReportWindow, StateWhenRun
 
 
 def build_report(data: Dataset, period: Period) -> Report:
@@ -48,6 +48,7 @@ def build_slot_report(data: Dataset, period: Period) -> Report:
                 recommendations=shown.recommendations,
                 alerts=shown.alerts,
                 needs_you=shown.needs_you,
+                more_needs=shown.more_needs,
                 repositories=shown.repositories,
             )
     return report
@@ -66,6 +67,7 @@ def assemble(figures: Figures) -> Report:
     changes = trends(figures)
     is_digest = period.kind == "daily"
     hidden = left_out(data, DIGEST, period.window) if is_digest else LeftOut()
+    needs = needs_you(figures, budgets, spent.activity, alerts, hidden) if is_digest else []
     report = Report(
         timestamp=period.instant,
         period=period.kind,
@@ -91,7 +93,8 @@ def assemble(figures: Figures) -> Report:
         telemetry=telemetry,
         runtime=runtime_record(data, period.window) if data.statuses([RUNTIME]) else None,
         ledger=spent.ledger,
-        needs_you=needs_you(figures, budgets, spent.activity, alerts, hidden) if is_digest else [],
+        needs_you=needs[:MAX_NEEDS],
+        more_needs=needs[MAX_NEEDS:],
         recommendations=recommend(figures, alerts),
         alerts=alerts,
     )

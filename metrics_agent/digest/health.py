@@ -91,8 +91,8 @@ def _bottleneck(state: SwarmState, alerts: list[Alert]) -> Bottleneck | None:
     def tasks_are(count: int) -> str:
         return words.count(count, "task is", "tasks are")
 
-    waiting, stalled = state.waiting, state.stalled
-    behind_waits = sum(root.holds_up for root in state.root_blockers if state.issues[root.id].waiting_since)
+    waiting, stalled = state.actionable_waits, state.stalled
+    behind_waits = sum(root.holds_up for root in state.root_blockers if state.issues[root.id] in waiting)
     consider(
         len(waiting) + behind_waits,
         "human",

@@ -1,23 +1,23 @@
-"""The few things that need a person today, most urgent first."""
+"""What a person can do now, ranked by what it frees or costs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import islice
 
 from metrics_agent.alerts.budgets import budget_id, budget_name
 from metrics_agent.config.model import NeedsYouSettings
 from metrics_agent.metrics.agents.toggles import LeftOut
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.ledger.progress import SpendSinceProgress
-from metrics_agent.metrics.tasks.swarm import SwarmState
+from metrics_agent.metrics.tasks.swarm import LiveIssue, SwarmState
 from metrics_agent.periods import HOUR
 from reports.model.report import Alert, Need
 from reports.model.services import PullRequests
 from reports.model.telemetry import BudgetState
 from reports.render import words
 
-MAX_NEEDS = 5
+# In the ranking, this many dollars weigh as much as one task that is held up.
+_DOLLARS_PER_TASK = 5
 # A pull request older than this has been abandoned, and is not today's work.
 _FORGOTTEN_HOURS = 30 * 24
 # A task whose last call is older than this has stopped spending.
@@ -41,10 +41,7 @@ def needs_you(
     alerts: list[Alert],
     hidden: LeftOut,
 ) -> list[Need]:
-    """Return the items that need a person.
-
-    The first of each kind gets a place before the second of any, so that ten waits cannot hide a runaway task.
-    """
+    """Return all that needs a person, each task once. Items of equal weight keep the order in which they are found."""
     config = figures.data.config
     settings, now = config.settings.needs_you, figures.period.instant
     if not settings.enabled:
@@ -60,16 +57,17 @@ def needs_you(
         ),
         _spend_without_progress(activity.spending, settings, now),
         _waits(state) if state and "waiting_for_human" not in silenced else (),
-        _idle_claims(state, activity, hidden) if state else (),
+        _idle_claims(state, activity) if state and "stalled_tasks" not in silenced else (),
         _reviews(figures.pull_requests, settings) if figures.pull_requests else (),
     ]
-    candidates = [
-        (place, rank, need)
-        for rank, kind in enumerate(kinds)
-        for place, need in enumerate(islice((need for need in kind if need.id not in hidden.tasks), MAX_NEEDS))
-    ]
-    chosen = sorted(candidates, key=lambda candidate: candidate[:2])[:MAX_NEEDS]
-    return [need for *_, need in sorted(chosen, key=lambda candidate: (candidate[1], candidate[0]))]
+    ranked: dict[str, Need] = {}
+    for need in sorted((need for kind in kinds for need in kind), key=_weight, reverse=True):
+        ranked.setdefault(need.id, need)
+    return [need for need in ranked.values() if need.id not in hidden.tasks]
+
+
+def _weight(need: Need) -> float:
+    return need.holds_up + (need.at_stake_usd or 0) / _DOLLARS_PER_TASK
 
 
 def _budgets(budgets: list[BudgetState], settings: NeedsYouSettings, today: date) -> Iterator[Need]:
@@ -81,12 +79,14 @@ def _budgets(budgets: list[BudgetState], settings: NeedsYouSettings, today: date
             spent += (
                 f", and on course to break {'today' if budget.breach_date <= today else f'about {budget.breach_date}'}"
             )
+        expected = max(budget.projected_total_usd or 0, budget.spent_so_far_usd or 0)
         yield Need(
             kind="budget",
             id=budget_id(budget),
             title=budget_name(budget),
             figure=spent,
             next_step="Pause the costliest work, or raise the limit",
+            at_stake_usd=round(max(0, expected - (budget.limit_usd or 0)), 2),
         )
 
 
@@ -103,15 +103,14 @@ def _spend_without_progress(
                 title=spend.title,
                 figure=f"{words.dollars(spend.cost_usd)} spent in {words.hours(hours)} with no commit or status change",
                 next_step=f"Look at session {spend.session}, and stop it if it is stuck",
+                at_stake_usd=round(spend.cost_usd, 2),
             )
 
 
 def _waits(state: SwarmState) -> Iterator[Need]:
-    waits = [
-        issue for issue in state.waiting + state.waiting_epics if issue.status != "deferred" and not issue.is_postponed
-    ]
+    waits = [issue for issue in state.waiting + state.waiting_epics if issue.id not in state.not_actionable]
     held_up = state.held_up_by(waits)
-    for issue in sorted(waits, key=lambda issue: (-held_up[issue.id], -(state.waited_hours(issue) or 0))):
+    for issue in sorted(waits, key=_by_priority):
         hours = state.waited_hours(issue) or 0
         waited = f"has waited at least {words.hours(hours)}" if hours * 60 >= 1 else "is waiting"
         yield Need(
@@ -119,46 +118,57 @@ def _waits(state: SwarmState) -> Iterator[Need]:
             id=issue.id,
             title=issue.title,
             figure=f"{waited} for a person{_holding_up(held_up[issue.id])}",
-            next_step="Answer it: " + state.command(issue, "bd show {}"),
+            next_step=_how_to_end_wait(state, issue),
+            holds_up=held_up[issue.id],
         )
 
 
-def _idle_claims(state: SwarmState, activity: Activity, hidden: LeftOut) -> Iterator[Need]:
-    """Yield one item for all claimed tasks that show neither a change nor a model call."""
+def _how_to_end_wait(state: SwarmState, issue: LiveIssue) -> str:
+    if issue.is_human_gate:
+        return "If you approve: " + state.command(issue, "bd gate resolve {}")
+    verb = "Take it up" if issue.is_for_a_person else "Decide on it" if issue.is_epic else "Answer it"
+    return f"{verb}: " + state.command(issue, "bd show {}")
+
+
+def _idle_claims(state: SwarmState, activity: Activity) -> Iterator[Need]:
+    """Yield the claimed tasks that could move, and show no change, no model call and no work on a subtask."""
     since = state.known_until - state.settings.stalled_after_hours * HOUR
-    # Gas Town's handoff notes have the status `hooked` and no assignee. They are not claims.
-    claimed = [
-        issue
-        for issue in state.stalled
-        if (issue.assignee or issue.status != "hooked") and issue.id not in hidden.tasks
-    ]
-    idle = [issue for issue in claimed if activity.last_calls.get(issue.id, since) <= since]
-    others = f"; the first of {len(idle)} idle claims" if len(idle) > 1 else ""
+    quiet = {issue.id for issue in state.stalled if activity.last_calls.get(issue.id, since) <= since}
+    quiet -= state.graph.ancestors(issue.id for issue in state.active if issue.id not in quiet)
+    idle = [issue for issue in state.stalled if issue.id in quiet and issue.id not in state.not_actionable]
     held_up = state.held_up_by(idle)
-    for issue in sorted(idle, key=lambda issue: -held_up[issue.id])[:1]:
-        holder = f"claimed by {issue.assignee}" if issue.assignee else "claimed"
+    for issue in sorted(idle, key=_by_priority):
+        holder = f"claimed by {issue.assignee}" if issue.assignee else "active with no assignee"
         yield Need(
             kind="idle_claim",
             id=issue.id,
             title=issue.title,
             figure=f"{holder}, and unchanged for {words.hours(state.unchanged_hours(issue))}"
-            f"{_holding_up(held_up[issue.id])}{others}",
-            next_step="Release it: " + state.command(issue, "bd update {} --status open"),
+            f"{_holding_up(held_up[issue.id])}",
+            next_step=_how_to_end_claim(state, issue),
+            holds_up=held_up[issue.id],
         )
+
+
+def _how_to_end_claim(state: SwarmState, issue: LiveIssue) -> str:
+    subtasks = state.graph.children.get(issue.id)
+    if subtasks and not any(subtask in state.issues for subtask in subtasks):
+        return "Its subtasks are closed. If it is done: " + state.command(issue, "bd close {}")
+    if issue.assignee:
+        # bd refuses another agent's claim for as long as the assignee stays.
+        return "Release it: " + state.command(issue, 'bd update {} --status open --assignee ""')
+    return "Reopen it: " + state.command(issue, "bd update {} --status open")
 
 
 def _reviews(pulls: PullRequests, settings: NeedsYouSettings) -> Iterator[Need]:
-    """Yield one item for all pull requests that have waited too long for a review."""
-    waiting = [pull for pull in pulls.waiting if settings.review_hours <= (pull.age_hours or 0) <= _FORGOTTEN_HOURS]
-    if waiting:
-        others = f", the longest of {len(waiting)} PRs" if len(waiting) > 1 else ""
-        yield Need(
-            kind="review",
-            id=waiting[0].id,
-            title=waiting[0].title,
-            figure=f"has waited {words.hours(waiting[0].age_hours)} for a review{others}",
-            next_step="Review it",
-        )
+    for pull in pulls.waiting:
+        if settings.review_hours <= (pull.age_hours or 0) <= _FORGOTTEN_HOURS:
+            figure = f"has waited {words.hours(pull.age_hours)} for a review"
+            yield Need(kind="review", id=pull.id, title=pull.title, figure=figure, next_step="Review it")
+
+
+def _by_priority(issue: LiveIssue) -> tuple[bool, int]:
+    return issue.priority is None, issue.priority or 0
 
 
 def _holding_up(count: int) -> str:

@@ -1,10 +1,11 @@
 """Recommended next steps. Each follows from a figure and names its tasks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from metrics_agent.alerts.rules import NAMED_BLOCKERS, stalled_share
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.tasks.declines import declines
-from metrics_agent.metrics.tasks.swarm import SwarmState
+from metrics_agent.metrics.tasks.swarm import LiveIssue, SwarmState
 from reports.model.parts import Task
 from reports.model.report import Alert, Recommendation
 from reports.render import words
@@ -44,16 +45,28 @@ def _step(name: str, action: str, reason: str, items: list[Task]) -> Recommendat
     return Recommendation(id=name, action=action, reason=reason, items=items[:MAX_ITEMS])
 
 
+def _advisable(state: SwarmState, issues: Iterable[LiveIssue]) -> list[LiveIssue]:
+    """Leave out the waits that nobody can act on now."""
+    return [issue for issue in issues if not (issue.waiting_since and issue.id in state.not_actionable)]
+
+
 def _waits(state: SwarmState) -> Found:
-    if state.waiting:
-        longest = state.waited_hours(state.waiting[0]) or 0
-        reason = f"{words.count(len(state.waiting), 'task is', 'tasks are')} waiting for a human"
+    if waits := state.actionable_waits:
+        longest = state.waited_hours(waits[0]) or 0
+        reason = f"{words.count(len(waits), 'task is', 'tasks are')} waiting for a human"
+        reason += " and for nothing else" if len(waits) < len(state.waiting) else ""
         reason += f", the longest for at least {words.hours(longest)}." if longest >= 1 else "."
-        yield _step("answer_waits", "Answer the agents that are waiting", reason, state.named(state.waiting, "waiting"))
+        is_work = all(issue.is_for_a_person for issue in waits)
+        action = "Take up the tasks that are left for a person" if is_work else "Answer the agents that are waiting"
+        held_up = state.held_up_by(waits)
+        ranked = sorted(waits, key=lambda issue: -held_up[issue.id])
+        yield _step("answer_waits", action, reason, state.named(ranked, "waiting"))
 
 
 def _security(state: SwarmState) -> Found:
-    if found := [issue for issue in state.issues.values() if issue.is_security and issue.is_work_item]:
+    if found := [
+        issue for issue in _advisable(state, state.issues.values()) if issue.is_security and issue.is_work_item
+    ]:
         reason = (
             f"{words.count(len(found), 'task')} with a security label {'is' if len(found) == 1 else 'are'} still open."
         )
@@ -70,23 +83,37 @@ def _cycle(state: SwarmState) -> Found:
         )
 
 
-def _top_blocker(state: SwarmState) -> Found:
-    for blocker in state.root_blockers[:1]:
-        if blocker.holds_up >= WORTHWHILE_HOLD_UP:
-            reason = f"It holds up {blocker.holds_up} blocked tasks"
-            reason += f", and closing it frees {blocker.frees} at once." if blocker.frees else "."
-            yield _step("finish_blocker", f"Finish {blocker.id} first", reason, state.named([state.issues[blocker.id]]))
+def _top_blockers(state: SwarmState) -> Found:
+    """Name the tasks that hold up the most work, whatever the threshold of the `blocked_tasks` alert."""
+    worthwhile = {root.id: root for root in state.root_blockers if root.holds_up >= WORTHWHILE_HOLD_UP}
+    if issues := _advisable(state, (state.issues[root] for root in worthwhile))[:NAMED_BLOCKERS]:
+        first, *others = (worthwhile[issue.id] for issue in issues)
+        reason = f"It holds up {first.holds_up} blocked tasks"
+        reason += f", and closing it frees {first.frees} at once." if first.frees else "."
+        if others:
+            counts = words.listing([str(root.holds_up) for root in others])
+            reason += f" The next {'holds' if len(others) == 1 else 'ones hold'} up {counts}."
+        yield _step("finish_blocker", _how_to_clear(state, issues[0]), reason, state.named(issues))
+
+
+def _how_to_clear(state: SwarmState, blocker: LiveIssue) -> str:
+    if blocker.id in state.superseded:
+        return f"Close {blocker.id}, which is superseded"
+    if blocker.is_deferred:
+        return f"Resume the deferred {blocker.id}, or drop the dependencies on it"
+    if blocker.waiting_since and not blocker.is_for_a_person:
+        return f"Answer {blocker.id} first"
+    if blocker in state.stalled:
+        return f"Finish or release {blocker.id} first"
+    return f"Finish {blocker.id} first"
 
 
 def _stalled(state: SwarmState) -> Found:
     if state.stalled:
-        reason = (
-            f"{len(state.stalled)} of {words.count(len(state.active), 'active task')} "
-            f"{'has' if len(state.stalled) == 1 else 'have'} not changed for over {state.settings.stalled_after_hours:g} h."
-        )
-        yield _step(
-            "release_stalled", "Check or release stalled claims", reason, state.named(state.stalled, "unchanged")
-        )
+        reason = f"{stalled_share(state, len(state.stalled))}."
+        held_up = state.held_up_by(state.stalled)
+        ranked = sorted(state.stalled, key=lambda issue: -held_up[issue.id])
+        yield _step("release_stalled", "Check or release stalled claims", reason, state.named(ranked, "unchanged"))
 
 
 def _urgent(state: SwarmState) -> Found:
@@ -97,6 +124,7 @@ def _urgent(state: SwarmState) -> Found:
         and issue.priority is not None
         and issue.priority <= URGENT_PRIORITY
         and not issue.waiting_since
+        and issue.id not in state.not_actionable
         and (state.age_hours(issue) or 0) > URGENT_WAIT_HOURS
     ]
     if urgent:
@@ -105,13 +133,13 @@ def _urgent(state: SwarmState) -> Found:
 
 
 def _finished_epics(state: SwarmState) -> Found:
-    if epics := state.finished_epics:
+    if epics := _advisable(state, state.finished_epics):
         reason = f"{words.count(len(epics), 'open epic has', 'open epics have')} no open child left."
         yield _step("close_epics", "Close the finished epics", reason, state.named(epics))
 
 
 def _old_queue(state: SwarmState) -> Found:
-    if old := [issue for issue in state.ready if (state.age_hours(issue) or 0) > OLD_QUEUE_HOURS]:
+    if old := [issue for issue in _advisable(state, state.ready) if (state.age_hours(issue) or 0) > OLD_QUEUE_HOURS]:
         old.sort(key=lambda issue: -(state.age_hours(issue) or 0))
         reason = (
             f"{len(old)} of the {len(state.ready)} ready tasks {'is' if len(old) == 1 else 'are'} over 14 days old."
@@ -170,7 +198,7 @@ _STATE_RULES: tuple[Callable[[SwarmState], Found], ...] = (
     _waits,
     _security,
     _cycle,
-    _top_blocker,
+    _top_blockers,
     _stalled,
     _urgent,
     _finished_epics,

@@ -6,6 +6,7 @@ from collectors.beads.workspace import REFRESH_HINT
 from collectors.common.reading import MAX_LISTED_PROBLEMS
 from collectors.common.source import SnapshotSource, Source
 from metrics_agent.config.loading import Config
+from metrics_agent.ingest.lag import evidence_of_lag
 from metrics_agent.ingest.log import SLOT_GRACE, Attempt, CollectionLog
 from metrics_agent.periods import DAY, HOUR, WEEK, Times, Window
 from metrics_agent.warehouse.connection import Connection
@@ -121,6 +122,9 @@ def _status(log: CollectionLog, config: Config, instant: datetime, times: Times,
         status.state, status.as_of = "stale", success.newest_at
         age = words.hours((times.now - success.newest_at) / HOUR)
         sentences = [f"The newest record in {success.origin} is {age} old. To refresh it, {REFRESH_HINT}."]
+    elif lag := _lag(log, config, success, instant, times):
+        status.state, status.as_of = "stale", success.newest_at
+        sentences = [lag, f"To refresh it, update this checkout; if that is not enough, {REFRESH_HINT}."]
     elif since_collection > _stale_after(source, config):
         status.state, status.as_of = "stale", success.collected_at
         sentences = [_NOT_EXPORTED if config.repo.is_elsewhere else _NOT_COLLECTED]
@@ -131,6 +135,17 @@ def _status(log: CollectionLog, config: Config, instant: datetime, times: Times,
         sentences = [attempt.message or "The last collection failed."]
     status.detail = " ".join([*sentences, *_problem_sentences(success)])
     return status
+
+
+def _lag(log: CollectionLog, config: Config, read: Attempt, instant: datetime, times: Times) -> str | None:
+    """Return a sentence on how a tracker's file is behind the work, if it is. What a live `bd` says is never behind."""
+    if log.source != "beads" or read.live or read.newest_at is None or read.newest_at >= instant:
+        return None
+    # The file may have caught up since it was read, so later work proves nothing.
+    until = min(times.now, read.collected_at)
+    if evidence := evidence_of_lag(log.db, config.repo, read.newest_at, until):
+        return f"{read.origin} has not changed for {words.hours((until - read.newest_at) / HOUR)}, but {evidence}."
+    return None
 
 
 def _problem_sentences(attempt: Attempt) -> list[str]:

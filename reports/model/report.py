@@ -251,7 +251,7 @@ class Alert(Part, kw_only=True):
     @property
     def item_count(self) -> float:
         """Count the tasks concerned. `items` may be cut, but for some rules `value` is their full count."""
-        counts_tasks = self.rule in ("blocked_tasks", "waiting_for_human", "queue_depth")
+        counts_tasks = self.rule in ("blocked_tasks", "waiting_for_human", "queue_depth", "stalled_tasks")
         return self.value if self.items and counts_tasks else len(self.items)
 
     def hours_on(self, now: datetime) -> float:

@@ -54,6 +54,21 @@ class DependencyGraph:
     def ancestors(self, issues: Iterable[str]) -> set[str]:
         return _reachable(issues, lambda issue: self.parents.get(issue, ()))
 
+    def descendants(self, issues: Iterable[str]) -> set[str]:
+        return _reachable(issues, lambda issue: self.children.get(issue, ()))
+
+    def out_of_reach(self) -> set[str]:
+        """Return the issues that wait for another, and all below them, however far the version of bd passes a block.
+
+        A parent that waits only for its own descendants does not hold them back.
+        """
+        holding = [
+            issue
+            for issue, blockers in self.blockers.items()
+            if issue in self.children and any(issue not in self.ancestors([blocker]) for blocker in blockers)
+        ]
+        return self.blockers.keys() | self.descendants(holding)
+
     def root_blockers(self, counts: Callable[[str], bool]) -> list[RootBlocker]:
         """Return the unblocked issues that hold up others, those that free the most work first.
 

@@ -43,6 +43,17 @@ class LiveIssue(Struct, gc=False):
     is_security: bool
     is_postponed: bool
     can_be_ready: bool
+    is_human_gate: bool
+    is_for_a_person: bool
+
+    @property
+    def is_deferred(self) -> bool:
+        return self.status == "deferred" or self.is_postponed
+
+    @property
+    def is_handoff_note(self) -> bool:
+        """Whether it is one of the notes that Gas Town keeps `hooked` for good."""
+        return self.status == "hooked" and not self.assignee and self.title.lower().endswith("handoff")
 
 
 class SwarmState:
@@ -71,6 +82,10 @@ class SwarmState:
             ready_statuses=["open", *(collection.cursor.get("active_statuses") or ())],
         )
         self.issues = {row[0]: LiveIssue(*row) for row in live.fetchall()}
+        # The ids of the issues that another has replaced, though they are not closed.
+        self.superseded = {
+            row[0] for row in db.execute(sql("superseded"), collected_at=collection.collected_at).fetchall()
+        }
         edges = db.execute(sql("edges"), **at).fetchall()
         inheritance = settings.block_inheritance
         all_levels = rules.blocks_all_levels if inheritance == "auto" else inheritance == "descendants"
@@ -135,12 +150,27 @@ class SwarmState:
         return [issue for issue in self.issues.values() if issue.waiting_since and issue.is_epic]
 
     @cached_property
+    def not_actionable(self) -> set[str]:
+        """The ids of the issues that nobody can act on now: they, or a parent, are blocked, deferred or superseded.
+
+        The status `blocked` alone does not count, since agents set it when they ask a person.
+        """
+        set_aside = self.superseded | {issue.id for issue in self.issues.values() if issue.is_deferred}
+        return set_aside | self.graph.descendants(set_aside) | self.graph.out_of_reach()
+
+    @cached_property
+    def actionable_waits(self) -> list[LiveIssue]:
+        """The tasks that wait for a human and for nothing else, longest wait first."""
+        return [issue for issue in self.waiting if issue.id not in self.not_actionable]
+
+    @cached_property
     def stalled(self) -> list[LiveIssue]:
         """The active tasks that have not changed for too long and wait for nobody, longest first."""
         stalled = [
             issue
             for issue in self.active
-            if self.unchanged_hours(issue) > self.settings.stalled_after_hours and not issue.waiting_since
+            if self.unchanged_hours(issue) > self.settings.stalled_after_hours
+            and not (issue.waiting_since or issue.is_handoff_note)
         ]
         return sorted(stalled, key=lambda issue: -self.unchanged_hours(issue))
 
@@ -230,6 +260,7 @@ class JointState(SwarmState):
         self._parts = {issue: part for part in parts for issue in part.issues}
         every = sorted((issue for part in parts for issue in part.issues.values()), key=_urgency)
         self.issues = {issue.id: issue for issue in every}
+        self.superseded = {issue for part in parts for issue in part.superseded}
         self.graph = DependencyGraph.union(self.issues, [part.graph for part in parts])
 
     def repository_state(self, issue: LiveIssue) -> SwarmState:

@@ -23,7 +23,10 @@ SELECT
     is_active, is_work_item, is_epic, is_security,
     coalesce(defer_until > $instant, $undated_parent_hides AND status = 'deferred') AS is_postponed,
     list_contains($ready_statuses, status) AND NOT ephemeral AND NOT pinned
-        AND issue_type NOT IN ('merge-request', 'gate', 'molecule', 'message', 'agent', 'role', 'rig') AS can_be_ready
+        AND issue_type NOT IN ('merge-request', 'gate', 'molecule', 'message', 'agent', 'role', 'rig') AS can_be_ready,
+    is_human_gate,
+    -- These mark work for a person to do. The other marks of a wait ask a question.
+    list_has_any(list_append(labels, status), ['ready-for-human', 'ready_for_human']) AS is_for_a_person
 FROM woken
 LEFT JOIN waits USING (id)
 WHERE is_live

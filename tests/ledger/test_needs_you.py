@@ -74,7 +74,10 @@ def test_all_kinds_are_ranked_by_what_they_free_or_cost(project, swarm, github):
         12,
     )
     shared = report.without_money()
-    assert (ids(shared.needs_you), ids(shared.more_needs)) == (["idle", "ask-2", "urgent", "ask-0", "ask-1"], ["#2", "#1"])
+    assert (ids(shared.needs_you), ids(shared.more_needs)) == (
+        ["idle", "ask-2", "urgent", "ask-0", "ask-1"],
+        ["#2", "#1"],
+    )
 
 
 def test_only_what_a_person_can_do_now_is_asked_for_or_recommended(project):

@@ -75,3 +75,13 @@ def test_a_real_week_equals_a_plain_count_of_its_file(project):
 def test_template_samples_are_not_facts(project, name, facts):
     copy_of(project, name)
     assert project.report(now="2026-12-01").knowledge.total_facts == facts
+
+
+def test_the_idle_claim_that_holds_up_work_comes_first_and_init_does_not_make_it_green(project):
+    copy_of(project, "steveyegge__gastown")
+    now = "2026-01-10T04:00Z"
+    project.cli("init", now=now)
+    report = project.cli("report", "--json", now=now).json
+    assert (report["status"], [alert["rule"] for alert in report["alerts"]]) == ("warning", ["stalled_tasks"])
+    assert (report["needsYou"][0]["id"], report["needsYou"][0]["holdsUp"]) == ("gt-zmznh", 7)
+    assert not [need for need in report["needsYou"] + report["moreNeeds"] if need["title"].endswith("Handoff")]

@@ -137,7 +137,7 @@ def _idle_claims(state: SwarmState, activity: Activity) -> Iterator[Need]:
     quiet -= state.graph.ancestors(issue.id for issue in state.active if issue.id not in quiet)
     idle = [issue for issue in state.stalled if issue.id in quiet and issue.id not in state.not_actionable]
     held_up = state.held_up_by(idle)
-    for issue in sorted(idle, key=_by_priority):
+    for issue in sorted(idle, key=lambda issue: (not issue.assignee, _by_priority(issue))):
         holder = f"claimed by {issue.assignee}" if issue.assignee else "active with no assignee"
         yield Need(
             kind="idle_claim",

@@ -5,3 +5,4 @@ jobs:
   collect: {cron: "0 * * * *"}  # hourly, so that waits for a human can be timed
   daily: {cron: "0 9 * * *"}
   weekly: {cron: "0 9 * * mon"}
+  monthly: {cron: "0 9 1 * *"}

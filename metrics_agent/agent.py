@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
@@ -114,6 +115,7 @@ class Agent:
         period: PeriodKind = "daily",
         *,
         week: str | None = None,
+        month: str | None = None,
         days: float | None = None,
         since: str | date | None = None,
         until: str | date | None = None,
@@ -121,17 +123,17 @@ class Agent:
     ) -> Report:
         """Return a report on the last 24 hours or 7 days, an ISO `week` such as 2026-W02, or another window.
 
-        It stores and sends nothing.
+        The monthly report covers the last whole month, or a `month` such as 2026-01. It stores and sends nothing.
         """
         from metrics_agent.digest.builder import build_report, require_data
         from metrics_agent.ingest.plan import CollectRequest
 
-        window = self._period(period, week, days, since, until).window
+        window = self._period(period, week, month, days, since, until).window
         if collect:
             self.collect_for(CollectRequest([window], is_fresh=True, reuses_windows=False))
         # The clock is read after collecting, so that the report holds what that collection saw.
         with self.dataset() as data:
-            report = build_report(data, self._period(period, week, days, since, until))
+            report = build_report(data, self._period(period, week, month, days, since, until))
         require_data(report, self.config)
         return report
 
@@ -217,6 +219,15 @@ class Agent:
 
         return Slots(getattr(self.config.schedule.jobs, kind).cron, self.config.zone)
 
+    def month(self, name: str) -> Period:
+        """Return the period of a month such as 2026-01, `last` or `this`. Its work is judged as it stands now."""
+        from metrics_agent.metrics.spend.breakdown_periods import parse_month, window_so_far
+
+        now, zone = self.now(), self.config.zone
+        if not (key := parse_month(name, now.astimezone(zone).date())):
+            raise ConfigError(f"--month: {name!r} is not a month. Write it like 2026-01, or `last` or `this`.")
+        return Period("monthly", key, window_so_far(key, now, zone), now)
+
     def _collect_now(self, names: Sequence[str], scans: dict[str, Scan]) -> list[Attempt]:
         from metrics_agent.ingest.plan import CollectRequest
 
@@ -231,15 +242,26 @@ class Agent:
             self.config = with_fleet(self._loaded, self.warehouse)
 
     def _period(
-        self, kind: PeriodKind, week: str | None, days: float | None, since: str | date | None, until: str | date | None
+        self,
+        kind: PeriodKind,
+        week: str | None,
+        month: str | None,
+        days: float | None,
+        since: str | date | None,
+        until: str | date | None,
     ) -> Period:
         now, zone = self.now(), self.config.zone
-        if kind not in ("daily", "weekly"):
-            raise ConfigError(f"The period is daily or weekly, not {kind!r}.")
+        if kind not in KINDS:
+            raise ConfigError(f"The period is daily, weekly or monthly, not {kind!r}.")
+        if kind == "monthly" or month is not None:
+            if (week, days, since, until) != (None, None, None, None):
+                raise ConfigError("A monthly report covers one calendar month. Choose it with --month alone.")
+            return self.month(month or "last")
         if week is None:
-            return period_ending(
-                kind, requested_window(now, zone, DAY if kind == "daily" else WEEK, days, since, until), zone
-            )
+            usual = DAY if kind == "daily" else WEEK
+            window = requested_window(now, zone, usual, days, since, until)
+            is_range = since is not None or until is not None or window.length != usual
+            return replace(period_ending(kind, window, zone), is_range=is_range)
         if (days, since, until) != (None, None, None):
             raise ConfigError("--week sets the whole window. Leave out --days, --since and --until.")
         period = self.slots("weekly").week(parse_week(week), now)

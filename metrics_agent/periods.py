@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 from metrics_agent.errors import ConfigError
 
 Clock = Callable[[], datetime]
-PeriodKind = Literal["daily", "weekly"]
+PeriodKind = Literal["daily", "weekly", "monthly"]
 
-KINDS: tuple[PeriodKind, ...] = ("daily", "weekly")
+KINDS: tuple[PeriodKind, ...] = ("daily", "weekly", "monthly")
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 WEEK = timedelta(days=7)
@@ -49,8 +49,13 @@ class Window:
         return self.end - self.start
 
     def previous(self, zone: ZoneInfo) -> "Window":
-        """Return the window just before. Whole days follow the wall clock, so a week may have 167 or 169 hours."""
+        """Return the window just before. Whole days follow the wall clock, so a week may have 167 or 169 hours.
+
+        Before a calendar month comes the calendar month before.
+        """
         start, end = self.start.astimezone(zone), self.end.astimezone(zone)
+        if self == month_window(start.date(), zone):
+            return month_window(start.date() - DAY, zone)
         if start.time() == end.time() and start.date() != end.date():
             return Window((start - (end.date() - start.date())).astimezone(UTC), self.start)
         return Window.before(self.start, self.length)
@@ -65,6 +70,7 @@ class Period:
     window: Window
     instant: datetime
     is_slot: bool = False
+    is_range: bool = False
 
     @property
     def week(self) -> Window:
@@ -93,6 +99,12 @@ def monday_of(moment: datetime, zone: ZoneInfo) -> date:
 
 def week_window(monday: date, zone: ZoneInfo) -> Window:
     return Window(midnight(monday, zone), midnight(monday + WEEK, zone))
+
+
+def month_window(day: date, zone: ZoneInfo) -> Window:
+    """Return the calendar month that holds the day."""
+    first = day.replace(day=1)
+    return Window(midnight(first, zone), midnight((first + 32 * DAY).replace(day=1), zone))
 
 
 def week_key(day: date) -> str:

@@ -7,7 +7,18 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 
 from metrics_agent.config.syntax import cron_fields
-from metrics_agent.periods import DAY, WEEK, Period, PeriodKind, Window, midnight, monday_of, week_key, week_window
+from metrics_agent.periods import (
+    DAY,
+    WEEK,
+    Period,
+    PeriodKind,
+    Window,
+    midnight,
+    monday_of,
+    month_window,
+    week_key,
+    week_window,
+)
 
 _SECOND = timedelta(seconds=1)
 
@@ -34,15 +45,23 @@ class Slots:
             monday = monday_of(slot, self.zone) - WEEK
             return Period(kind, week_key(monday), week_window(monday, self.zone), slot, is_slot=True)
         day = slot.astimezone(self.zone).date()
+        if kind == "monthly":
+            last_day = day.replace(day=1) - DAY
+            return Period(kind, f"{last_day:%Y-%m}", month_window(last_day, self.zone), slot, is_slot=True)
         return Period(kind, day.isoformat(), Window(self._slot_of_day_before(slot), slot), slot, is_slot=True)
 
     def periods(self, kind: PeriodKind, since: datetime, until: datetime) -> Iterator[Period]:
-        """Yield one period for each day or week that has a slot in the range."""
+        """Yield one period for each day, week or month that has a slot in the range."""
         slot = self.after(since - _SECOND)
         while slot <= until:
             yield self.period(kind, slot)
-            next_day = slot.astimezone(self.zone).date() + DAY if kind == "daily" else monday_of(slot, self.zone) + WEEK
-            slot = self.after(midnight(next_day, self.zone) - _SECOND)
+            day = slot.astimezone(self.zone).date()
+            next_starts = {
+                "daily": midnight(day + DAY, self.zone),
+                "weekly": midnight(monday_of(slot, self.zone) + WEEK, self.zone),
+                "monthly": month_window(day, self.zone).end,
+            }
+            slot = self.after(next_starts[kind] - _SECOND)
 
     def week(self, monday: date, now: datetime) -> Period:
         """Return the period of an ISO week as its slot reports it, or up to now if it has not ended."""

@@ -60,7 +60,11 @@ def budget_name(budget: BudgetState) -> str:
 
 def _message(budget: BudgetState, is_spent: bool) -> str:
     name, limit = budget_name(budget), words.dollars(budget.limit_usd)
-    when = f", and would break about {budget.breach_date}" if budget.breach_date and budget.window == "monthly" else ""
+    when = (
+        f", and would reach its limit about {budget.breach_date}"
+        if budget.breach_date and budget.window == "monthly"
+        else ""
+    )
     if not is_spent:
         return f"{name} is heading for {words.dollars(budget.projected_total_usd)} of {limit}{when}"
     spent = f"{name} has {words.dollars(budget.spent_so_far_usd)} of {limit} spent"

@@ -231,6 +231,10 @@ class WeeklySchedule(JobSchedule, frozen=True):
     cron: Cron = "0 9 * * mon"
 
 
+class MonthlySchedule(JobSchedule, frozen=True):
+    cron: Cron = "0 9 1 * *"
+
+
 class WatchSchedule(JobSchedule, frozen=True):
     cron: Cron = "*/5 * * * *"
 
@@ -239,6 +243,8 @@ class JobSchedules(Settings, frozen=True):
     collect: JobSchedule = JobSchedule()
     daily: DailySchedule = DailySchedule()
     weekly: WeeklySchedule = WeeklySchedule()
+    # Off unless the file lists it, so that an upgrade does not begin to post spend unasked.
+    monthly: MonthlySchedule = MonthlySchedule(enabled=False)
     watch: WatchSchedule = WatchSchedule()
 
 

@@ -8,6 +8,7 @@ from metrics_agent.digest.format_warnings import with_gaps
 from metrics_agent.digest.needs_you import needs_you
 from metrics_agent.digest.recommendations import recommend
 from metrics_agent.digest.spend import ledger_section, telemetry_section, top_savings
+from metrics_agent.digest.statement import statement
 from metrics_agent.digest.summary import summarise
 from metrics_agent.digest.swarm import named_tasks, repository_rows, status, swarm_counts
 from metrics_agent.digest.unnamed import leave_unnamed
@@ -20,6 +21,7 @@ from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.gather import gather
 from metrics_agent.metrics.services import aws, posthog, stripe
+from metrics_agent.metrics.shipped.groups import shipped
 from metrics_agent.metrics.spend.runtime import runtime_record
 from metrics_agent.metrics.trends import trends
 from metrics_agent.periods import Period
@@ -72,9 +74,12 @@ def assemble(figures: Figures) -> Report:
         timestamp=period.instant,
         period=period.kind,
         period_key=period.key,
-        date=(period.window.start if period.kind == "weekly" else period.instant).astimezone(config.zone).date(),
+        date=(period.window.start if period.kind in ("weekly", "monthly") else period.instant)
+        .astimezone(config.zone)
+        .date(),
         repository=config.repo.name,
         window=ReportWindow(start=period.window.start, end=period.window.end, timezone=config.zone.key),
+        is_range=period.is_range,
         status=status(figures, alerts),
         summary=summarise(figures, changes, telemetry),
         sources=with_gaps(data, figures.sources.values(), period.window.start),
@@ -95,6 +100,8 @@ def assemble(figures: Figures) -> Report:
         ledger=spent.ledger,
         needs_you=needs[:MAX_NEEDS],
         more_needs=needs[MAX_NEEDS:],
+        shipped=shipped(figures) if period.kind == "weekly" else None,
+        statement=statement(data, period) if period.kind == "monthly" else None,
         recommendations=recommend(figures, alerts),
         alerts=alerts,
     )

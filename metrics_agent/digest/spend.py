@@ -1,6 +1,6 @@
 """A report's sections on spend: telemetry and the ledger."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from msgspec.structs import asdict
 
@@ -12,14 +12,14 @@ from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.places import place_folders
 from metrics_agent.metrics.ledger.summary import RepositorySpend, by_repository, summarise
 from metrics_agent.metrics.savings.summary import savings
-from metrics_agent.metrics.spend.budgets import Budgets
+from metrics_agent.metrics.spend.budgets import Budgets, budget_states
 from metrics_agent.metrics.spend.calls import calls_in
 from metrics_agent.metrics.spend.efficiency import efficiency
 from metrics_agent.metrics.spend.plans import plan_spend
 from metrics_agent.metrics.spend.sessions import FinishedSessions
 from metrics_agent.metrics.spend.smells import Finding, SmellSearch
 from metrics_agent.metrics.spend.usage import SUM_CALLS, Amounts, added, usage
-from metrics_agent.periods import DAY, HOUR, Period, Window
+from metrics_agent.periods import DAY, HOUR, Period, Window, month_window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import Row
 from reports.model.ledger import Ledger
@@ -36,11 +36,24 @@ def telemetry_section(data: Dataset, window: Window, budgets: list[BudgetState])
         return None
     if data.known_until(SESSION_SOURCES) is None:
         return Telemetry()
-    section = Telemetry(month=Budgets(data).forecast().for_report(), budgets=budgets, plans=plan_spend(data, window))
+    of_month = _in_month_of(data, window)
+    if data.period and data.period.kind == "monthly":
+        budgets = budget_states(of_month)
+    month = Budgets(of_month).forecast().for_report()
+    section = Telemetry(month=month, budgets=budgets, plans=plan_spend(data, window))
     if data.known(SESSION_SOURCES, window):
         _add_spend(section, data, window)
         _add_sessions(section, data, window)
     return section
+
+
+def _in_month_of(data: Dataset, window: Window) -> Dataset:
+    """Return the data as it stood in the month in which the window ends, so that "this month" is never a later one."""
+    zone = data.config.zone
+    month = month_window((window.end - DAY.resolution).astimezone(zone).date(), zone)
+    if data.period is None or data.now < month.end:
+        return data
+    return data.for_period(replace(data.period, instant=month.end - DAY.resolution))
 
 
 def top_savings(data: Dataset, window: Window) -> list[SavingAction]:

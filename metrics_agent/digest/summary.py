@@ -101,7 +101,8 @@ def _comparison(completed: int, before: int, change: float | None) -> str:
 def _period_before(figures: Figures) -> str:
     length = figures.period.window.length
     names = (name for name, usual in (("day", DAY), ("week", WEEK)) if abs(length - usual) <= HOUR)
-    return f"the {next(names, 'period')} before"
+    is_month = figures.period.kind == "monthly" and figures.period.window.end < figures.period.instant
+    return f"the {'month' if is_month else next(names, 'period')} before"
 
 
 def _stuck(figures: Figures) -> str:

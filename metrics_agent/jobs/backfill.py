@@ -42,6 +42,8 @@ def backfill(
         *agent.slots("daily").periods("daily", since, until),
         *agent.slots("weekly").periods("weekly", since, until),
     ]
+    if agent.config.schedule.jobs.monthly.enabled:
+        periods += agent.slots("monthly").periods("monthly", since, until)
     if collect:
         _collect(agent, periods)
     result = BackfillResult(str(agent.config.history_dir))

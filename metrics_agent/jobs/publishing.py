@@ -31,7 +31,8 @@ class DeliveryPlan:
 def plan(agent: Agent, report: Report, targets: Targets, *, resend: bool = False) -> DeliveryPlan:
     """Render the report for each target that has not received it yet. Nothing is stored."""
     found, all_targets = DeliveryPlan(), targets(agent, report.period)
-    found.counts_as_alert_notice = _slack_channel(all_targets) == _slack_channel(targets(agent, ALERT))
+    shows_alerts = report.period != "monthly"
+    found.counts_as_alert_notice = shows_alerts and _slack_channel(all_targets) == _slack_channel(targets(agent, ALERT))
     keys = [OutboxKey(report.period, report.period_key, target.name) for target in all_targets]
     with agent.warehouse.read() as db:
         stored = [Outbox(db, agent.config.repo.key).entries(key) for key in keys]

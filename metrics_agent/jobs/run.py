@@ -7,6 +7,7 @@ from typing import Literal
 from metrics_agent.agent import Agent
 from metrics_agent.alerts.status import AlertStatus
 from metrics_agent.digest.builder import build_slot_report, require_data
+from metrics_agent.errors import ConfigError
 from metrics_agent.ingest.plan import CollectRequest
 from metrics_agent.jobs import backfill, notices, publishing
 from metrics_agent.jobs.delivery import drop, send_heartbeat, send_pending
@@ -17,21 +18,22 @@ from metrics_agent.jobs.results import Delivery, JobResult
 from metrics_agent.jobs.runaway_notices import check_runaways
 from metrics_agent.jobs.targets import ALERT, Targets, targets_for
 from metrics_agent.jobs.watch import watch_lock
-from metrics_agent.periods import Period, Window
+from metrics_agent.periods import Period, Window, month_window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.archive import Archive
 from reports.model.report import Report
 from reports.render.renderer import TemplateError
 
-JobName = Literal["collect", "daily", "weekly"]
+JobName = Literal["collect", "daily", "weekly", "monthly"]
 # PostHog and AWS charge for the query of each window.
 _MAX_MISSED_WINDOWS_FETCHED = 14
 
 
 class Job:
-    """One run of `collect`, `daily` or `weekly`, for the slot that is due now.
+    """One run of `collect`, `daily`, `weekly` or `monthly`, for the slot that is due now.
 
     `retry_now` sends pending messages without waiting for their next retry, as a person or cron expects.
+    `month` names a whole month for `monthly` to report on instead.
     """
 
     def __init__(
@@ -42,10 +44,19 @@ class Job:
         collect: bool = True,
         retry_now: bool = True,
         targets: Targets = targets_for,
+        month: str | None = None,
     ) -> None:
         self.agent, self.name, self.collect, self.retry_now, self.targets = agent, name, collect, retry_now, targets
         self.slot = agent.now() if name == "collect" else agent.slots(name).at_or_before(agent.now())
         self.period = None if name == "collect" else agent.slots(name).period(name, self.slot)
+        if month is not None:
+            self.period = agent.month(month)
+            if self.period.window != month_window(
+                self.period.window.start.astimezone(agent.config.zone).date(), agent.config.zone
+            ):
+                raise ConfigError(
+                    f"{self.period.key} has not ended. `metrics-agent report monthly --month this` shows it so far."
+                )
         self.result = JobResult()
 
     def run(self, *, resend: bool = False, is_locked: bool = False) -> JobResult:

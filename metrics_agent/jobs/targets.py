@@ -75,6 +75,7 @@ def slack_channels(config: Config) -> dict[str, str]:
     return {
         "daily": daily,
         "weekly": jobs.weekly.channel or default,
+        "monthly": jobs.monthly.channel or default,
         ALERT: jobs.collect.channel or daily,
         RUNAWAY: jobs.watch.channel or jobs.collect.channel or daily,
         "milestone": config.schedule.milestones.channel or daily,

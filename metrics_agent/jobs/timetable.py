@@ -22,7 +22,7 @@ from metrics_agent.slots import Slots
 logger = logging.getLogger(__name__)
 
 # Reports come first: they collect too, and a new alert that a digest shows needs no message of its own.
-_ORDER: tuple[JobName, ...] = ("daily", "weekly", "collect")
+_ORDER: tuple[JobName, ...] = ("daily", "weekly", "monthly", "collect")
 _FIRST_PAUSE = timedelta(minutes=1)
 _OUTBOX = "outbox"
 

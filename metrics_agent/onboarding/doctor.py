@@ -140,6 +140,7 @@ def _schedule(agent: Agent) -> Check:
             ("collect", jobs.collect),
             ("daily", jobs.daily),
             ("weekly", jobs.weekly),
+            ("monthly", jobs.monthly),
             ("watch", jobs.watch),
         )
         if job.enabled

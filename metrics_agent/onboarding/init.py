@@ -1,6 +1,7 @@
 """Writes a first configuration that fits the repository, or adds newly found sources to the one that exists."""
 
 import json
+import re
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -43,19 +44,26 @@ def initialise(agent: Agent, config_file: Path, *, force: bool) -> InitResult:
     """Write the two configuration files. Unless `force` is set, one that exists only gains newly found sources."""
     result = InitResult([], [], [], [], {}, [], [])
     schedule_file = config_file.with_name(SCHEDULE_NAME)
+    is_new = loading.existing_yaml(config_file) is None and not _has_run_jobs(agent)
+    had_monthly = agent.config.schedule.jobs.monthly.enabled
     for path in (config_file, schedule_file):
         if (existing := loading.existing_yaml(path)) and not force:
             if path == config_file:
                 _add_new_sources(existing, result)
             (result.updated if path == config_file and result.sources else result.kept).append(str(existing))
             continue
-        text = _config_text(agent, path, result) if path == config_file else _default_schedule()
+        text = _config_text(agent, path, result) if path == config_file else _default_schedule(is_new or had_monthly)
         try:
             write_atomically(path, text)
         except OSError as error:
             raise MetricsError(f"Cannot write {path}: {error.strerror}. Choose another place with --config.") from error
         result.written.append(str(path))
     return result
+
+
+def _has_run_jobs(agent: Agent) -> bool:
+    with agent.warehouse.read() as db:
+        return bool(db.value("SELECT EXISTS (FROM job_runs)"))
 
 
 def _add_new_sources(path: Path, result: InitResult) -> None:
@@ -65,10 +73,12 @@ def _add_new_sources(path: Path, result: InitResult) -> None:
         result.notes.append(f"No source was added. {error}")
 
 
-def _default_schedule() -> str:
+def _default_schedule(with_monthly: bool) -> str:
+    """Return the shipped schedule. An installation that has run without the monthly job gets it switched off."""
     packaged = Path(loading.__file__).with_name(SCHEDULE_NAME)
     in_checkout = packaged.parents[2] / SCHEDULE_NAME
-    return (packaged if packaged.exists() else in_checkout).read_text()
+    text = (packaged if packaged.exists() else in_checkout).read_text()
+    return text if with_monthly else re.sub(r"(monthly: \{.*)\}", r"\1, enabled: false}", text)
 
 
 def _fit(alert: Alert, rule: AlertRule) -> FittedThreshold:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 # Each command is the name of a module. The summaries are here so that listing the commands imports none of them.
 VIEW_COMMANDS = {
-    "report": "Print the last 24 hours or 7 days.",
+    "report": "Print the last 24 hours, 7 days or month.",
     "health": "Give a swarm coordinator the verdict.",
     "alerts": "List the alerts, or silence one.",
     "ledger": "Show what each task cost, and whether it shipped.",

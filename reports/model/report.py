@@ -13,6 +13,8 @@ from reports.model.ledger import ByOutcome, Cost, Ledger
 from reports.model.parts import Duration, Part, Task
 from reports.model.runtime import RuntimeRecord
 from reports.model.services import Infrastructure, ProductUsage, PullRequests, Revenue
+from reports.model.shipped import Shipped
+from reports.model.statement import Statement
 from reports.model.telemetry import Telemetry
 
 SCHEMA_VERSION = 1
@@ -21,7 +23,7 @@ MAX_NEEDS = 5
 Status = Literal["ok", "warning", "critical", "unknown"]
 Severity = Literal["warning", "critical"]
 AlertState = Literal["new", "ongoing", "escalated", "resolved"]
-PeriodName = Literal["daily", "weekly", "milestone"]
+PeriodName = Literal["daily", "weekly", "monthly", "milestone"]
 
 # The sentences that end a source's detail. In that of several repositories, the next one's name follows them.
 _BAD_LINES = re.compile(
@@ -331,7 +333,7 @@ class StateWhenRun(Part, kw_only=True):
 
 
 class Report(Part, kw_only=True):
-    """A daily digest, a weekly report or a milestone report."""
+    """A daily digest, a weekly or monthly report, or a milestone report."""
 
     schema_version: int = SCHEMA_VERSION
     timestamp: datetime
@@ -341,6 +343,8 @@ class Report(Part, kw_only=True):
     origin: Literal["request", "live", "backfill"] = "request"
     repository: str
     window: ReportWindow
+    # Whether the window was asked for by its ends or its length.
+    is_range: bool = False
     status: Status
     summary: str
     sources: list[SourceStatus]
@@ -360,6 +364,9 @@ class Report(Part, kw_only=True):
     telemetry: Telemetry | None = None
     runtime: RuntimeRecord | None = None
     ledger: Ledger | None = None
+    # Only in a weekly report, and only in a monthly one.
+    shipped: Shipped | None = None
+    statement: Statement | None = None
     needs_you: list[Need] = field(default_factory=list)
     # All that rank below the five of `needs_you`.
     more_needs: list[Need] = field(default_factory=list)
@@ -372,6 +379,23 @@ class Report(Part, kw_only=True):
     def all_needs(self) -> list[Need]:
         """Return everything that needs a person, in order of rank."""
         return [*self.needs_you, *self.more_needs]
+
+    @property
+    def has_beads(self) -> bool:
+        return self.source("beads").state != "off"
+
+    @property
+    def is_one_page(self) -> bool:
+        """Tell whether its short form is a page, as for the weekly and the monthly report, and not a digest."""
+        return self.period in ("weekly", "monthly")
+
+    @property
+    def full_command(self) -> str:
+        """Return the command that prints all of this weekly or monthly report."""
+        option = "--month" if self.period == "monthly" else "--week" if "-W" in self.period_key else None
+        if option:
+            return f"metrics-agent report {self.period} {option} {self.period_key} --full"
+        return "--full" if self.is_range else "metrics-agent report weekly --full"
 
     @property
     def firing(self) -> list[Alert]:
@@ -414,9 +438,15 @@ class Report(Part, kw_only=True):
         rows = [msgspec.structs.replace(row, spend=None, by_outcome=None) for row in shown.repositories]
         shown = msgspec.structs.replace(shown, needs_you=needs[:MAX_NEEDS], more_needs=needs[MAX_NEEDS:])
         shown = msgspec.structs.replace(
-            shown, trends=shown.trends.without_money(), ledger=None, runtime=None, repositories=rows
+            shown, trends=shown.trends.without_money(), ledger=None, statement=None, runtime=None, repositories=rows
         )
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
+
+    def without_swarm(self) -> "Report":
+        """Return a copy without the sources that have no bearing on spend, so that a statement does not warn of them."""
+        unrelated = ("beads", "knowledge", "posthog", "stripe", "aws", "skill_log", "runtime")
+        sources = [source for source in self.sources if source.name not in unrelated]
+        return msgspec.structs.replace(self, sources=sources, repositories=[], swarm=Swarm(), state_when_run=None)
 
     def named_task_ids(self) -> set[str]:
         """Return the ids of the tasks that the report names, without those of pull requests."""
@@ -424,6 +454,9 @@ class Report(Part, kw_only=True):
         lists = [*msgspec.structs.astuple(shown.tasks), shown.all_needs, *(each.items for each in shown.alerts)]
         lists += [each.items for each in shown.recommendations] + [each.blockers for each in shown.alerts]
         lists += [self.ledger.tasks, self.ledger.epics] if self.ledger else []
+        groups = self.shipped.groups if self.shipped else []
+        lists += [[item for item in group.items if item.kind == "task"] for group in groups]
+        lists += [[group for group in groups if group.id]]
         return {item.id for items in lists for item in items if "#" not in item.id}
 
     def source(self, name: str) -> SourceStatus:

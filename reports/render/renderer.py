@@ -15,20 +15,25 @@ from markupsafe import Markup
 
 import templates
 from reports.model.report import Report, ReportWindow
-from reports.render import document, markdown, selection, words
+from reports.render import document, markdown, one_page, selection, words
 from reports.render.charts import Chart, bar_widths, in_percent, meter_width, report_charts
 
 # How many tasks a list names before it says "and N more".
 LIST_LIMIT = 5
+# A weekly or monthly report fits so many lines of a terminal. Its template is given less and less `room` until it does.
+PAGE_LINES, PAGE_COLUMNS = 60, 80
+_ROOMS = (15, 12, 9, 7, 6, 4, 3, 1)
 # These filters have their function's name.
 _FILTERS = (
     *selection.FILTERS,
+    *one_page.FILTERS,
     bar_widths,
     meter_width,
     in_percent,
     document.first_section,
     markdown.code,
     words.amount,
+    words.cents,
     words.change,
     words.compact,
     words.dollars,
@@ -39,12 +44,15 @@ _FILTERS = (
     words.listing,
     words.milliseconds,
     words.minutes,
+    words.month_name,
     words.number,
     words.percent,
     words.reduction,
     words.share,
     words.share_of,
     words.shorten,
+    words.shorten_beside,
+    words.signed_cents,
     words.singular,
     words.sparkline,
     words.text_bar,
@@ -102,9 +110,13 @@ class Renderer:
 
     def markdown(self, report: Report, *, full: bool = True) -> str:
         """Return the report with every section, or without `full` in its short form."""
+        if not full and report.is_one_page:
+            return self._fit_page(f"{report.period}.md.j2", report)
         return self.fill(f"{_layout(report)}.md.j2", report=report.as_shown(), full=full)
 
     def slack_digest(self, report: Report) -> str:
+        if report.is_one_page:
+            return self._fit_page(f"{report.period}.slack.md.j2", report)
         return self.fill(f"{_layout(report)}.slack.md.j2", report=report.as_shown())
 
     def slack_details(self, report: Report, limit: int = LIST_LIMIT) -> str:
@@ -128,7 +140,11 @@ class Renderer:
 
     def fill(self, name: str, **values: Any) -> str:
         """Fill a Markdown template. Every value that it prints is escaped."""
-        text = _render(self._markdown, name, {"limit": LIST_LIMIT, "follows_digest": False, "full": True} | values)
+        text = _render(
+            self._markdown,
+            name,
+            {"limit": LIST_LIMIT, "follows_digest": False, "full": True, "room": _ROOMS[0]} | values,
+        )
         return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
     def compile(self, *names: str) -> None:
@@ -136,6 +152,15 @@ class Renderer:
         for name in names:
             with suppress(jinja2.TemplateError):
                 (self._markdown if name.endswith(".md.j2") else self._html).get_template(name)
+
+    def _fit_page(self, name: str, report: Report) -> str:
+        from reports.render.terminal import height
+
+        for room in _ROOMS:
+            text = self.fill(name, report=report.as_shown(), full=False, room=room)
+            if height(text, PAGE_COLUMNS) <= PAGE_LINES:
+                break
+        return text
 
     def _environment(self, loader: jinja2.BaseLoader, finalize: Any) -> jinja2.Environment:
         environment = jinja2.Environment(
@@ -152,6 +177,9 @@ class Renderer:
         )
         environment.filters |= {function.__name__: function for function in _FILTERS} | {
             "counted": words.count,
+            "dates": lambda window: words.date_range(
+                window.start.astimezone(self.zone), window.end.astimezone(self.zone)
+            ),
             "day": self._day,
             "max": _max_of_known,
             "moment": self._moment,
@@ -171,7 +199,7 @@ class Renderer:
 
 
 def _layout(report: Report) -> str:
-    return "weekly" if report.period == "weekly" else "daily"
+    return report.period if report.is_one_page else "daily"
 
 
 @jinja2.pass_environment

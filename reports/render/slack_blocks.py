@@ -38,11 +38,13 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
     replies: list[list[SlackBlock]] = []
     if can_thread:
         replies = list(_pages(_blocks(document.parse(renderer.slack_details(report)))))
-    elif not link:
+    elif not link and not report.is_one_page:
         digest += [{"type": "divider"}, *_blocks(document.parse(renderer.slack_details(report, _INLINE_LIST_LIMIT)))]
     pointers = [_from_span(Span("Full report", href=link))] if link else []
     pointers += ["Details in the thread"] if replies else []
     first, *cut = _pages(digest) or [[]]
+    if report.is_one_page and not pointers:
+        pointers.append(f"`{report.full_command}` has the rest.")
     if cut:
         pointers.append(f"Cut to fit. `metrics-agent report {report.period}` shows all of it.")
     if pointers:

@@ -21,7 +21,16 @@ def open_console(*, stderr: bool = False) -> Console:
 
 def draw(markdown: str) -> str:
     """Return Markdown as text for stdout: styled and wrapped if that is a terminal."""
-    console = open_console()
+    return _drawn(markdown, open_console())
+
+
+def height(markdown: str, width: int) -> int:
+    """Count the lines that Markdown takes in a terminal of this width."""
+    console = Console(width=width, markup=False, emoji=False, highlight=False, color_system=None)
+    return len(_drawn(markdown, console).splitlines())
+
+
+def _drawn(markdown: str, console: Console) -> str:
     with console.capture() as captured:
         previous: Block | None = None
         for block in parse(markdown):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from datetime import date, datetime, timedelta
 
 UNKNOWN = "unknown"
 _BARS = "▁▂▃▄▅▆▇█"
@@ -16,7 +17,27 @@ def plain(text: object) -> str:
 
 
 def shorten(text: str, length: int = 70) -> str:
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+    """Cut text to the length at the end of a word, unless that would lose over half of it, as in a path."""
+    if len(text) <= length:
+        return text
+    whole_words = text[:length].rpartition(" ")[0].rstrip(" ,;:-–—(/&+")
+    return (whole_words if 2 * len(whole_words) >= length else text[: length - 1].rstrip()) + "…"
+
+
+def shorten_beside(text: str, neighbour: str, width: int) -> str:
+    """Shorten text so that it shares a line with its neighbour, such as an id, but never to a few letters."""
+    return shorten(text, max(width - len(neighbour), width // 2))
+
+
+def month_name(day: date) -> str:
+    return f"{day:%B %Y}"
+
+
+def date_range(start: datetime, end: datetime) -> str:
+    """Name a range by its local dates: "1 to 31 Jan 2026". An end at midnight belongs to the day before."""
+    first, last = start.date(), (end - timedelta.resolution).date()
+    opening = f" {first:%b %Y}" if first.year != last.year else f" {first:%b}" if first.month != last.month else ""
+    return ("" if first == last else f"{first.day}{opening} to ") + f"{last.day} {last:%b %Y}"
 
 
 def upper_first(text: str) -> str:
@@ -120,6 +141,17 @@ def dollars(value: float | None, missing: str = UNKNOWN) -> str:
     if 0 < value < 0.005:
         return "under $0.01"
     return f"${value:,.0f}" if value >= 1000 else f"${value:,.2f}".removesuffix(".00")
+
+
+def cents(value: float | None, missing: str = UNKNOWN) -> str:
+    """Format dollars to the cent however large they are, as a statement does."""
+    return missing if value is None else f"${value:,.2f}"
+
+
+def signed_cents(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return ("+" if value > 0 else "−" if value < 0 else "") + cents(abs(value))
 
 
 def compact(value: float | None, missing: str = UNKNOWN) -> str:

@@ -43,6 +43,8 @@ DOLLARS = DetectionRule(
 class Deviation:
     direction: Direction
     expected: float
+    # Whether the baseline expects other figures of weekends than of weekdays.
+    has_weekends: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,10 @@ def judge(tested: Sequence[Day], series: Sequence[Day], rule: DetectionRule) -> 
     mean, variance = baseline.moments(tested)
     lately = [day for day in past if day.number >= first - 7]
     if may_rise and _is_high(value, mean, variance, rule) and _is_new_high(tested, lately, baseline, rule):
-        return Deviation("up", mean)
+        return Deviation("up", mean, baseline.weekend != 1)
     lows = sum(baseline.mean(day) >= max(rule.floor, LEAST_FACTOR * day.value) for day in lately)
     if may_drop and lows < 2 and _is_low(value, mean, variance, rule):
-        return Deviation("down", mean)
+        return Deviation("down", mean, baseline.weekend != 1)
     return None
 
 

@@ -1,10 +1,11 @@
 """Words each anomaly and trend as one line."""
 
 from collections.abc import Sequence
+from datetime import time
 from zoneinfo import ZoneInfo
 
 from metrics_agent.metrics.anomalies.days import Day
-from metrics_agent.periods import DAY, HOUR, Window
+from metrics_agent.periods import DAY, Window
 from reports.model.anomalies import Direction, Metric, Unit
 from reports.render import words
 
@@ -43,10 +44,19 @@ def usually(expected: float, unit: Unit) -> str:
     return f"usually about {amount(expected, unit)}"
 
 
+def baseline(days: Sequence[Day], has_weekends: bool) -> str:
+    """Name the days that the usual figure is of."""
+    if len(days) > 1:
+        return f"in {len(days)} such days"
+    return ("on a weekend day" if days[0].is_weekend else "on a weekday") if has_weekends else "a day"
+
+
 def when(window: Window, zone: ZoneInfo) -> str:
-    """Name the window's day by its middle, or its first and last day if it has several."""
-    half = min(DAY, window.length) / 2
-    first, last = ((moment.astimezone(zone)) for moment in (window.start + half, window.end - half))
-    if window.length <= DAY + HOUR:
+    """Name the window's days. Days that do not start at midnight get their hours, so that none passes for a calendar day."""
+    start, end = window.start.astimezone(zone), window.end.astimezone(zone)
+    if start.time() != time():
+        return f"from {start:%a} {start.day} {start:%b %H:%M} to {end:%a %H:%M}"
+    first, last = start, (window.end - DAY.resolution).astimezone(zone)
+    if first.date() == last.date():
         return f"on {first:%a} {first.day} {first:%b}"
     return f"from {first:%a} {first.day} {first:%b} to {last:%a} {last.day} {last:%b}"

@@ -22,20 +22,30 @@ if TYPE_CHECKING:
             "See the digest and where it would go": "run daily --dry-run",
             "Post the digest, even if it has been posted": "run daily --resend",
             "Store and post last week's report": "run weekly",
+            "Store and post last month's spend": "run monthly",
             "Collect, and post only critical alerts, milestones and what is owed": "run collect",
             "Read only the agents' new records, and post runaway sessions": "run watch",
             "Whatever schedules.yaml says is due, for a cron line": "run due",
         }
     )
 )
-@click.argument("job", type=click.Choice(["daily", "weekly", "collect", "watch", "due"], case_sensitive=False))
+@click.argument(
+    "job", type=click.Choice(["daily", "weekly", "monthly", "collect", "watch", "due"], case_sensitive=False)
+)
 @click.option("--dry-run", is_flag=True, help="Print the report, and store and send nothing.")
 @click.option("--resend", is_flag=True, help="Deliver again, even if this slot was delivered.")
+@click.option("--month", metavar="2026-01", help="The month of `monthly`. [default: the last whole month]")
 @json_option
 @collect_option
 @with_agent
 def run(
-    agent: Agent, job: "JobName | Literal['watch', 'due']", dry_run: bool, resend: bool, as_json: bool, collect: bool
+    agent: Agent,
+    job: "JobName | Literal['watch', 'due']",
+    dry_run: bool,
+    resend: bool,
+    month: str | None,
+    as_json: bool,
+    collect: bool,
 ) -> int:
     """Run a scheduled job for its latest slot: collect, store, deliver once.
 
@@ -44,6 +54,8 @@ def run(
     """
     if job in ("collect", "watch", "due") and (dry_run or resend):
         raise ConfigError("--dry-run and --resend are for reports. `metrics-agent collect` collects and sends nothing.")
+    if month is not None and job != "monthly":
+        raise ConfigError("--month belongs to `run monthly`. Leave it out.")
     if job == "watch":
         from metrics_agent.jobs.watch import is_watching, watch
 
@@ -59,7 +71,7 @@ def run(
     else:
         from metrics_agent.jobs.run import Job
 
-        work = Job(agent, job, collect=collect)
+        work = Job(agent, job, collect=collect, month="last" if job == "monthly" and month is None else month)
         result = work.preview(resend=resend) if dry_run else work.run(resend=resend)
         if dry_run and result.report and not as_json:
             display.print_report(result.report, agent.config, "text")

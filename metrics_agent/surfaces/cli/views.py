@@ -69,11 +69,13 @@ def _format_option(command: Command) -> Command:
     return click.option("--format", "output_format", type=choice, default="text", help=text)(with_format)
 
 
-def view_command(name: str, *own_options: Callable[[Command], Command]) -> Callable[[Command], click.Command]:
+def view_command(
+    name: str, *own_options: Callable[[Command], Command], has_own_format: bool = False
+) -> Callable[[Command], click.Command]:
     """Make a function the command of that name, with the parameters, help and examples of its views.
 
     The function gets the agent, `as_json`, `collect`, its own options, and each parameter as a keyword. If a view
-    has a table, the command takes --format, and the function gets `as_table` too.
+    has a table, the command takes --format, and the function gets `as_table` too, unless it `has_own_format`.
     """
     views = views_of(name)
     parameters: dict[str, Parameter] = {}
@@ -83,7 +85,7 @@ def view_command(name: str, *own_options: Callable[[Command], Command]) -> Calla
     named = [option_for(each) for each in parameters.values() if not each.is_positional]
 
     def decorate(function: Command) -> click.Command:
-        formats = [_format_option] if any(view.table for view in views) else []
+        formats = [_format_option] if any(view.table for view in views) and not has_own_format else []
         for option in reversed([*positional, *own_options, *named, *formats, json_option, collect_option, with_agent]):
             function = option(function)
         shown = {purpose: line for view in views for purpose, line in view.examples.items()}

@@ -35,7 +35,7 @@ def api_routes(agent: Agent) -> APIRouter:
     def add(path: str, view: View, schema: Json, select: Callable[[Json], Json] = dict) -> None:
         """Add a route that asks the view. `select` may narrow its reply to what `schema` describes."""
 
-        has_table = bool(view.table) and path == view.route
+        has_table = bool(view.table) and path.startswith(view.route)
 
         def ask(request: Request, collect: Collect) -> Response:
             as_table = request.query_params.get(FORMAT.name, "").lower() == "csv"

@@ -111,7 +111,8 @@ class PageData:
         with self.agent.warehouse.read() as db:
             archive = Archive(db, config.repo.key)
             listed = {
-                period: archive.listing(period, before, _LISTED_REPORTS) for period in ("weekly", "daily", "milestone")
+                period: archive.listing(period, before, _LISTED_REPORTS)
+                for period in ("weekly", "monthly", "daily", "milestone")
             }
         return {"listed": listed, "page_size": _LISTED_REPORTS}
 

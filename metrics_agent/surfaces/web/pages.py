@@ -152,12 +152,14 @@ class Console:
         given = {key: value for key, value in arguments.items() if value is not None}
         return Content((name, frozenset(given.items())), lambda: {"made_at": self.agent.now(), **gather(given)})
 
-    def _stored_report(self, request: Request, period: str, key: str, download: bool = False) -> Response:
+    def _stored_report(
+        self, request: Request, period: str, key: str, download: bool = False, full: bool = True
+    ) -> Response:
         report = self.data.stored_report(period, key)
         if not download:
             return self.render(request, "report", task_ids=report.named_task_ids(), **self.renderer.laid_out(report))
         saved_as = {"Content-Disposition": f'attachment; filename="{report.period}-{report.period_key}.html"'}
-        return HTMLResponse(self.renderer.html(report), headers=saved_as)
+        return HTMLResponse(self.renderer.html(report, full=full), headers=saved_as)
 
     def _set_toggle(self, request: Request, name: str, form: Form) -> Response:
         change = change_settings(self.agent, name, form, collect=False)

@@ -60,5 +60,5 @@ def test_without_github_the_weekly_report_counts_merges_from_git(repo, claude):
     throughput = repo.project.report(period="weekly").throughput
     assert (throughput.merges, throughput.prs_merged, throughput.time_to_land.median_minutes) == (1, None, 90)
     repo.git("revert", "--no-edit", repo.commit("Tax (#2)"))
-    shown = " ".join(repo.project.cli("report", "weekly", "--format", "markdown").out.split())
+    shown = " ".join(repo.project.cli("report", "weekly", "--full", "--format", "markdown").out.split())
     assert "| PRs merged | 1 | 0 | | Reverts | 1 | 0 | | First call to landing | " in shown

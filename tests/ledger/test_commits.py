@@ -77,7 +77,7 @@ def test_a_team_without_a_tracker(project, swarm):
     later = swarm.ledger("--days", 30, "--outcome", "abandoned", "--no-collect", now=project.time)
     assert (by_subject(later), later["unattributed"], later["total_usd"]) == ({"Tip": (2, False, "abandoned")}, [], 12)
     assert later["per_landed_commit"] == {"cost_usd": 3, "tokens": 3_000_000, "n": 3}
-    weekly = project.cli("report", "weekly", "--no-collect", now=project.time).out
+    weekly = project.cli("report", "weekly", "--full", "--no-collect", now=project.time).out
     assert "Still there 14 days after landing: 100% of agents’ 3 lines" in weekly
 
     rows = list(csv.DictReader(io.StringIO(project.cli("ledger", "--format", "csv", "--no-collect").out)))

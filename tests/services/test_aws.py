@@ -41,7 +41,7 @@ def test_the_report_takes_the_worst_p99_and_the_summed_rate(aws, aws_shop):
         "- search: p99 90 ms, error rate 0% (0 of 32 requests)\n"
         "- unrated: p99 unknown, error rate unknown (60 requests)\n"
         "- **S3:** 2.0 MB in 12 objects, as of 2026-01-05; no data for empty\n"
-    ) in aws_shop.cli("report", "weekly", "--format", "markdown").out
+    ) in aws_shop.cli("report", "weekly", "--full", "--format", "markdown").out
 
 
 def test_a_split_window_gives_its_worst_part_and_says_so(aws, aws_shop):

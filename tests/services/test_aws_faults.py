@@ -144,7 +144,7 @@ def test_missing_credentials_fail_the_source_alone(aws, aws_shop, monkeypatch):
 @pytest.mark.parametrize("fault", [error(400, "ValidationError", ECHO), error(503, "Unavailable", ECHO)])
 def test_an_outage_leaves_the_report_with_unknown_figures(aws, aws_shop, fault):
     aws.outage = fault
-    outcome = aws_shop.cli("report", "weekly", "--format", "markdown")
+    outcome = aws_shop.cli("report", "weekly", "--full", "--format", "markdown")
     assert outcome.code == 3
     assert "- **API:** unknown\n" in outcome.out
     assert holds_no_secret(outcome.out + outcome.err + str(aws_shop.rows("SELECT message FROM collections")))

@@ -142,7 +142,7 @@ def test_agents_stand_beside_people_whatever_their_spelling(project, github):
         "other bots": (1, None),
         "people": (2, None),
     }
-    assert "50% (1 of 2)" in project.cli("report", "weekly").out
+    assert "50% (1 of 2)" in project.cli("report", "weekly", "--full").out
 
 
 def test_open_pull_requests_are_read_again(project, github):

@@ -40,7 +40,7 @@ def test_the_report(stripe_shop, stripe):
         "- MRR: 5,000 JPY, 1.255 KWD, 1,254.56 USD\n"
         "- Active subscriptions: 4 (1 set to end) · past due: 1 · on trial: 1\n"
         "- Cancellations: 2 (1 after a failed payment)\n"
-    ) in stripe_shop.cli("report", "weekly", "--no-collect", "--format", "markdown").out
+    ) in stripe_shop.cli("report", "weekly", "--full", "--no-collect", "--format", "markdown").out
     stored = str([stripe_shop.rows(f"FROM {name}") for (name,) in stripe_shop.rows("SHOW TABLES")]).lower()
     assert "sub_" in stored
     assert "cus_" not in stored

@@ -27,7 +27,7 @@ def test_spend_in_this_repository_and_in_all_are_apart(project, claude, slack_bo
     )
     project.cli("run", "daily")
     assert "$7 in all (−50% from $14), $3 in this repository" in shown(slack_bot.posts[0])
-    assert "claude-sonnet-4-6" in project.cli("report", "weekly").out
+    assert "claude-sonnet-4-6" in project.cli("report", "weekly", "--full").out
 
 
 def test_the_digest_names_the_few_costliest_findings_and_nothing_doubtful(project, claude, hermes):

@@ -13,7 +13,8 @@ _CHORE = re.compile(
       | (?:prepare|release)\b.{0,20}\d+[.\ ]\d+
       | v?\d+\.\d+\.\d+\W*$
       | (?:update|upgrade|fix|add|edit)[sd]?\ ?(?:the\ )?
-        (?:readme|changelog|release\ notes|docs|documentation|contributing|dependenc|deps|lint|typo|(?:unit\ )?tests?\b|formatting|\S+\.md\b)
+        (?:readme|changelog|release\ notes|docs|documentation|contributing|dependenc|deps
+          |lint|typo|(?:unit\ )?tests?\b|formatting|\S+\.md\b)
       | (?:address|apply)\w*\ .{0,20}(?:review|feedback|comments|suggestion)
     ) | \[(?:skip\ \w+|ci\ skip)\]""",
     re.IGNORECASE | re.VERBOSE,

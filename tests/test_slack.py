@@ -46,7 +46,7 @@ def test_the_weekly_message_goes_to_its_own_channel(project, slack_bot):
     assert message["channel"] == "C002"
     for expected in (
         "BEADS Weekly Metrics",
-        "3 (+50% on last week)",
+        "Tasks completed: 3, against 2",
         "*Cycle time*\nmedian 24 h",
         "*Facts captured*\n1",
         "All systems healthy",

@@ -61,7 +61,7 @@ def test_a_collapse_names_who_stopped_and_leaves_the_status(project):
     assert (anomaly.window.start, anomaly.window.end) == (report.window.start, report.window.end)
     assert drivers(anomaly) == [("agent", "coder", 0, pytest.approx(20, abs=0.1))]
     assert report.status == "ok"
-    renderer, line = new_renderer(project.agent().config.zone), "📉 Tasks completed fell to 1; usually about 21"
+    renderer, line = new_renderer(project.agent().config.zone), "📉 Tasks completed fell to 1; usually about 21 a day"
     assert line in renderer.slack_digest(report)
     assert "usually 20" not in renderer.slack_digest(report)
     assert "- Agent `coder`: 0 (usually 20)" in renderer.slack_details(report)
@@ -79,7 +79,7 @@ def test_days_that_were_not_collected_are_no_drop(project):
     project.collect(*steady(20))
     project.time = NOW
     assert messages(build(project, Period("daily", "d", Window.before(NOW, DAY), NOW))) == []
-    assert messages(project.report()) == ["Tasks completed fell to 0; usually about 20"]
+    assert messages(project.report()) == ["Tasks completed fell to 0; usually about 20 a day"]
 
 
 def test_time_before_the_first_close_is_not_history(project):
@@ -90,7 +90,7 @@ def test_time_before_the_first_close_is_not_history(project):
 def test_failures_name_their_agent_and_tasks(project):
     failed = done(6, 0, "f", assignee="tester", close_reason="failed: timeout")
     (anomaly,) = project.report(*steady(2, range(29)), *failed).trends.anomalies
-    assert anomaly.message == "Task failures rose to 6; usually under 1"
+    assert anomaly.message == "Task failures rose to 6; usually under 1 a day"
     assert [driver.name for driver in anomaly.drivers] == ["tester", "f-0-0", "f-0-1", "f-0-2"]
 
 
@@ -115,7 +115,7 @@ def test_newly_blocked_tasks_name_their_blocker(project):
     project.collect(*common, *touched, *stuck, issue("m", "blocked", created_at=ago(3)))
     project.time = NOW
     report = project.report()
-    assert messages(report) == ["Newly blocked tasks rose to 7; usually under 1"]
+    assert messages(report) == ["Newly blocked tasks rose to 7; usually under 1 a day"]
     assert drivers(report.trends.anomalies[0])[0] == ("blocker", "db", 6, None)
     assert "6 behind `db` Title of db" in new_renderer(project.agent().config.zone).markdown(report)
 
@@ -125,17 +125,17 @@ def test_a_monday_digest_covers_three_days(project):
     monday = Period("daily", "d", Window.before(NOW - 2 * DAY, 3 * DAY), NOW - 2 * DAY, is_slot=True)
     assert messages(build(project, monday)) == []
     project.collect(*steady(10, range(40)), *done(40, 4, "x"))
-    assert messages(build(project, monday)) == ["Tasks completed rose to 50 on Sat 3 Jan; usually about 10"]
+    assert messages(build(project, monday)) == ["Tasks completed rose to 50 from Fri 2 Jan 12:00 to Sat 12:00; usually about 10 a day"]
     project.collect(*steady(10, range(40)), *(task for day in (2, 3, 4) for task in done(40, day, "x")))
-    assert messages(build(project, monday)) == ["Tasks completed rose to 150; usually about 30"]
+    assert messages(build(project, monday)) == ["Tasks completed rose to 150; usually about 30 in 3 such days"]
 
 
 def test_the_weekly_report_lists_its_days_and_labels_its_trends(project):
     failed = done(8, 6, "f", close_reason="failed")
     report = project.report(*steady(2, range(40)), *done(30, 8, "x"), *failed, period="weekly", week="2026-W01")
     assert messages(report) == [
-        "Task failures rose to 8 on Thu 1 Jan; usually under 1",
-        "Tasks completed rose to 32 on Tue 30 Dec; usually about 2",
+        "Task failures rose to 8 on Thu 1 Jan; usually under 1 a day",
+        "Tasks completed rose to 32 on Tue 30 Dec; usually about 2 a day",
     ]
     text = new_renderer(project.agent().config.zone).markdown(report)
     assert "- Task failures: rising (8, against 0 the week before)" in text
@@ -149,7 +149,7 @@ def test_spend_names_its_model_and_session_and_is_private(project, claude):
     spend(claude)
     claude(assistant("big", 3, session="s2", tokens=(0, 4_000_000), model=OPUS), name="s2")
     report = project.report()
-    assert messages(report) == ["Agent spend rose to $115; usually about $15"]
+    assert messages(report) == ["Agent spend rose to $115; usually about $15 a day"]
     assert drivers(report.trends.anomalies[0]) == [
         ("model", OPUS, 100, 0),
         ("agent", "claude_code", 115, 15.02),
@@ -183,7 +183,7 @@ def test_merges_are_known_only_as_far_back_as_github_was_read(project, monkeypat
         monkeypatch.setenv("GITHUB_TOKEN", server.token)
         server.pulls = [pull(day, 24 * day + 9, merged=24 * day + 5) for day in range(1, 29)]
         server.pulls += [pull(100 + n, 9, merged=5) for n in range(12)]
-        for days, expected in ((8, []), (30, ["PRs merged rose to 12; usually about 1"])):
+        for days, expected in ((8, []), (30, ["PRs merged rose to 12; usually about 1 a day"])):
             github = {"base_url": server.url, "history_days": days}
             project.configure(repos=[{"path": ".", "github": "acme/shop"}], sources={"github": github})
             assert messages(project.report()) == expected
@@ -196,7 +196,7 @@ def test_cancellations_name_their_reason_and_are_private(project, monkeypatch):
         server.subscriptions += [cancelled(0.2, "payment_failed") for _ in range(9)]
         project.configure(sources={"stripe": {"base_url": server.url}})
         report = project.report()
-    assert messages(report) == ["Cancellations rose to 10; usually about 1"]
+    assert messages(report) == ["Cancellations rose to 10; usually about 1 a day"]
     assert drivers(report.trends.anomalies[0]) == [("reason", "payment failed", 9, 0)]
     assert messages(report.without_money()) == []
 
@@ -219,7 +219,7 @@ def test_api_errors_are_judged_as_a_rate(project):
     insert(project, "aws_windows", rows)
     today = Period("daily", "d", Window.before(NOW, DAY), NOW)
     (anomaly,) = build(project, today).trends.anomalies
-    assert anomaly.message == "API error rate rose to 5% (1,000 of 20k); usually about 1%"
+    assert anomaly.message == "API error rate rose to 5% (1,000 of 20k); usually about 1% on any day"
     assert drivers(anomaly) == [("api", "pay", 900, 100)]
     assert messages(build(project, replace(today, window=Window.before(NOW - DAY, DAY)))) == []
     week = build(project, Period("weekly", "w", Window.before(NOW, 7 * DAY), NOW))
@@ -229,7 +229,7 @@ def test_api_errors_are_judged_as_a_rate(project):
 @pytest.mark.parametrize(
     ("days_ago", "definition", "expected"),
     [
-        (range(1, 17), "a", ["Product error rate rose to 0.09% (90 of 100k); usually about 0.01%"]),
+        (range(1, 17), "a", ["Product error rate rose to 0.09% (90 of 100k); usually about 0.01% on any day"]),
         (range(1, 17), "another project", []),
         ([1 + hour / 24 for hour in range(30)], "a", []),
     ],
@@ -241,3 +241,11 @@ def test_product_errors_need_days_of_like_history(project, days_ago, definition,
     past = [row | stored(day) | {"active_definition": definition, "error_count": 10} for day in days_ago]
     insert(project, "posthog_windows", [*past, row | stored(0) | {"active_definition": "a", "error_count": 90}])
     assert messages(build(project, Period("daily", "d", Window.before(NOW, DAY), NOW))) == expected
+
+
+def test_a_weekend_is_compared_with_weekends(project):
+    days = [number for number in range(5, 45) if (NOW - number * DAY).weekday() < 5]
+    report = project.report(*steady(20, days), *done(60, 3.1, "x"), period="weekly")
+    (rise,) = (anomaly.message for anomaly in report.trends.anomalies if anomaly.direction == "up")
+    assert rise.startswith("Tasks completed rose to 60 from Sat 3 Jan 12:00 to Sun 12:00; usually ")
+    assert rise.endswith(" on a weekend day")

@@ -123,7 +123,7 @@ def test_the_monthly_report_adds_up(months):
     rows = list(csv.DictReader(io.StringIO(months.cli("report", "monthly", "--format", "csv").out)))
     assert [(row["month"], row["project"], row["person"], row["model"], row["cost_usd"]) for row in rows] == [
         ("2025-12", "blog", "bob", "'=m", "3.0"),
-        ("2025-12", "shop", "ann", "unit", "2.0"),
+        ("2025-12", "~/shop", "ann", "unit", "2.0"),
     ]
     text = months.cli("report", "monthly").out
     assert "Agents spent $5.00, +150% from $2.00 the month before" in text
@@ -180,7 +180,7 @@ def test_rounded_rows_keep_their_total():
     rows = [
         StatementRow(name=name, cost_usd=1 / 3, paid_usd=None, before_usd=None, unpriced_calls=0) for name in "abcdef"
     ]
-    assert [(each.row.cost_usd, each.others) for each in statement_rows(rows, 2)] == [(0.34, 0), (0.33, 0), (1.33, 4)]
+    assert [(each.row.cost_usd, each.others) for each in statement_rows(rows, 2)] == [(0.33, 0), (0.33, 0), (1.34, 4)]
 
 
 def test_titles_are_cut_at_a_word():

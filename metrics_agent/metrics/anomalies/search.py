@@ -82,7 +82,7 @@ def _anomaly(series: DailySeries, days: Sequence[Day], finding: Deviation, calen
         unit=unit,
         value=value,
         expected=expected,
-        message=f"{' '.join(filter(None, parts))}; {wording.usually(expected, unit)} {wording.baseline(days, finding.has_weekends)}",
+        message=f"{' '.join(filter(None, parts))}; {wording.usually(expected, unit)} {wording.baseline(days, unit, finding.has_weekends)}",
         drivers=series.drivers(window, finding),
     )
 

@@ -44,11 +44,13 @@ def usually(expected: float, unit: Unit) -> str:
     return f"usually about {amount(expected, unit)}"
 
 
-def baseline(days: Sequence[Day], has_weekends: bool) -> str:
+def baseline(days: Sequence[Day], unit: Unit, has_weekends: bool) -> str:
     """Name the days that the usual figure is of."""
     if len(days) > 1:
         return f"in {len(days)} such days"
-    return ("on a weekend day" if days[0].is_weekend else "on a weekday") if has_weekends else "a day"
+    if has_weekends:
+        return "on a weekend day" if days[0].is_weekend else "on a weekday"
+    return "on any day" if unit == "percent" else "a day"
 
 
 def when(window: Window, zone: ZoneInfo) -> str:

@@ -9,12 +9,14 @@ from reports.render import words
 _CHORE = re.compile(
     r"""^\W*(?:
         (?:chore|docs?|ci|build|tests?|style|deps|lint|release|digest|handoff)(?:\([^)]*\))?!?:
-      | (?:bump|merge|revert|reapply|wip|fixup|squash|initial\ plan|typos?|lint|gofmt|tidy|clean\ ?up|regenerate|bd\ (?:sync|daemon|init))\b
+      | (?:bump|revert|reapply|wip|fixup|squash|initial\ plan|typos?|gofmt|tidy|regenerate|bd\ (?:sync|daemon|init))\b
+      | merge\ (?:branch|remote|pull|main|master)\b
+      | (?:lint|clean\ ?up)\W*$
       | (?:prepare|release)\b.{0,20}\d+[.\ ]\d+
       | v?\d+\.\d+\.\d+\W*$
       | (?:update|upgrade|fix|add|edit)[sd]?\ ?(?:the\ )?
         (?:readme|changelog|release\ notes|docs|documentation|contributing|dependenc|deps
-          |lint|typo|(?:unit\ )?tests?\b|formatting|\S+\.md\b)
+          |lint|typo|(?:unit\ )?(?:tests\b|test\ for)|formatting|\S+\.md\b)
       | (?:address|apply)\w*\ .{0,20}(?:review|feedback|comments|suggestion)
     ) | \[(?:skip\ \w+|ci\ skip)\]""",
     re.IGNORECASE | re.VERBOSE,

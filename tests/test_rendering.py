@@ -24,7 +24,7 @@ def test_text_at_the_start_of_a_line_opens_nothing(text):
 def test_outside_text_stays_text_in_every_format(project):
     project.track(*many(6, status="blocked", title=HOSTILE), closed("a`b", assignee="x | <b>"))
     text, source, page = (
-        project.cli("report", "weekly", "--format", name).out for name in ("text", "markdown", "html")
+        project.cli("report", "weekly", "--full", "--format", name).out for name in ("text", "markdown", "html")
     )
     assert words.plain(HOSTILE) in text
     assert "\x1b" not in text + source + page
@@ -37,9 +37,10 @@ def test_the_weekly_report_has_its_sections_and_none_for_sources_that_are_off(pr
     project.track(
         closed("a", assignee="coder"), closed("b", 24 * 8, created_at=ago(days=9)), issue("c", labels=["human"])
     )
-    text = project.cli("report", "weekly", "--format", "markdown").out
+    text = project.cli("report", "weekly", "--full", "--format", "markdown").out
     assert [line for line in text.splitlines() if line.startswith("#")] == [
         "# BEADS Weekly Report - Week of 2025-12-31",
+        "## Shipped",
         "## Alerts",
         "## Recommendations",
         "## Agents",

@@ -13,6 +13,8 @@ class ShippedItem(Part, kw_only=True):
     kind: ItemKind
     id: str
     title: str
+    # For a pull request whose commits git shows.
+    commits: int | None = None
 
 
 class ShippedGroup(Part, kw_only=True):

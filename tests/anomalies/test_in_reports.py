@@ -125,7 +125,9 @@ def test_a_monday_digest_covers_three_days(project):
     monday = Period("daily", "d", Window.before(NOW - 2 * DAY, 3 * DAY), NOW - 2 * DAY, is_slot=True)
     assert messages(build(project, monday)) == []
     project.collect(*steady(10, range(40)), *done(40, 4, "x"))
-    assert messages(build(project, monday)) == ["Tasks completed rose to 50 from Fri 2 Jan 12:00 to Sat 12:00; usually about 10 a day"]
+    assert messages(build(project, monday)) == [
+        "Tasks completed rose to 50 from Fri 2 Jan 12:00 to Sat 12:00; usually about 10 a day"
+    ]
     project.collect(*steady(10, range(40)), *(task for day in (2, 3, 4) for task in done(40, day, "x")))
     assert messages(build(project, monday)) == ["Tasks completed rose to 150; usually about 30 in 3 such days"]
 

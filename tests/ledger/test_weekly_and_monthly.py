@@ -44,7 +44,7 @@ def test_tasks_are_named_by_epic_and_chores_come_last(project):
         ("e-1", ["Wallets", "Cards"]),
         ("e-2", ["Facets"]),
         ("tasks", ["Dark mode"]),
-        ("changes", ["Start", "Speed up search"]),
+        ("changes", ["Speed up search", "Start"]),
         ("chores", ["Rotate keys"]),
     ]
     assert [group.is_closed for group in report.shipped.groups[:2]] == [False, True]

@@ -21,6 +21,8 @@ class Change(NamedTuple):
     # Its branch and its commits' subjects, in which it may name a task.
     texts: list[str]
     is_by_bot: bool
+    commits: int | None = None
+    lines_added: int = 0
 
 
 def landed_changes(figures: Figures) -> list[Change]:
@@ -35,17 +37,26 @@ def landed_changes(figures: Figures) -> list[Change]:
         if row["pr_number"] is not None:
             by_pull[f"{prefixes[row['repo']]}{row['pr_number']}"].append(row)
         elif not row["is_merge"]:
-            commits.append(Change("commit", row["sha"][:8], row["subject"], [row["subject"]], _is_bot(row)))
+            commits.append(
+                Change(
+                    "commit",
+                    row["sha"][:8],
+                    row["subject"],
+                    [row["subject"]],
+                    _is_bot(row),
+                    lines_added=row["lines_added"],
+                )
+            )
     pulls = {ref: _pull_from_git(ref, own) for ref, own in by_pull.items()}
     for row in _merged_on_github(figures):
-        texts = pulls[row["ref"]].texts if row["ref"] in pulls else [row["head_branch"] or ""]
-        pulls[row["ref"]] = Change("pull_request", row["ref"], row["title"], texts, _is_bot(row))
+        known = pulls.get(row["ref"]) or Change("pull_request", row["ref"], "", [row["head_branch"] or ""], False)
+        pulls[row["ref"]] = known._replace(title=row["title"], is_by_bot=_is_bot(row))
     return sorted([*pulls.values(), *commits], key=_weight, reverse=True)
 
 
-def _weight(change: Change) -> int:
-    """Rank a change by its number of commits. Those of a feature count three times."""
-    return len(change.texts) * (3 if titles.is_feature(change.title) else 1)
+def _weight(change: Change) -> tuple[int, int]:
+    """Rank a change by its commits, of which a feature's count three times, and then by its lines."""
+    return len(change.texts) * (3 if titles.is_feature(change.title) else 1), change.lines_added
 
 
 def _pull_from_git(ref: str, commits: list[Row]) -> Change:
@@ -54,7 +65,15 @@ def _pull_from_git(ref: str, commits: list[Row]) -> Change:
     work = [row for row in commits if not row["is_merge"]]
     subjects = [row["subject"] for row in work]
     is_by_bot = bool(work) and all(map(_is_bot, work))
-    return Change("pull_request", ref, titles.pull_title(branch, subjects), [branch or "", *subjects], is_by_bot)
+    return Change(
+        "pull_request",
+        ref,
+        titles.pull_title(branch, subjects),
+        [branch or "", *subjects],
+        is_by_bot,
+        len(work) or None,
+        sum(row["lines_added"] for row in work),
+    )
 
 
 def _merged_on_github(figures: Figures) -> list[Row]:

@@ -24,7 +24,12 @@ def shipped(figures: Figures) -> Shipped | None:
     throughput = figures.outcomes.throughput
     tasks = [] if throughput.tasks_completed is None else _completed(figures)
     task_ids = {task["id"].rpartition(":")[2].lower() for task in tasks}
-    changes = [change for change in landed_changes(figures) if not _names_a_task(change, task_ids)]
+    task_titles = {task["title"] for task in tasks}
+    changes = [
+        change
+        for change in landed_changes(figures)
+        if change.title not in task_titles and not _names_a_task(change, task_ids)
+    ]
     if not changes and (throughput.tasks_completed, throughput.prs_merged, throughput.merges) == (None, None, None):
         return None
     routines = titles.routines([task["title"] for task in tasks] + [change.title for change in changes])
@@ -35,7 +40,7 @@ def shipped(figures: Figures) -> Shipped | None:
         else:
             by_epic[task["epic_id"]].append(task)
     for change in changes:
-        item = ShippedItem(kind=change.kind, id=change.id, title=titles.readable(change.title))
+        item = ShippedItem(kind=change.kind, id=change.id, title=titles.readable(change.title), commits=change.commits)
         is_chore = change.is_by_bot or change.title in routines or titles.is_chore(change.title)
         (chores if is_chore else in_git).append(item)
     task_count, kinds = sum(map(len, by_epic.values())), Counter(item.kind for item in in_git)
@@ -84,7 +89,11 @@ def _epic_group(tasks: list[Row]) -> ShippedGroup:
 
 
 def _group(items: list[ShippedItem], **fields: Any) -> ShippedGroup:
-    return ShippedGroup(count=len(items), items=items[:MAX_ITEMS], **fields)
+    """Return the group with each title once: a tracker whose prefix was renamed may hold every task twice."""
+    by_title: dict[str, ShippedItem] = {}
+    for item in items:
+        by_title.setdefault(item.title, item)
+    return ShippedGroup(count=len(items), items=list(by_title.values())[:MAX_ITEMS], **fields)
 
 
 def _task_item(task: Row) -> ShippedItem:

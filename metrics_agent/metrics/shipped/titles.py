@@ -15,10 +15,10 @@ _CHORE = re.compile(
       | (?:prepare|release)\b.{0,20}\d+[.\ ]\d+
       | v?\d+\.\d+\.\d+\W*$
       | (?:update|upgrade|fix|add|edit)[sd]?\ ?(?:the\ )?
-        (?:readme|changelog|release\ notes|docs|documentation|contributing|dependenc|deps
+        (?:readme|changelog|release\ ?notes|docs|documentation|contributing|dependenc|deps
           |lint|typo|(?:unit\ )?(?:tests\b|test\ for)|formatting|\S+\.md\b)
       | (?:address|apply)\w*\ .{0,20}(?:review|feedback|comments|suggestion)
-    ) | \[(?:skip\ \w+|ci\ skip)\]""",
+    ) | \[(?:skip\ \w+|ci\ skip)\] | \b(?:to|in)\ (?:the\ )?\.?(?:gitignore|readme|changelog|release\ ?notes)\W*$""",
     re.IGNORECASE | re.VERBOSE,
 )
 _FEATURE = re.compile(r"(?:feat|feature|add|adds|added|implement|introduce|support)\b", re.IGNORECASE)

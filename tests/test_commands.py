@@ -21,7 +21,7 @@ from tests.support.project import COMMAND, NOW, closed, issue, many
         (["report", "--days", "0"], "--days must be above 0"),
         (["report", "--since", "yesterday"], "not a usable date"),
         (["report", "--since", "2027-01-01"], "must be before"),
-        (["report", "monthly"], "daily"),
+        (["report", "yearly"], "daily"),
         (["collect", "jira"], "The sources are: beads"),
         (["backfill"], "--since"),
         (["serve", "--host", "example.com"], "METRICS_AGENT_TOKEN"),

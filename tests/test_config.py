@@ -2,7 +2,7 @@ import pytest
 
 from metrics_agent import ConfigError
 from metrics_agent.config.loading import load_config
-from metrics_agent.config.model import ScheduleSettings
+from metrics_agent.config.model import JobSchedules, MonthlySchedule, ScheduleSettings
 from metrics_agent.config.yaml_file import read_settings
 from tests.support.needs import ROOT
 
@@ -87,5 +87,6 @@ def test_the_repository_is_found_from_a_folder_inside_it(project, monkeypatch, t
     assert (config.repo.root, config.state_dir.is_relative_to(tmp_path / "home")) == (project.root, True)
 
 
-def test_the_shipped_schedule_is_the_default():
-    assert read_settings(ROOT / "schedules.yaml", ScheduleSettings) == ScheduleSettings()
+def test_the_shipped_schedule_is_the_default_with_the_monthly_job_on():
+    expected = ScheduleSettings(jobs=JobSchedules(monthly=MonthlySchedule()))
+    assert read_settings(ROOT / "schedules.yaml", ScheduleSettings) == expected

@@ -47,8 +47,8 @@ def test_the_weekly_message_goes_to_its_own_channel(project, slack_bot):
     for expected in (
         "BEADS Weekly Metrics",
         "Tasks completed: 3, against 2",
-        "*Cycle time*\nmedian 24 h",
-        "*Facts captured*\n1",
+        "Median cycle time: 24 h",
+        "Facts captured: 1",
         "All systems healthy",
     ):
         assert expected in shown(message)

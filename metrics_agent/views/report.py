@@ -36,7 +36,7 @@ class ReportView(View):
     ) -> Reply:
         values = self.checked(arguments, agent)
         if as_table and values["period"] != "monthly":
-            raise ConfigError("Only the monthly report is a table. Ask for the period monthly, or for JSON.")
+            raise ConfigError("This report is not a table, so it has no CSV. Ask for the period monthly, or for JSON.")
         reply = self.answer(agent, collect=collect, **values)
         return replace(reply, table=_statement_table(reply.body)) if as_table else reply
 

@@ -76,7 +76,7 @@ def test_a_bad_parameter_is_named(swarm, serve):
         ("/api/efficiency?limit=-1", 400, "limit"),
         ("/api/ledger?since=yesterday", 400, "since"),
         ("/api/budget/forecast?scope=sender", 400, "needs id"),
-        ("/api/report/monthly", 400, "period"),
+        ("/api/report/yearly", 400, "period"),
         ("/api/report/weekly?week=9", 400, "week"),
         ("/api/report/daily?week=2026-W01", 400, "week belongs to the weekly report"),
         ("/agents//metrics", 404, "Name an agent"),

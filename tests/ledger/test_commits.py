@@ -145,6 +145,6 @@ def test_without_git_or_a_tracker_outcomes_are_unknown_and_not_zero(project, swa
     found = swarm.ledger()
     assert found["by_outcome"] == {"shipped": 0, "in_flight": 0, "abandoned": 0, "unattributed": 2}
     assert (found["outcomes_known"], found["models"][0]["shipped_usd"]) == (False, None)
-    for command in (["ledger"], ["report", "weekly"]):
+    for command in (["ledger"], ["report", "weekly", "--full"]):
         text = " ".join(project.cli(*command, "--no-collect").out.split())
         assert ("Shipped unknown" in text, "bd update" in text) == (True, False)

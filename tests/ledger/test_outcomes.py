@@ -220,7 +220,10 @@ def test_reports_hold_the_commands_figures_and_issues_hold_none(project, swarm):
     assert report.to_dict()["ledger"]["byOutcome"] == {"shipped": 1, "inFlight": 0, "abandoned": 0, "unattributed": 1}
     assert report.without_money().ledger is None
     for period in ("daily", "weekly"):
-        assert "Per shipped task, abandoned work included: $1 (1M tokens, n=1)" in project.cli("report", period).out
+        assert (
+            "Per shipped task, abandoned work included: $1 (1M tokens, n=1)"
+            in project.cli("report", period, "--full").out
+        )
 
 
 def test_a_passing_mention_of_a_task_does_not_ship_it(project, swarm, github):

@@ -46,7 +46,7 @@ def test_the_figures_are_the_runtimes_own(project, runtime, start):
         ("trading", 95),
     ]
     project.track(issue("a"))
-    for command in (("stats", "runtime"), ("report", "weekly")):
+    for command in (("stats", "runtime"), ("report", "weekly", "--full")):
         assert "In shadow mode it would have cost" in project.cli(*command).out
     assert project.report(period="weekly").without_money().runtime is None
 

@@ -43,7 +43,7 @@ def test_throughput_against_the_week_before(project, github, slack_bot):
     assert [project.cli("run", period).code for period in ("daily", "weekly")] == [0, 0]
     daily, weekly = map(shown, slack_bot.posts)
     assert "1 PR created · 2 PRs merged" in daily
-    assert "*PRs merged*\n3 (0 last week)" in weekly
+    assert "PRs merged: 3, against 0" in weekly
 
 
 def test_reviews_count_people_other_than_the_author(project, github):

@@ -65,15 +65,8 @@ def _pull_from_git(ref: str, commits: list[Row]) -> Change:
     work = [row for row in commits if not row["is_merge"]]
     subjects = [row["subject"] for row in work]
     is_by_bot = bool(work) and all(map(_is_bot, work))
-    return Change(
-        "pull_request",
-        ref,
-        titles.pull_title(branch, subjects),
-        [branch or "", *subjects],
-        is_by_bot,
-        len(work) or None,
-        sum(row["lines_added"] for row in work),
-    )
+    title, lines = titles.pull_title(branch, subjects), sum(row["lines_added"] for row in work)
+    return Change("pull_request", ref, title, [branch or "", *subjects], is_by_bot, len(work) or None, lines)
 
 
 def _merged_on_github(figures: Figures) -> list[Row]:

@@ -8,7 +8,6 @@ from collectors.common.remote import SourceRequest
 from collectors.github.collector import read_through
 from collectors.github.settings import GitHubSettings
 from metrics_agent.onboarding.demo.swarm import RUNAWAY, STALLED, SampleTask
-from metrics_agent.periods import HOUR
 
 SETTINGS = GitHubSettings()
 REPOSITORY = "sample/shop"
@@ -30,12 +29,10 @@ def read(tasks: list[SampleTask], request: SourceRequest) -> Reading:
 
 
 def _pull(number: int, task: SampleTask, now: datetime) -> dict[str, Any] | None:
-    if task.started_at is None or task.waiting_from or task.id == RUNAWAY:
+    opened_at = task.pushed_at
+    if opened_at is None or opened_at > now or task.waiting_from or task.id == RUNAWAY:
         return None
-    end = task.closed_at or task.started_at + HOUR
-    opened_at = task.started_at + (end - task.started_at) / 2
-    if opened_at > now:
-        return None
+    end = task.closed_at or opened_at
     is_over = task.closed_at is not None and end <= now
     is_merged = is_over and bool(task.labels_on_close)
     rounds = int(task.labels_on_close[-1].rpartition("-")[2]) if is_merged else 0
@@ -43,7 +40,7 @@ def _pull(number: int, task: SampleTask, now: datetime) -> dict[str, Any] | None
         {
             "state": "APPROVED" if turn == rounds else "CHANGES_REQUESTED",
             "submittedAt": (opened_at + (end - opened_at) * turn / (rounds + 1)).isoformat(),
-            "author": {"__typename": "User", "login": "sample-reviewer"},
+            "author": {"__typename": "User", "login": "dev2" if task.person == "dev1" else "dev1"},
             "commit": {"oid": f"{number}-{turn}"},
         }
         for turn in range(1, rounds + 1)
@@ -58,7 +55,7 @@ def _pull(number: int, task: SampleTask, now: datetime) -> dict[str, Any] | None
         "closedAt": end.isoformat() if is_over else None,
         "mergedAt": end.isoformat() if is_merged else None,
         "headRefName": task.branch,
-        "author": {"__typename": "User", "login": "sample-developer"},
+        "author": {"__typename": "User", "login": task.person},
         "head": _page([{"commit": {"statusCheckRollup": {"state": "FAILURE" if task.id == STALLED else "SUCCESS"}}}]),
         "reviews": _page(reviews),
         **{name: _page([]) for name in ("commits", "timelineItems", "closingIssuesReferences")},

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from collectors.common import subprocesses
-from metrics_agent.onboarding.demo.swarm import DAYS, SampleTask
+from metrics_agent.onboarding.demo.swarm import DAYS, RUNAWAY, STALLED, SampleTask
 from metrics_agent.periods import DAY, HOUR
 
-_PERSON = "sample <sample@example.invalid>"
+_LEAD = "dev1"
 _WORKTREES = {
-    "sandbox": "agent/shop-22-payment-sandbox",
-    "reindex": "agent/shop-21-search-index",
+    "sandbox": f"agent/{RUNAWAY}-sandbox",
+    "reindex": f"agent/{STALLED}-reindex",
     "spare": "agent/idle",
 }
 _NO_COMMIT = "0" * 40
@@ -42,16 +42,17 @@ class _Import:
         self.rng = random.Random(19)
 
     def commit(self, work: SampleCommit) -> None:
-        self.marks[work.task.id] = self._add(work.task.branch, work.at, work.task.subject, self._with(work.added))
+        task = work.task
+        self.marks[task.id] = self._add(task.branch, task.person, work.at, task.subject, self._with(work.added))
 
     def land(self, work: SampleCommit, number: int, at: datetime) -> None:
         """Bring the work to main. The coder's pull requests are merged, and the others are squashed."""
         task, changed = work.task, self._with(work.added)
         if task.agent == "coder-agent":
             subject = f"Merge pull request #{number} from sample/{task.branch}"
-            self.main = self._add("main", at, subject, changed, merged=self.marks[task.id])
+            self.main = self._add("main", task.person, at, subject, changed, merged=self.marks[task.id])
         else:
-            self.main = self._add("main", at, f"{task.title} (#{number})", changed)
+            self.main = self._add("main", task.person, at, f"{task.title} (#{number})", changed)
         self.files |= changed
 
     def delete_branch(self, name: str) -> None:
@@ -61,15 +62,17 @@ class _Import:
         """Remove the newest function from a few files, so that not all of the agents' lines survive."""
         paths = self.rng.sample(sorted(self.files), len(self.files) // 25)
         if changed := {path: self.files[path][:-1] for path in paths}:
-            self.main = self._add("main", at, "Tidy up after the agents", changed)
+            self.main = self._add("main", _LEAD, at, "refactor: remove unused helpers", changed)
             self.files |= changed
 
     def _with(self, added: Files) -> Files:
         return {path: self.files.get(path, []) + functions for path, functions in added.items()}
 
-    def _add(self, branch: str, at: datetime, subject: str, files: Files, merged: str | None = None) -> str:
+    def _add(
+        self, branch: str, person: str, at: datetime, subject: str, files: Files, merged: str | None = None
+    ) -> str:
         mark = f":{len(self.commands) + 1}"
-        lines = [f"commit refs/heads/{branch}", f"mark {mark}", f"committer {_stamp(at)}", _data(subject)]
+        lines = [f"commit refs/heads/{branch}", f"mark {mark}", f"committer {_stamp(person, at)}", _data(subject)]
         lines += [f"from {self.main}", *([f"merge {merged}"] if merged else [])]
         lines += [f"M 644 inline {path}\n{_data(''.join(functions))}" for path, functions in files.items()]
         self.commands.append("\n".join(lines) + "\n")
@@ -94,7 +97,7 @@ def create_repository(root: Path, tasks: list[SampleTask], commits: list[SampleC
     # As in a real clone, only the reflog remembers the commits of deleted branches.
     with (root / ".git/logs/HEAD").open("a") as reflog:
         for work, sha in zip(commits, hashes, strict=True):
-            reflog.write(f"{_NO_COMMIT} {sha} {_stamp(work.at)}\tcommit: {work.task.subject}\n")
+            reflog.write(f"{_NO_COMMIT} {sha} {_stamp(work.task.person, work.at)}\tcommit: {work.task.subject}\n")
 
 
 def _play(first_commit: str, tasks: list[SampleTask], commits: list[SampleCommit], end: datetime) -> _Import:
@@ -119,8 +122,8 @@ def _git(root: Path, moment: datetime, *arguments: str, stdin: str = "") -> str:
     environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     for role in ("AUTHOR", "COMMITTER"):
         environment |= {
-            f"GIT_{role}_NAME": "sample",
-            f"GIT_{role}_EMAIL": "sample@example.invalid",
+            f"GIT_{role}_NAME": _LEAD,
+            f"GIT_{role}_EMAIL": f"{_LEAD}@example.invalid",
             f"GIT_{role}_DATE": moment.isoformat(),
         }
     return subprocesses.run(
@@ -128,8 +131,8 @@ def _git(root: Path, moment: datetime, *arguments: str, stdin: str = "") -> str:
     )
 
 
-def _stamp(moment: datetime) -> str:
-    return f"{_PERSON} {int(moment.timestamp())} +0000"
+def _stamp(person: str, moment: datetime) -> str:
+    return f"{person} <{person}@example.invalid> {int(moment.timestamp())} +0000"
 
 
 def _data(text: str) -> str:

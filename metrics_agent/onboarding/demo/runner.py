@@ -24,7 +24,8 @@ from metrics_agent.jobs.targets import json_target
 from metrics_agent.onboarding.demo import aws, files, github, history, posthog, stripe
 from metrics_agent.onboarding.demo.runtime import write_runtime_store
 from metrics_agent.onboarding.demo.swarm import SampleTask, invent_tasks
-from metrics_agent.onboarding.demo.telemetry import write_skill_log, write_traces, write_transcripts
+from metrics_agent.onboarding.demo.telemetry import write_skill_log, write_traces
+from metrics_agent.onboarding.demo.transcripts import write_transcripts
 from metrics_agent.periods import DAY, HOUR, WEEK, PeriodKind, parse_time, system_clock
 from metrics_agent.slots import Slots
 from metrics_agent.sources import SOURCES
@@ -35,15 +36,16 @@ _CONFIG = """\
 timezone: {zone}
 state_dir: ../state
 repos:
-  - {{path: ., name: SAMPLE shop (generated data), github: {github}}}
+  - {{path: ., name: sample-shop, github: {github}, folders: [/Users/dev*/code/shop, /home/dev*/code/shop]}}
 beads: {{use_bd: false}}
 sources:
   claude_code: {{paths: [../claude]}}
   otel: {{paths: [../traces.jsonl]}}
   runtime: {{paths: [../runtime.db]}}
   skill_log: {{paths: [../injection_log.csv]}}
+telemetry: {{titles: true}}
 budgets:
-  global: {{monthly_usd: 250}}
+  global: {{monthly_usd: 400}}
   per_profile: {{default: {{monthly_usd: 60}}}}
 agents:
   coder-agent: {{title: Coder, description: Builds features and fixes bugs.}}
@@ -72,7 +74,7 @@ def run_demo(folder: Path | None, now: str | None) -> Demo:
     tasks = invent_tasks(daily_slot)
 
     # Written once: a report leaves out what comes after its own time.
-    commits = write_transcripts(root.parent / "claude", root, tasks, daily_slot)
+    commits = write_transcripts(root.parent / "claude", tasks, daily_slot)
     history.create_repository(root, tasks, commits, daily_slot)
     write_traces(root.parent / "traces.jsonl", daily_slot)
     write_runtime_store(root.parent / "runtime.db", daily_slot)

@@ -3,56 +3,25 @@
 import random
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import product
 
+from metrics_agent.onboarding.demo.backlog import Work, invent_backlog
 from metrics_agent.periods import DAY, HOUR
 
 DAYS = 35
-# Its agent runs the same failing tests for hours.
-RUNAWAY = "shop-22"
+_PAYMENTS, _SEARCH = "shop-7hq", "shop-k2m"
+# Its agent is running the same failing tests again and again.
+RUNAWAY = f"{_PAYMENTS}.8"
 # Its agent committed a first part, and then stopped.
-STALLED = "shop-21"
+STALLED = f"{_SEARCH}.1"
+# Its session loses its prompt cache again and again.
+CHURNING = "shop-x4d9"
 _MINUTE = timedelta(minutes=1)
-# Agent, share of the work, usual minutes for a task.
-_AGENTS = (("coder-agent", 5, 55), ("test-writer-agent", 3, 30), ("docs-agent", 1, 15), ("migration-agent", 2, 80))
-_VERBS = (
-    "Add retries to",
-    "Validate input in",
-    "Speed up",
-    "Add tests for",
-    "Log errors in",
-    "Simplify",
-    "Paginate",
-    "Cache",
-    "Document",
-    "Fix rounding in",
-    "Add metrics to",
-    "Localise",
-    "Rate-limit",
-    "Remove dead code from",
-)
-_PARTS = (
-    "the cart API",
-    "checkout",
-    "order search",
-    "invoice export",
-    "the tax service",
-    "stock sync",
-    "refunds",
-    "the coupon engine",
-    "address lookup",
-    "the order feed",
-    "shipping quotes",
-    "the admin list",
-    "gift cards",
-    "price rules",
-    "the wish list",
-    "returns",
-    "review import",
-    "the sitemap job",
-    "login",
-    "receipts",
-)
+# From the claim to the merge.
+_USUAL_MINUTES = {"coder-agent": 110, "test-writer-agent": 60, "docs-agent": 30, "migration-agent": 140}
+# Each person's share of the work.
+_PEOPLE = {"dev1": 4, "dev2": 3, "dev3": 2, "dev4": 1}
+_EPICS = {"checkout": _PAYMENTS, "refunds": _PAYMENTS, "orders": _SEARCH, "stock": _SEARCH}
+_COMMIT_TYPES = {"bug": "fix", "feature": "feat"}
 
 
 @dataclass
@@ -71,34 +40,45 @@ class SampleTask:
     labels: list[str] = field(default_factory=list)
     blocked_by: list[str] = field(default_factory=list)
     parent: str | None = None
+    # Who runs its agent, and the folder of the code that it changes.
+    person: str = "dev1"
+    folder: str = "payments"
 
     @property
     def branch(self) -> str:
-        return f"{'agent' if self.agent == 'docs-agent' else 'claude'}/{self.id}"
+        """One person names branches by the kind of work. The others leave it to the agent."""
+        prefix = _COMMIT_TYPES.get(self.issue_type, "chore") if self.person == "dev3" else "claude"
+        return f"{prefix}/{self.id}-{self.folder}"
 
     @property
     def subject(self) -> str:
         """The subject of the task's commit."""
-        return f"{self.title} ({self.id})"
+        kind = _COMMIT_TYPES.get(self.issue_type, "chore")
+        return f"{kind}({self.folder}): {self.title[0].lower()}{self.title[1:]} ({self.id})"
+
+    @property
+    def pushed_at(self) -> datetime | None:
+        """When its session commits and opens a pull request. The review takes the rest of the time."""
+        return self.started_at and self.started_at + ((self.closed_at or self.started_at + HOUR) - self.started_at) / 2
 
 
 def invent_tasks(end: datetime) -> list[SampleTask]:
-    """Return the sample's tasks, ending at `end`. They are the same on every run."""
+    """Return the sample's tasks, ending at `end`, which is a morning. They depend only on its day of the week."""
     rng = random.Random(7)
-    titles = [f"{verb} {part}" for verb, part in product(_VERBS, _PARTS)]
-    rng.shuffle(titles)
-    tasks = _notable_tasks(end)
-    for day in range(DAYS, -1, -1):
-        for _ in range(rng.randint(3, 5) + (DAYS - day) // 10):
-            created_at = end - day * DAY - rng.uniform(2, 24) * HOUR
-            tasks.append(_routine_task(rng, f"shop-{100 + len(tasks)}", titles.pop(), created_at, end))
+    backlog, tasks = invent_backlog(rng), _notable_tasks(end)
+    for days_ago in range(DAYS, 0, -1):
+        morning = end - days_ago * DAY
+        # The last day is always a working day, so that the digest has something to tell.
+        is_weekend = morning.weekday() >= 5 and days_ago > 1
+        for _ in range(rng.randint(0, 1) if is_weekend else rng.randint(3, 5) + (DAYS - days_ago) // 14):
+            tasks.append(_routine_task(rng, backlog.pop(), morning + rng.uniform(0, 7) * HOUR, end))
     return tasks
 
 
-def _routine_task(rng: random.Random, task_id: str, title: str, created_at: datetime, end: datetime) -> SampleTask:
-    task = SampleTask(
-        task_id, title, created_at, rng.choice(["task", "task", "bug", "feature"]), rng.choice([1, 2, 2, 3])
-    )
+def _routine_task(rng: random.Random, work: Work, created_at: datetime, end: datetime) -> SampleTask:
+    task = SampleTask(work.id, work.title, created_at, work.issue_type, rng.choice([1, 2, 2, 3]), folder=work.folder)
+    if work.folder in _EPICS and work.agent == "coder-agent":
+        task.parent = _EPICS[work.folder]
     roll = rng.random()
     if roll < 0.04:
         task.priority = 3
@@ -106,11 +86,11 @@ def _routine_task(rng: random.Random, task_id: str, title: str, created_at: date
     if roll < 0.09:
         task.closed_at, task.close_reason = created_at + rng.uniform(1, 20) * HOUR, "Duplicate of an older task"
         return task
-    task.agent, _, minutes = rng.choices(_AGENTS, [share for _, share, _ in _AGENTS])[0]
-    task.started_at = created_at + rng.lognormvariate(0.5, 0.9) * HOUR
-    task.closed_at = task.started_at + minutes * rng.lognormvariate(0, 0.5) * _MINUTE
+    task.agent, task.person = work.agent, rng.choices(list(_PEOPLE), list(_PEOPLE.values()))[0]
+    task.started_at = created_at + rng.lognormvariate(-0.3, 0.9) * HOUR
+    task.closed_at = task.started_at + _USUAL_MINUTES[work.agent] * rng.lognormvariate(0, 0.5) * _MINUTE
     is_struggling = task.agent == "migration-agent" and end - created_at < 14 * DAY
-    if rng.random() < (0.35 if is_struggling else 0.02):
+    if rng.random() < (0.35 if is_struggling else 0.03):
         task.close_reason = "Failed: the tests still fail after three attempts"
     else:
         task.close_reason = "Done and merged"
@@ -124,7 +104,6 @@ def _notable_tasks(end: datetime) -> list[SampleTask]:
     def ago(hours: float) -> datetime:
         return end - hours * HOUR
 
-    payments, search = "shop-1", "shop-2"
     chain = (
         "Store payment tokens",
         "Charge saved cards",
@@ -134,40 +113,57 @@ def _notable_tasks(end: datetime) -> list[SampleTask]:
         "Reconcile payouts",
     )
     return [
-        SampleTask(payments, "Payments v2", ago(600), "epic", 1),
-        SampleTask(search, "Faster product search", ago(500), "epic"),
+        SampleTask(_PAYMENTS, "Payments v2", ago(900), "epic", 1),
+        SampleTask(_SEARCH, "Faster product search", ago(880), "epic"),
         SampleTask(
-            "shop-10",
+            f"{_PAYMENTS}.1",
             "Choose the payment provider",
             ago(260),
             priority=1,
             agent="coder-agent",
-            started_at=ago(50),
-            waiting_from=ago(30),
-            parent=payments,
+            started_at=ago(43),
+            waiting_from=ago(42),
+            parent=_PAYMENTS,
         ),
         *(
             SampleTask(
-                f"shop-{11 + step}",
+                f"{_PAYMENTS}.{2 + step}",
                 title,
                 ago(255),
                 "feature",
-                blocked_by=[f"shop-{10 if step < 3 else 8 + step}"],
-                parent=payments,
+                blocked_by=[f"{_PAYMENTS}.{1 if step < 3 else step - 1}"],
+                parent=_PAYMENTS,
             )
             for step, title in enumerate(chain)
         ),
         SampleTask(
-            "shop-20",
+            CHURNING,
             "Approve dropping the legacy orders table",
             ago(70),
             agent="migration-agent",
-            started_at=ago(12),
-            waiting_from=ago(6),
+            started_at=ago(17),
+            waiting_from=ago(16),
+            person="dev3",
+            folder="orders",
         ),
         SampleTask(
-            STALLED, "Rebuild the search index", ago(220), agent="migration-agent", started_at=ago(200), parent=search
+            STALLED,
+            "Rebuild the search index",
+            ago(220),
+            agent="migration-agent",
+            started_at=ago(200),
+            parent=_SEARCH,
+            person="dev4",
+            folder="search",
         ),
-        SampleTask(RUNAWAY, "Add a payment sandbox", ago(20), agent="coder-agent", started_at=ago(5), parent=payments),
-        SampleTask("shop-23", "Escape HTML in product reviews", ago(190), "bug", 1, labels=["security:high"]),
+        SampleTask(
+            RUNAWAY,
+            "Add a payment sandbox",
+            ago(20),
+            agent="coder-agent",
+            started_at=ago(1.5),
+            person="dev2",
+            parent=_PAYMENTS,
+        ),
+        SampleTask("shop-9rc2", "Escape HTML in product reviews", ago(190), "bug", 1, labels=["security:high"]),
     ]

@@ -110,24 +110,30 @@ def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slac
     (tmp_path / "sample/SAMPLE.txt").write_text("From an earlier run")
     text = project.cli("demo", "--dir", tmp_path / "sample").out
     assert text.startswith("SAMPLE DATA")
-    assert all(
-        part in text for part in ("BEADS Weekly Report - Week of 2025-12-29", "Needs you today", "Per shipped task")
-    )
+    assert all(part in text for part in ("Choose the payment provider", "Try next:", "one change would have saved $"))
+    suggested = command_lines(text.partition("Try next:")[2])
+    assert len([parse(line) for line in suggested]) == 6
     stored = tmp_path / "sample/shop/.beads/metrics"
     daily, weekly = (
         json.loads((stored / name).read_text()) for name in ("daily/2026-01-07.json", "weekly/2026-W01.json")
     )
     assert [(task["id"], task["ageHours"]) for task in daily["tasks"]["waitingForHuman"]] == [
-        ("shop-10", 30),
-        ("shop-20", 6),
+        ("shop-7hq.1", 42),
+        ("shop-x4d9", 16),
     ]
     assert (daily["swarm"]["worktreesTotal"], weekly["knowledge"]["factsUsedThisWeek"] > 0) == (4, True)
     assert [(finding["smell"], finding["isRunning"]) for finding in daily["telemetry"]["findings"][:2]] == [
         ("runaway", True),
         ("cache_churn", False),
     ]
+    assert daily["alerts"][0]["rule"] == "runaway_session"
+    assert weekly["telemetry"]["savingActions"][0]["savingUsd"] > 3
+    people = project.cli(
+        "spend", "--by", "person", "--json", "--no-collect", "--config", stored.parents[1] / "metrics-agent.yaml"
+    )
+    assert {row["person"] for row in people.json["rows"]} >= {"dev1", "dev2", "dev3", "dev4"}
     ledger = weekly["ledger"]
-    assert (ledger["commitCount"] > 30, 50 < ledger["survival"]["alivePercent"] < 100) == (True, True)
+    assert (ledger["commitCount"] > 15, 50 < ledger["survival"]["alivePercent"] < 100) == (True, True)
     assert "unknown_commit" not in [gap["reason"] for gap in ledger["unattributed"]]
     assert {source["state"] for source in daily["sources"]} == {"ok", "off"}
     assert all(

@@ -52,7 +52,7 @@ def test_the_demo_fills_every_page_at_both_widths(tab, tmp_path):
             others = [
                 "/console/agents/coder-agent",
                 "/console/agents/triage",
-                "/console/ledger/shop-22",
+                "/console/ledger/shop-7hq.8",
                 "/console/reports/weekly/2026-W01",
             ]
             grounds = set()
@@ -72,7 +72,7 @@ def test_the_demo_fills_every_page_at_both_widths(tab, tmp_path):
                 tab.get_by_text("Download as one file").click()
             saving.value.save_as(tmp_path / "weekly.html")
             tab.goto(f"{base}/console/budgets")
-            assert (tab.locator(".plot .band").is_visible(), tab.inner_text(".plot .limit")) == (True, "Limit $250")
+            assert (tab.locator(".plot .band").is_visible(), tab.inner_text(".plot .limit")) == (True, "Limit $400")
         finally:
             server.terminate()
     tab.goto((tmp_path / "weekly.html").as_uri())

@@ -128,10 +128,9 @@ def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slac
     ]
     assert daily["alerts"][0]["rule"] == "runaway_session"
     assert weekly["telemetry"]["savingActions"][0]["savingUsd"] > 3
-    people = project.cli(
-        "spend", "--by", "person", "--json", "--no-collect", "--config", stored.parents[1] / "metrics-agent.yaml"
-    )
-    assert {row["person"] for row in people.json["rows"]} >= {"dev1", "dev2", "dev3", "dev4"}
+    project.root = tmp_path / "sample/shop"
+    people = project.cli("spend", "--by", "person", "--json", "--no-collect").json["rows"]
+    assert {row["person"] for row in people} >= {"dev1", "dev2", "dev3", "dev4"}
     ledger = weekly["ledger"]
     assert (ledger["commitCount"] > 15, 50 < ledger["survival"]["alivePercent"] < 100) == (True, True)
     assert "unknown_commit" not in [gap["reason"] for gap in ledger["unattributed"]]

@@ -32,12 +32,12 @@ class ShippedPage(NamedTuple):
 
 
 def shipped_page(shipped: Shipped, lines: int) -> ShippedPage:
-    """Share the lines among the groups: a heading each, and then one item each in turn."""
+    """Share the lines among the groups: a heading each, an item each, and then more to the larger ones."""
     epics = [group for group in shipped.groups if group.kind == "epic"]
     others = [group for group in shipped.groups if group.kind in ("tasks", "changes")]
     fitting = max(lines // _LINES_PER_GROUP - len(others), 1)
     groups, left = epics[:fitting] + others, epics[fitting:]
-    turns = sorted((turn, place) for place, group in enumerate(groups) for turn in range(len(group.items)))
+    turns = sorted((turn / group.count**0.5, place) for place, group in enumerate(groups) for turn in range(len(group.items)))
     taken = [place for _, place in turns[: max(lines - len(groups), len(groups))]]
     return ShippedPage(
         [ShownGroup(group, group.items[: taken.count(place)]) for place, group in enumerate(groups)],

@@ -22,7 +22,7 @@ from reports.render.charts import Chart, bar_widths, in_percent, meter_width, re
 LIST_LIMIT = 5
 # A weekly or monthly report fits so many lines of a terminal. Its template is given less and less `room` until it does.
 PAGE_LINES, PAGE_COLUMNS = 60, 80
-_ROOMS = (15, 12, 9, 7, 6, 4, 3, 1)
+_ROOMS = (20, 15, 12, 9, 7, 6, 4, 3, 1)
 # These filters have their function's name.
 _FILTERS = (
     *selection.FILTERS,

@@ -9,7 +9,8 @@ from reports.render import words
 _CHORE = re.compile(
     r"""^\W*(?:
         (?:chore|docs?|ci|build|tests?|style|deps|lint|release|digest|handoff)(?:\([^)]*\))?!?:
-      | (?:bump|revert|reapply|wip|fixup|squash|initial\ plan|typos?|gofmt|tidy|regenerate|bd\ (?:sync|daemon|init))\b
+      | (?:bump|revert|reapply|wip|fixup|squash|initial\ plan|typos?|gofmt|tidy|regenerate)\b
+      | bd\ (?:daemon\ )?(?:sync|export|backup):?\ *(?:\d|$)
       | merge\ (?:branch|remote|pull|main|master)\b
       | (?:lint|clean\ ?up)\W*$
       | (?:prepare|release)\b.{0,20}\d+[.\ ]\d+
@@ -46,7 +47,8 @@ def routines(titles: Iterable[str]) -> set[str]:
 
 def readable(subject: str) -> str:
     """Return a commit's subject without `feat:` and its pull request's number."""
-    return _COMMIT_TYPE.sub("", _PULL_SUFFIX.sub("", subject)) or subject
+    title = _PULL_SUFFIX.sub("", subject)
+    return (words.upper_first(title[found.end() :]) if (found := _COMMIT_TYPE.match(title)) else title) or subject
 
 
 def pull_title(branch: str | None, subjects: Sequence[str]) -> str:

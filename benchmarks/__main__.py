@@ -18,6 +18,7 @@ NAMES = (
     "teams",
     "changes",
     "runaway",
+    "digests",
     "ledger",
     "answers",
     "console",

@@ -6,6 +6,7 @@ from metrics_agent.alerts.period import PeriodAlerts
 from metrics_agent.config.loading import Config
 from metrics_agent.digest.format_warnings import with_gaps
 from metrics_agent.digest.needs_you import needs_you
+from metrics_agent.digest.news import compare_with_last, digest_section
 from metrics_agent.digest.recommendations import recommend
 from metrics_agent.digest.spend import ledger_section, telemetry_section, top_savings
 from metrics_agent.digest.statement import statement
@@ -53,6 +54,7 @@ def build_slot_report(data: Dataset, period: Period) -> Report:
                 more_needs=shown.more_needs,
                 repositories=shown.repositories,
             )
+            compare_with_last(figures.data, report)
     return report
 
 
@@ -107,6 +109,9 @@ def assemble(figures: Figures) -> Report:
     )
     if hidden.names:
         leave_unnamed(data, report, hidden)
+    if is_digest:
+        report.digest = digest_section(data, report, hidden)
+        compare_with_last(data, report)
     return report
 
 

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import field, structs
 
 from reports.model.anomalies import MONEY_METRICS, Anomaly, WeekOnWeek
+from reports.model.digest import Digest
 from reports.model.ledger import ByOutcome, Cost, Ledger
 from reports.model.parts import Duration, Part, Task
 from reports.model.runtime import RuntimeRecord
@@ -374,6 +375,8 @@ class Report(Part, kw_only=True):
     alerts: list[Alert]
     state_when_run: StateWhenRun | None = None
     milestone: Milestone | None = None
+    # Only a daily report has it.
+    digest: Digest | None = None
 
     @property
     def all_needs(self) -> list[Need]:
@@ -438,7 +441,7 @@ class Report(Part, kw_only=True):
         rows = [msgspec.structs.replace(row, spend=None, by_outcome=None) for row in shown.repositories]
         shown = msgspec.structs.replace(shown, needs_you=needs[:MAX_NEEDS], more_needs=needs[MAX_NEEDS:])
         shown = msgspec.structs.replace(
-            shown, trends=shown.trends.without_money(), ledger=None, statement=None, runtime=None, repositories=rows
+            shown, trends=shown.trends.without_money(), ledger=None, statement=None, runtime=None, digest=None, repositories=rows
         )
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 

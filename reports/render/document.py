@@ -89,6 +89,11 @@ def first_section(blocks: list[Block]) -> Text | None:
     return next((block for block in blocks if isinstance(block, Text) and block.level == 2), None)
 
 
+def needs_no_gap(previous: Block, block: Block) -> bool:
+    """Tell whether the terminal draws the two blocks without an empty line between them."""
+    return previous.kind == "heading" or (previous.kind, block.kind) in (("paragraph", "list"), ("note", "note"))
+
+
 def _block(node: SyntaxTreeNode) -> Block | None:
     if node.type in ("bullet_list", "ordered_list"):
         return _bullets(node)

@@ -1,6 +1,7 @@
 """Keeps outside text from being read as Markdown."""
 
 import re
+from urllib.parse import quote
 
 from markupsafe import Markup
 
@@ -29,6 +30,11 @@ def code(value: object) -> Markup:
     """Return a code span, or escaped text if the value could break out of one."""
     text = plain(value).strip()
     return Markup(f"`{text}`") if text and not re.search(r"[`|<>\\]", text) else escape(text)
+
+
+def linked(text: object, address: str | None) -> Markup:
+    """Return the text as a link, or as it is where there is no address."""
+    return Markup(f"[{escape(text)}](<{quote(address, safe=':/?=%#@')}>)") if address else escape(text)
 
 
 def with_code(text: str) -> Markup:

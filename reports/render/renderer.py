@@ -15,8 +15,9 @@ from markupsafe import Markup
 
 import templates
 from reports.model.report import Report, ReportWindow
-from reports.render import document, markdown, one_page, selection, words
-from reports.render.charts import Chart, bar_widths, in_percent, meter_width, report_charts
+from reports.render import document, markdown, one_page, screen, selection, words
+from reports.render.charts import Chart, bar_widths, day_label, in_percent, meter_width, report_charts
+from reports.render.links import Links
 
 # How many tasks a list names before it says "and N more".
 LIST_LIMIT = 5
@@ -32,6 +33,10 @@ _FILTERS = (
     in_percent,
     document.first_section,
     markdown.code,
+    markdown.linked,
+    screen.step_names_it,
+    words.alert_label,
+    words.first_sentence,
     words.amount,
     words.cents,
     words.change,
@@ -99,8 +104,9 @@ class Renderer:
         source_titles: Mapping[str, str],
         agent_titles: Sequence[str],
         spend_sources: Collection[str],
+        links: Links | None = None,
     ) -> None:
-        self.zone = zone
+        self.zone, self.links = zone, links or Links()
         self._source_titles, self._agent_titles, self._spend_sources = source_titles, agent_titles, spend_sources
         loader = jinja2.FileSystemLoader(
             [folder for folder in (overrides, templates.FOLDER) if folder], encoding="utf-8-sig"
@@ -112,14 +118,28 @@ class Renderer:
         """Return the report with every section, or without `full` in its short form."""
         if not full and report.is_one_page:
             return self._fit_page(f"{report.period}.md.j2", report)
+        if report.period == "daily" and not full:
+            return self._on_one_screen("daily.md.j2", report, in_terminal=True)
         return self.fill(f"{_layout(report)}.md.j2", report=report.as_shown(), full=full)
+
+    def opening(self, report: Report) -> str:
+        """Return the sentence with which a report opens, as plain text."""
+        shown = report.as_shown()
+        if report.period != "daily":
+            return shown.summary
+        text = self.fill("daily_opening.md.j2", report=shown, screen=next(screen.screens(shown)))
+        return document.title_of(document.parse(text))
 
     def slack_digest(self, report: Report) -> str:
         if report.is_one_page:
             return self._fit_page(f"{report.period}.slack.md.j2", report)
+        if report.period == "daily":
+            return self._on_one_screen("daily.slack.md.j2", report, in_terminal=False)
         return self.fill(f"{_layout(report)}.slack.md.j2", report=report.as_shown())
 
     def slack_details(self, report: Report, limit: int = LIST_LIMIT) -> str:
+        if report.period == "daily":
+            return self.fill("daily_full.md.j2", report=report.as_shown(), limit=limit)
         return self.fill(f"{_layout(report)}_details.md.j2", report=report.as_shown(), limit=limit, follows_digest=True)
 
     def html(self, report: Report, *, full: bool = True) -> str:
@@ -143,7 +163,7 @@ class Renderer:
         text = _render(
             self._markdown,
             name,
-            {"limit": LIST_LIMIT, "follows_digest": False, "full": True, "room": _ROOMS[0]} | values,
+            {"limit": LIST_LIMIT, "follows_digest": False, "full": True, "screen": None, "room": _ROOMS[0]} | values,
         )
         return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
@@ -159,6 +179,15 @@ class Renderer:
         for room in _ROOMS:
             text = self.fill(name, report=report.as_shown(), full=False, room=room)
             if height(text, PAGE_COLUMNS) <= PAGE_LINES:
+                break
+        return text
+
+    def _on_one_screen(self, name: str, report: Report, *, in_terminal: bool) -> str:
+        """Fill a daily template with as many items as fit one phone screen."""
+        shown, text = report.as_shown(), ""
+        for each in screen.screens(shown):
+            text = self.fill(name, report=shown, full=False, screen=each, in_terminal=in_terminal)
+            if screen.height(document.parse(text), in_terminal=in_terminal) <= each.most_lines:
                 break
         return text
 
@@ -183,12 +212,14 @@ class Renderer:
             "day": self._day,
             "max": _max_of_known,
             "moment": self._moment,
+            "short_day": lambda value: day_label(value.astimezone(self.zone)),
             "source_title": lambda name: self._source_titles.get(name, name),
             "window_title": _window_title,
             "without_article": lambda title: title[4:].capitalize() if title.startswith("The ") else title,
             "with_code": markdown.with_code if finalize else _html_with_code,
         }
         environment.globals["agent_titles"] = self._agent_titles
+        environment.globals["links"] = self.links
         return environment
 
     def _day(self, value: datetime) -> str:

@@ -79,10 +79,10 @@ class SourceWarning(NamedTuple):
     source: SourceStatus
 
 
-def source_warnings(report: Report) -> tuple[list[SourceWarning], int]:
+def source_warnings(report: Report, most: int | None = _MAX_REPOSITORY_WARNINGS) -> tuple[list[SourceWarning], int]:
     """Return the warnings to print, and how many more there are.
 
-    The report's own sources come first and are all printed; those of single repositories are cut. A source is not
+    The report's own sources come first and are all printed; those of single repositories are cut to `most`. A source is not
     listed for the whole report if it is already unhealthy in some repository.
     """
     in_rows = [(row.name, source) for row in report.repositories for source in unhealthy(row.sources)]
@@ -95,7 +95,7 @@ def source_warnings(report: Report) -> tuple[list[SourceWarning], int]:
         for name, source in in_rows
         if not (name in unexported and source.state == "stale" and source.as_of == source.collected_at)
     ]
-    return shared + single[:_MAX_REPOSITORY_WARNINGS], len(single[_MAX_REPOSITORY_WARNINGS:])
+    return shared + single[:most], len(single) - len(single[:most])
 
 
 def collected_early(report: Report) -> list[tuple[datetime, list[str]]]:

@@ -30,7 +30,7 @@ _OPENING_MARK = re.compile(r"(?<![^\W_])([_~])(?=\S(?:.*\S)?\1(?![^\W_]))")
 def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str | None) -> list[Message]:
     """Return the digest, followed by the replies for its thread.
 
-    The details go into the digest itself only if there is neither a thread nor a link to the full report.
+    With neither a thread nor a link to the full report, a daily digest names the command that shows the rest.
     """
     parsed = document.parse(renderer.slack_digest(report))
     title = document.title_of(parsed)
@@ -38,7 +38,7 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
     replies: list[list[SlackBlock]] = []
     if can_thread:
         replies = list(_pages(_blocks(document.parse(renderer.slack_details(report)))))
-    elif not link and not report.is_one_page:
+    elif not link and not report.is_one_page and report.period != "daily":
         digest += [{"type": "divider"}, *_blocks(document.parse(renderer.slack_details(report, _INLINE_LIST_LIMIT)))]
     pointers = [_from_span(Span("Full report", href=link))] if link else []
     pointers += ["Details in the thread"] if replies else []
@@ -46,11 +46,16 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
     if report.is_one_page and not pointers:
         pointers.append(f"`{report.full_command}` has the rest.")
     if cut:
-        pointers.append(f"Cut to fit. `metrics-agent report {report.period}` shows all of it.")
+        pointers.append(f"Cut to fit. `metrics-agent report {report.period} --full` shows all of it.")
+    if report.period == "daily":
+        pointers = pointers or ["`report --full`"]
+        # The digest's own small print shares its line with the pointers.
+        if first and first[-1]["type"] == "context":
+            pointers.insert(0, first.pop()["elements"][0]["text"])
     if pointers:
         first.append(_context(" · ".join(pointers)))
     return [
-        {"text": _clip(_escape(f"{title}: {report.as_shown().summary}"), SECTION_CHARACTERS), "blocks": first},
+        {"text": _clip(_escape(f"{title}: {renderer.opening(report)}"), SECTION_CHARACTERS), "blocks": first},
         *({"text": _clip(_escape(f"{title}: details"), SECTION_CHARACTERS), "blocks": page} for page in replies),
     ]
 

@@ -2,10 +2,11 @@
 
 from rich import box
 from rich.console import Console
+from rich.style import Style
 from rich.table import Table as Grid
 from rich.text import Text as Styled
 
-from reports.render.document import Block, Bullets, Line, Table, Text, parse
+from reports.render.document import Block, Bullets, Line, Table, Text, needs_no_gap, parse
 
 _STYLES = {"heading": "bold", "paragraph": "", "note": "dim", "quote": "yellow"}
 _MAX_WIDTH = 120
@@ -34,15 +35,11 @@ def _drawn(markdown: str, console: Console) -> str:
     with console.capture() as captured:
         previous: Block | None = None
         for block in parse(markdown):
-            if previous and not _needs_no_gap(previous, block):
+            if previous and not needs_no_gap(previous, block):
                 console.print()
             console.print(_renderable(block))
             previous = block
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
-
-
-def _needs_no_gap(previous: Block, block: Block) -> bool:
-    return previous.kind == "heading" or (previous.kind, block.kind) in (("paragraph", "list"), ("note", "note"))
 
 
 def _renderable(block: Block) -> Styled | Grid:
@@ -52,7 +49,9 @@ def _renderable(block: Block) -> Styled | Grid:
 
 
 def _styled(line: Line, style: str = "") -> Styled:
-    parts = ((span.text, "cyan" if span.code else "bold" if span.bold else "") for span in line)
+    parts = (
+        (span.text, Style(color="cyan" if span.code else None, bold=span.bold or None, link=span.href)) for span in line
+    )
     return Styled.assemble(*parts, style=style)
 
 

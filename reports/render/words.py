@@ -172,5 +172,16 @@ def alert_name(alert_id: str) -> str:
     return rule.replace("_", " ") + (f" ({subject.replace(':', ', ')})" if subject else "")
 
 
+def alert_label(alert_id: str) -> str:
+    """Turn an alert's id into words, with its repository: "queue_depth@shop" becomes "queue depth in shop"."""
+    name, _, repository = (alert_id, "", "") if alert_id.startswith("budget") else alert_id.partition("@")
+    return alert_name(name) + (f" in {repository}" if repository else "")
+
+
+def first_sentence(text: str) -> str:
+    """Return the text up to the first full stop that another sentence follows."""
+    return re.split(r"(?<=\.) (?=[A-Z`])", text, maxsplit=1)[0]
+
+
 def times(number: float) -> str:
     return "once" if round(number) == 1 else count(round(number), "time")

@@ -71,10 +71,10 @@ def _told_by(report: Report) -> list[Told]:
 
 def _told(topic: Topic, before: Told | None, report: Report, starts_week: bool) -> Told:
     told = Told(key=topic.key, state="new", since=report.timestamp, level=topic.level, size=topic.size)
-    if topic.kind in ("alert", "runaway") and topic.subject.since:
-        told.since = min(topic.subject.since, told.since)
+    began = topic.subject.since if topic.kind in ("alert", "runaway") else None
+    told.since = min(began or told.since, told.since)
     # An alert that ended and began again between two digests is a new one.
-    if before is None or (topic.kind == "alert" and topic.subject.state == "new" and told.since > before.since):
+    if before is None or (began and topic.subject.state == "new" and began > before.since):
         return told
     told.since = before.since
     has_grown = topic.size >= max(WORSE_FACTOR * before.size, before.size + WORSE_DIFFERENCE)

@@ -87,10 +87,12 @@ def _alerts(report: Report) -> Iterator[Topic]:
 
 
 def _blocker(report: Report) -> Iterator[Topic]:
-    """Yield the task that holds up most, unless the tracker is out of date."""
-    for task in report.tasks.blockers[:1]:
-        if task.holds_up > 1 and (report.repositories or report.source("beads").state == "ok"):
-            yield Topic("blocker", f"blocker:{task.id}", task, size=task.holds_up, names=task.id)
+    """Yield the advice on the task that holds up most, unless the tracker is out of date."""
+    held_up = {task.id: task.holds_up for task in report.tasks.blockers}
+    is_current = bool(report.repositories) or report.source("beads").state == "ok"
+    for step in report.recommendations:
+        if step.id == "finish_blocker" and is_current and step.items and (first := step.items[0].id) in held_up:
+            yield Topic("blocker", f"blocker:{first}", step, size=held_up[first], names=first)
 
 
 def _events(report: Report) -> Iterator[Topic]:

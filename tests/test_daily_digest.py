@@ -70,7 +70,9 @@ def test_the_worst_day_fits_a_screen_and_the_same_day_again_fits_twelve_lines():
         "needs_you": [need(f"{LONG}.{number}") for number in range(5)],
         "more_needs": [need(f"{LONG}.{number}") for number in range(5, 300)],
         "throughput": Throughput(tasks_completed=1200, tasks_failed=130, tasks_created=4000, tasks_bulk_closed=900),
-        "tasks": NamedTasks(completed=[Task(id=f"{LONG}-{number}", title=f"{number} 長い" * 40) for number in range(9)]),
+        "tasks": NamedTasks(
+            completed=[Task(id=f"{LONG}-{number}", title=f"{number} 長い" * 40) for number in range(9)]
+        ),
         "telemetry": Telemetry(spend_all=Spend(cost_usd=12345.0, calls=9)),
     }
     alerts = [alert(f"queue_depth@{LONG}-{number}", message="word " * 90) for number in range(40)]

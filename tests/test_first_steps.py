@@ -134,9 +134,9 @@ def test_a_bad_line_beyond_those_listed_and_one_that_comes_back_are_news(project
 def test_reports_do_not_repeat_old_bad_lines(project, days_old):
     task = issue("a", created_at=ago(days=days_old))
     project.track(task, task, "bad")
-    assert "issues.jsonl:3" in project.cli("report").err
+    assert "issues.jsonl:3" in project.cli("report", "--full").err
     for command in (["report"], ["report", "weekly"], ["health"]):
         again = project.cli(*command, "--no-collect")
         assert re.findall("bad line|repeated id", again.out + again.err) == []
-    assert ".beads/issues.jsonl" in project.cli("report").out
+    assert ".beads/issues.jsonl" in project.cli("report", "--full").out
     assert "Skipped 1 bad line" in project.cli("doctor").out

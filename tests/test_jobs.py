@@ -119,7 +119,7 @@ def test_a_late_job_shows_the_state_when_it_ran_and_stores_the_slots_as_unknown(
     report = stored(project, "daily/2026-01-07.json")
     assert (report["swarm"]["blockedTasks"], report["stateWhenRun"]["status"]) == (None, "critical")
     assert "12 tasks are blocked" in shown(slack_bot.posts[0])
-    assert "2026-01-07 12:00, when this job ran" in shown(slack_bot.posts[0])
+    assert "2026-01-07 12:00, when this job ran" in shown(slack_bot.replies[0])
 
 
 def test_a_month_old_collection_never_reads_as_healthy(project):

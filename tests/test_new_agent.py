@@ -130,7 +130,7 @@ def test_completion_titles_and_the_consoles_advice_know_the_new_agent(product, p
     write_chat(STEPS).write_text("{")
     project.track(issue("t-1"))
     project.configure(sources={"quill": {}})
-    assert "**Quill Coder" in product("report", "--format", "markdown", code=3).stdout
+    assert "**Quill Coder" in product("report", "--full", "--format", "markdown", code=3).stdout
 
     project.configure(sources={})
     page = product.python("-c", PRINT_LEDGER_PAGE).stdout

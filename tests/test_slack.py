@@ -19,7 +19,14 @@ def test_a_bot_posts_a_short_digest_with_the_details_in_its_thread(project, slac
     assert project.cli("run", "daily").code == 0
     (digest,), (details,) = slack_bot.posts, slack_bot.replies
     assert digest["blocks"][0]["text"]["text"] == "BEADS Daily Metrics - 2026-01-07"
-    for expected in ("*Blocked*\n6", "*Queue depth*\n1", "1 task completed", "6 tasks are blocked", "`key` holds up 6"):
+    for expected in (
+        "6 blocked",
+        "1 queued",
+        "Shipped 1 task",
+        "6 tasks are blocked",
+        "Finish key first",
+        "holds up 6",
+    ):
         assert expected in shown(digest)
     assert len(digest["blocks"]) <= 8
     assert len(shown(digest)) < 700

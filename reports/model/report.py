@@ -441,7 +441,13 @@ class Report(Part, kw_only=True):
         rows = [msgspec.structs.replace(row, spend=None, by_outcome=None) for row in shown.repositories]
         shown = msgspec.structs.replace(shown, needs_you=needs[:MAX_NEEDS], more_needs=needs[MAX_NEEDS:])
         shown = msgspec.structs.replace(
-            shown, trends=shown.trends.without_money(), ledger=None, statement=None, runtime=None, digest=None, repositories=rows
+            shown,
+            trends=shown.trends.without_money(),
+            ledger=None,
+            statement=None,
+            runtime=None,
+            digest=None,
+            repositories=rows,
         )
         return msgspec.structs.replace(shown, telemetry=None, business=business, alerts=alerts, state_when_run=None)
 

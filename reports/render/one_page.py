@@ -37,7 +37,9 @@ def shipped_page(shipped: Shipped, lines: int) -> ShippedPage:
     others = [group for group in shipped.groups if group.kind in ("tasks", "changes")]
     fitting = max(lines // _LINES_PER_GROUP - len(others), 1)
     groups, left = epics[:fitting] + others, epics[fitting:]
-    turns = sorted((turn / group.count**0.5, place) for place, group in enumerate(groups) for turn in range(len(group.items)))
+    turns = sorted(
+        (turn / group.count**0.5, place) for place, group in enumerate(groups) for turn in range(len(group.items))
+    )
     taken = [place for _, place in turns[: max(lines - len(groups), len(groups))]]
     return ShippedPage(
         [ShownGroup(group, group.items[: taken.count(place)]) for place, group in enumerate(groups)],

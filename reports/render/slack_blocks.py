@@ -27,10 +27,13 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "ˋ", "*"
 _OPENING_MARK = re.compile(r"(?<![^\W_])([_~])(?=\S(?:.*\S)?\1(?![^\W_]))")
 
 
-def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str | None) -> list[Message]:
+def messages(
+    report: Report, renderer: Renderer, *, can_thread: bool, link: str | None, is_asked: bool = False
+) -> list[Message]:
     """Return the digest, followed by the replies for its thread.
 
-    With neither a thread nor a link to the full report, a daily digest names the command that shows the rest.
+    With neither a thread nor a link to the full report, a daily digest names the command that shows the rest. If
+    someone asked for it in Slack, the rest follows in the same message.
     """
     parsed = document.parse(renderer.slack_digest(report))
     title = document.title_of(parsed)
@@ -38,7 +41,7 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
     replies: list[list[SlackBlock]] = []
     if can_thread:
         replies = list(_pages(_blocks(document.parse(renderer.slack_details(report)))))
-    elif not link and not report.is_one_page and report.period != "daily":
+    elif not link and not report.is_one_page and (is_asked or report.period != "daily"):
         digest += [{"type": "divider"}, *_blocks(document.parse(renderer.slack_details(report, _INLINE_LIST_LIMIT)))]
     pointers = [_from_span(Span("Full report", href=link))] if link else []
     pointers += ["Details in the thread"] if replies else []
@@ -47,7 +50,7 @@ def messages(report: Report, renderer: Renderer, *, can_thread: bool, link: str 
         pointers.append(f"`{report.full_command}` has the rest.")
     if cut:
         pointers.append(f"Cut to fit. `metrics-agent report {report.period} --full` shows all of it.")
-    if report.period == "daily":
+    if report.period == "daily" and not is_asked:
         pointers = pointers or ["`report --full`"]
         # The digest's own small print shares its line with the pointers.
         if first and first[-1]["type"] == "context":

@@ -158,7 +158,7 @@ def test_spend_names_its_model_and_session_and_is_private(project, claude):
         ("session", "s2", 100, None),
         ("session", "s1", 15, None),
     ]
-    assert "Session s2 Claude Code · 2026-01-07 09:00: $100" in project.cli("report", "--no-collect").out
+    assert "Session s2 Claude Code · 2026-01-07 09:00: $100" in project.cli("report", "--full", "--no-collect").out
     weekly = project.report(period="weekly")
     assert [(trend.label, trend.value, trend.before) for trend in weekly.trends.week_on_week] == [("rising", 205, 105)]
     for each in (report.without_money(), weekly.without_money()):

@@ -77,7 +77,7 @@ def test_a_slash_command_starts_a_thread_or_falls_back_on_its_response_url(proje
         chat.send(envelope)
     chat.stop()
     (digest,), (details,) = slack.posts, slack.replies
-    assert ("*Blocked*\n6" in shown(digest), details["thread_ts"]) == (True, digest["ts"])
+    assert ("6 blocked" in shown(digest), details["thread_ts"]) == (True, digest["ts"])
     responses = {response["response_type"]: shown(response) for response in slack.responses}
     assert len(slack.responses) == 2
     assert "Title of t-0" in shown(details)

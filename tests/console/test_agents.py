@@ -113,9 +113,9 @@ def test_the_digest_toggle(project, swarm):
         closed("s-2", assignee="other"),
         issue("s-3", "in_progress", assignee=NUX, started_at=ago(40)),
     )
-    assert ["s-1" in (before := project.cli("report").out), "s-3" in before] == [True, True]
+    assert ["s-1" in (before := project.cli("report", "--full").out), "s-3" in before] == [True, True]
     assert "digest is off. It applies from the next run" in project.cli("agents", "polecats", "--set", "digest=off").out
-    after = project.cli("report").out
+    after = project.cli("report", "--full").out
     assert [text in after for text in ("s-1", "s-3", "s-2", "completed 2 tasks")] == [False, False, True, True]
 
 

@@ -109,7 +109,7 @@ def test_a_dormant_or_unreadable_repository_hides_no_other(shop, api):
         "The swarm completed 1 task, the same as the day before. What got done in api is unknown."
     )
     api.write(".beads/issues.jsonl", "")
-    reply = shop.cli("report", "--format", "markdown")
+    reply = shop.cli("report", "--full", "--format", "markdown")
     assert (reply.code, "BEADS of api could not be read" in reply.out, "completed 1 task" in reply.out) == (
         3,
         True,

@@ -97,7 +97,12 @@ def test_a_pull_request_is_named_from_git(branch, subjects, title):
 def test_chores_are_told_from_work():
     chores = ["chore(ui): x", "Bump yaml from 1 to 2", "Update README.md", "bd sync: 2026-01-07", "Release 0.4.4"]
     work = ["Build a cart", "Release locks on exit", "Testing mode for payments", "Fix crash in docs viewer"]
-    work += ["Merge queue: retry on conflict", "Cleanup command for old worktrees", "Add test mode", "bd init --from-jsonl: skip the scan"]
+    work += [
+        "Merge queue: retry on conflict",
+        "Cleanup command for old worktrees",
+        "Add test mode",
+        "bd init --from-jsonl: skip the scan",
+    ]
     assert [title for title in chores + work if titles.is_chore(title)] == chores
 
 

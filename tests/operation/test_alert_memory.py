@@ -92,7 +92,8 @@ def test_a_silence_holds_until_it_expires(project, slack_bot):
     project.run("collect", hours_later=1)
     digest = project.run("daily", hours_later=23).report
     assert (digest.status, digest.alerts[0].silenced_until) == ("critical", NOW + timedelta(hours=45))
-    assert "🔕 1 alert is silenced until 2026-01-09 09:00" in shown(slack_bot.posts[0])
+    assert "1 alert is silenced" in shown(slack_bot.posts[0])
+    assert "🔕 1 alert is silenced until 2026-01-09 09:00" in shown(slack_bot.replies[0])
     assert all("(critical above" not in shown(message) for message in slack_bot.messages)
     project.run("collect", hours_later=25)
     assert "BEADS Alert" in str(slack_bot.posts[1])

@@ -34,7 +34,7 @@ def test_the_report_takes_the_worst_p99_and_the_summed_rate(aws, aws_shop):
     # 1 error in 40 requests. The mean of the two rates would be 6.25.
     assert headlines(aws_shop.report().to_dict()) == [480, 2.5, 2_005_000, 12]
     total = "p99 480 ms (slowest: shop), error rate 2.5% (1 of 40 requests); no data for unrated\n"
-    assert total in aws_shop.cli("report", "daily", "--format", "markdown").out
+    assert total in aws_shop.cli("report", "--full", "daily", "--format", "markdown").out
     assert (
         f"- **API:** {total}"
         "- shop: p99 480 ms, error rate 12.5% (1 of 8 requests)\n"
@@ -133,7 +133,7 @@ def test_the_demo_fills_every_figure_the_same_way_twice():
 
 def test_an_api_without_data_is_named_and_doctor_warns(aws_shop):
     configure(aws_shop, apis=["shpo"])
-    assert "no data for shpo" in aws_shop.cli("report", "--format", "markdown").out
+    assert "no data for shpo" in aws_shop.cli("report", "--full", "--format", "markdown").out
     assert {check["name"]: check["state"] for check in aws_shop.cli("doctor", "--json").json["checks"]}[
         "aws"
     ] == "warning"

@@ -14,7 +14,10 @@ def test_a_gap_is_named_with_its_version_and_size_while_it_is_in_the_window(proj
     project.track(issue("a"))
     claude(assistant("m1"))
     project.collect()
-    assert ("claude_code usage" in checks(project), "incomplete" in project.cli("report").out) == (False, False)
+    assert ("claude_code usage" in checks(project), "incomplete" in project.cli("report", "--full").out) == (
+        False,
+        False,
+    )
     store(
         project,
         session("s", 21, agent_version="9.1 <!here>"),
@@ -31,8 +34,8 @@ def test_a_gap_is_named_with_its_version_and_size_while_it_is_in_the_window(proj
     assert (checks(project)["claude_code usage"]["problems"], project.report().source("claude_code").gaps) == (
         sentences,
     ) * 2
-    assert f"Spend may be incomplete. {sentences[0]}" in " ".join(project.cli("report").out.split())
-    slack = project.cli("report", "--format", "slack").out
+    assert f"Spend may be incomplete. {sentences[0]}" in " ".join(project.cli("report", "--full").out.split())
+    slack = project.cli("report", "--full", "--format", "slack").out
     assert ("40k tokens and $0.15 more" in slack, "<!here>" in slack) == (True, False)
     project.advance(days=3)
     assert project.report().source("claude_code").gaps == []

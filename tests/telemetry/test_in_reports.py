@@ -26,7 +26,8 @@ def test_spend_in_this_repository_and_in_all_are_apart(project, claude, slack_bo
         -50,
     )
     project.cli("run", "daily")
-    assert "$7 in all (−50% from $14), $3 in this repository" in shown(slack_bot.posts[0])
+    assert "$7 in all (−50% from $14), $3 in this repository" in shown(slack_bot.replies[0])
+    assert "spent $7 ($3 here)" in shown(slack_bot.posts[0])
     assert "claude-sonnet-4-6" in project.cli("report", "weekly", "--full").out
 
 
@@ -48,7 +49,7 @@ def test_the_digest_names_the_few_costliest_findings_and_nothing_doubtful(projec
         ("loop", "repeated_call"),
         ("fair", "high_error_rate"),
     ]
-    assert "Tell the agent to stop" in project.cli("report").out
+    assert "Tell the agent to stop" in project.cli("report", "--full").out
 
 
 @pytest.mark.parametrize(("spent", "expected"), [(20, None), (40, "warning"), (80, "warning"), (100, "critical")])

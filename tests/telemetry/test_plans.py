@@ -28,8 +28,8 @@ def test_reports_and_budget_show_what_is_paid_and_keep_list_prices(team):
     telemetry = team.cli("report", "weekly", "--json").json["telemetry"]
     (plan,) = telemetry["plans"]
     assert (plan["paidUsd"], plan["listUsd"], plan["unsharedUsd"], telemetry["spendAll"]["costUsd"]) == (140, 4, 10, 4)
-    assert "Claude Code $140 paid, for $4" in team.cli("report", "weekly").out
-    assert "Claude Code $20 paid, for $1" in team.cli("report").out
+    assert "Claude Code $140 paid, for $4" in team.cli("report", "--full", "weekly").out
+    assert "Claude Code $20 paid, for $1" in team.cli("report", "--full").out
 
 
 def test_spend_shares_each_months_payment_by_use_and_loses_none(team):

@@ -22,7 +22,7 @@ class Answer:
 def from_reply(reply: Reply, renderer: Renderer) -> Answer:
     if isinstance(reply.body, Report):
         return Answer(
-            slack_blocks.messages(reply.body, renderer, can_thread=False, link=None),
+            slack_blocks.messages(reply.body, renderer, can_thread=False, link=None, is_asked=True),
             slack_blocks.messages(reply.body, renderer, can_thread=True, link=None),
         )
     template = reply.template if reply.shows_sources else "chat_analysis.md.j2"

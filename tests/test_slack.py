@@ -34,12 +34,12 @@ def test_a_bot_posts_a_short_digest_with_the_details_in_its_thread(project, slac
     assert "Title of t-0" in shown(details)
 
 
-def test_a_webhook_gets_the_details_inline_or_behind_a_link(project, slack_webhook):
+def test_a_webhook_names_the_command_or_the_link_for_the_rest(project, slack_webhook):
     project.cli("run", "daily")
     project.configure(public_url="https://metrics.example.com/")
     project.cli("run", "daily", "--resend")
     inline, linked = map(shown, slack_webhook.messages)
-    assert "Title of t-0" in inline
+    assert ("Title of t-0" in inline, inline.endswith("`report --full`")) == (False, True)
     assert "Title of t-0" not in linked
     assert "<https://metrics.example.com/console/reports/daily/2026-01-07|Full report>" in linked
 

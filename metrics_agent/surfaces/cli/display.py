@@ -55,7 +55,7 @@ def print_report(report: Report, config: Config, output_format: str, *, full: bo
         elif output_format == "slack":
             from reports.render.slack_blocks import messages
 
-            print_json(messages(report, renderer, can_thread=False, link=None)[0])
+            print_json(messages(report, renderer, can_thread=False, link=None, is_asked=full)[0])
         else:
             click.echo(
                 renderer.html(report, full=full) if output_format == "html" else renderer.markdown(report, full=full),

@@ -11,6 +11,7 @@ CHANNELS = {"#dev-agents": "C001", "#leads": "C002"}
 def texts(message):
     """Every text object of a message's blocks."""
     for block in message.get("blocks", []):
+        yield from ({"text": " | ".join(cell["text"] for cell in row)} for row in block.get("rows", []))
         yield from [*([block["text"]] if "text" in block else []), *block.get("fields", []), *block.get("elements", [])]
 
 
@@ -26,6 +27,8 @@ def violation(message):
         return "msg_too_long"
     if len(json.dumps(blocks, ensure_ascii=False)) > 13_000:
         return "msg_blocks_too_long"
+    if sum(block["type"] == "table" for block in blocks) > 1:
+        return "invalid_attachments"  # only_one_table_allowed
     return "invalid_blocks" if len(blocks) > 50 or not all(map(_is_valid, blocks)) else None
 
 
@@ -40,6 +43,17 @@ def _is_valid(block):
             return 0 < len(block["fields"]) <= 10 and all(fits(field, 2000) for field in block["fields"])
         case "section":
             return fits(block["text"], 3000)
+        case "table":
+            rows, settings = block["rows"], block.get("column_settings", [])
+            cells = [cell for row in rows for cell in row]
+            return (
+                0 < len(rows) <= 100
+                and all(0 < len(row) <= 20 for row in rows)
+                and all(cell["type"] == "raw_text" and cell["text"] for cell in cells)
+                and sum(len(cell["text"]) for cell in cells) <= 10_000
+                and len(settings) <= 20
+                and all(column.get("align", "left") in ("left", "center", "right") for column in settings)
+            )
         case "context":
             return 0 < len(block["elements"]) <= 10 and all(fits(element, 3000) for element in block["elements"])
     return block["type"] == "divider"

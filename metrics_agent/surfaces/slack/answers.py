@@ -1,8 +1,9 @@
 """Turns a view's reply into Slack messages, with the templates that the command line uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from collectors.common.secrets import redact
+from metrics_agent.surfaces.slack import tables
 from metrics_agent.views.replies import Reply
 from reports.model.report import Report
 from reports.render import markdown, slack_blocks
@@ -18,6 +19,18 @@ class Answer:
     # Shown only to the person who asked, where Slack allows that.
     is_private: bool = False
 
+    def read_as(self, command: str | None) -> "Answer":
+        """Return the answer, opening with the command that a question was read as."""
+        if command is None:
+            return self
+        (note,) = slack_blocks.markdown_messages(f"*{markdown.with_code(f'I read that as `{command}`')}*", "")
+
+        def opened(messages: list[Message]) -> list[Message]:
+            first, *others = messages
+            return [first | {"blocks": [*note["blocks"], *first.get("blocks", [])]}, *others]
+
+        return replace(self, messages=opened(self.messages), threaded=self.threaded and opened(self.threaded))
+
 
 def from_reply(reply: Reply, renderer: Renderer) -> Answer:
     if isinstance(reply.body, Report):
@@ -26,9 +39,7 @@ def from_reply(reply: Reply, renderer: Renderer) -> Answer:
             slack_blocks.messages(reply.body, renderer, can_thread=True, link=None),
         )
     template = reply.template if reply.shows_sources else "chat_analysis.md.j2"
-    return Answer(
-        slack_blocks.markdown_messages(renderer.fill(template, analysis=reply, **reply.variables()), reply.title)
-    )
+    return Answer(tables.messages(renderer.fill(template, analysis=reply, **reply.variables()), reply.title))
 
 
 def notice(text: str) -> Answer:

@@ -1,13 +1,22 @@
 """Puts an answer where its question was asked."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from metrics_agent.surfaces.slack import tables
 from metrics_agent.surfaces.slack.answers import Answer
-from metrics_agent.surfaces.slack.api import SlackApi
+from metrics_agent.surfaces.slack.api import SlackApi, SlackError
 from metrics_agent.surfaces.slack.events import Question
 from reports.delivery import DeliveryError
 from reports.delivery.slack import SlackBot
+from reports.render.slack_blocks import Message
+
+T = TypeVar("T")
 
 # Slack's limit for one response_url.
 _MOST_RESPONSES = 5
+_REFUSED_BLOCKS = ("invalid_blocks", "invalid_attachments", "msg_blocks_too_long")
 
 
 class Replies:
@@ -17,7 +26,7 @@ class Replies:
     def send(self, question: Question, answer: Answer) -> None:
         if question.response_url is None:
             for message in answer.messages:
-                self._poster.post(message, question.channel, question.thread_ts)
+                _deliver(message, partial(self._poster.post, channel=question.channel, thread_ts=question.thread_ts))
         elif not self._start_thread(question, answer):
             self._respond(question.response_url, answer, is_public=True)
 
@@ -28,20 +37,33 @@ class Replies:
             return
         # Slack shows nothing of a private message in a thread that has no reply yet.
         thread_ts = question.thread_ts if question.is_in_thread else None
+        post = partial(self._api.post_privately, channel=question.channel, user=question.user or "", thread_ts=thread_ts)
         for message in answer.messages:
-            self._api.post_privately(message, question.channel, question.user or "", thread_ts)
+            _deliver(message, post)
 
     def _respond(self, url: str, answer: Answer, *, is_public: bool) -> None:
-        for message in answer.messages[:_MOST_RESPONSES]:
+        """Answer through a response_url. Tables go as text, since each would use up one of its few messages."""
+        for message in tables.as_text(answer.messages)[:_MOST_RESPONSES]:
             self._api.respond(url, message, is_public=is_public)
 
     def _start_thread(self, question: Question, answer: Answer) -> bool:
         """Post the answer with its details in a thread. Return False in a channel that the bot cannot post in."""
         first, *details = answer.threaded or answer.messages
         try:
-            posted = self._poster.post(first, question.channel)
+            posted = _deliver(first, partial(self._poster.post, channel=question.channel))
         except DeliveryError:
             return False
         for message in details:
-            self._poster.post(message, question.channel, posted.ts)
+            _deliver(message, partial(self._poster.post, channel=question.channel, thread_ts=posted.ts))
         return True
+
+
+def _deliver(message: Message, post: Callable[[Message], T]) -> T:
+    """Post a message. If Slack refuses its table, post it again with the table as text."""
+    try:
+        return post(message)
+    except (DeliveryError, SlackError) as error:
+        if not tables.has_table(message) or not any(code in str(error) for code in _REFUSED_BLOCKS):
+            raise
+    first, *_ = [post(each) for each in tables.as_text([message])]
+    return first

@@ -27,6 +27,7 @@ _FINISHING_SECONDS = 20
 
 class Bot:
     def __init__(self, agent: Agent, app_token: str, bot_token: str) -> None:
+        self._agent = agent
         settings = agent.config.settings.slack
         api = SlackApi(app_token, bot_token, settings.base_url)
         channels, replies = Channels(settings.channels, api), Replies(api, SlackBot(bot_token, settings.base_url))
@@ -55,7 +56,7 @@ class Bot:
         if (question := question_in(envelope)) is None:
             acknowledge(None)
             return
-        command = understand(question.text)
+        command = understand(question.text, self._agent.now().astimezone(self._agent.config.zone).date())
         worker = self._quick if command.reads is Reads.NOTHING else self._collecting
         with self._intake:
             has_room = worker.has_room()

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 
 from metrics_agent.agent import Agent
+from metrics_agent.errors import ConfigError
 from metrics_agent.surfaces.slack import answers
 from metrics_agent.surfaces.slack.answers import Answer
 from metrics_agent.surfaces.slack.collecting import Reads
-from metrics_agent.surfaces.slack.wording import readings
+from metrics_agent.surfaces.slack.questions.clues import is_keyword
+from metrics_agent.surfaces.slack.questions.meaning import Unsure, interpret
+from metrics_agent.surfaces.slack.wording import question_words, readings
 from metrics_agent.views import all_views
 from metrics_agent.views.parameters import DAYS, LIMIT
 from metrics_agent.views.view import View
@@ -19,6 +23,8 @@ _DAYS = r"(?: (?:days )?(?P<days>\d{1,5})(?: ?(?:d|days?))?)?"
 # Lists are shorter than on the command line, to fit a phone.
 _PHONE_LIMIT = 10
 _LEDGER_LIMIT = 5
+# Anything longer is not a question, and reading it would hold up the acknowledgement.
+_MOST_WORDS = 60
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,10 @@ class Command:
 
     verb: Verb
     arguments: Mapping[str, object] = field(default_factory=dict)
-    # False if help is given because the words matched no verb.
-    was_understood: bool = True
+    # The command that a plain question was read as.
+    reading: str | None = None
+    # Set if help is given because the words were not understood.
+    unsure: Unsure | None = None
 
     @property
     def usage(self) -> str:
@@ -57,8 +65,11 @@ class Command:
 
     def answer(self, agent: Agent, renderer: Renderer) -> Answer:
         view = self.verb.view
+        if self.unsure:
+            text = renderer.fill("chat_unsure.md.j2", reason=self.unsure.reason, nearest=self.unsure.nearest)
+            return Answer(markdown_messages(text, "I did not understand that"), is_private=True)
         if view is None:
-            text = renderer.fill("chat_help.md.j2", requests=VERBS, is_unknown=not self.was_understood)
+            text = renderer.fill("chat_help.md.j2", requests=VERBS, is_unknown=False)
             return Answer(markdown_messages(text, "What you can ask"), is_private=True)
         # The shared collection asks web services for the last day and week only.
         has_own_window = view.name == "report" and bool(self.arguments.keys() - {"period"})
@@ -122,17 +133,54 @@ HELP = Verb("help", "This list", "help", None)
 VERBS = (*_verbs(), HELP)
 
 
-def understand(text: str) -> Command:
-    """Return the command that the text gives. Anything else is a request for help."""
-    tried = list(readings(text))
-    for words in tried:
+def understand(text: str, today: date | None = None) -> Command:
+    """Return the command that the text gives, or that it means as a question on that day. Anything else gets help."""
+    typed = _as_typed(text)
+    if typed and not _may_be_question(typed):
+        return _with_reading(typed, text)
+    if not (words := question_words(text)) or not any(readings(text)):
+        return Command(HELP)
+    meaning = interpret(words if len(words) <= _MOST_WORDS else [], today or datetime.now(UTC).date())
+    if isinstance(meaning, str):
+        meant = _as_typed(meaning)
+        return replace(meant, reading=meaning) if meant else Command(HELP, unsure=Unsure("", ("help",)))
+    # A command's own error names its fix, and a name may be one that only looks like words.
+    return typed if typed and "when" not in typed.arguments else Command(HELP, unsure=meaning)
+
+
+def _as_typed(text: str) -> Command | None:
+    for words in readings(text):
         if re.fullmatch("stats?", words, re.IGNORECASE):
             words = "metrics"
         for verb in VERBS:
             head, options = _split_options(words, verb.view)
             if found := re.fullmatch(verb.pattern, head, re.IGNORECASE):
                 return Command(verb, {name: value for name, value in found.groupdict().items() if value} | options)
-    return Command(HELP, was_understood=not tried)
+    return None
+
+
+def _may_be_question(command: Command) -> bool:
+    """Tell whether words only look like a command, as "cost yesterday" and "ledger since monday" do."""
+    view, given = command.verb.view, command.arguments
+    if view is None:
+        return False
+    try:
+        view.check({each.name: each.parse(given.get(each.name)) for each in view.parameters})
+    except ConfigError:
+        return True
+    if any(not re.match(r"\d{4}-", str(given[name])) for name in ("since", "until", "changed") if name in given):
+        return True
+    names = [str(given[name]) for name in ("task_id", "session_id", "name") if name in given]
+    return any(is_keyword(name.split()[0]) or name.lower().startswith(("in ", "by ", "of ")) for name in names)
+
+
+def _with_reading(command: Command, text: str) -> Command:
+    """Say how a command was read if it passes over a word of time, as `cost today` and `metrics last week` do."""
+    view = command.verb.view
+    is_passed_over = re.search(r"\b(today|last)\b", text, re.IGNORECASE) and not command.arguments
+    if view is None or not is_passed_over:
+        return command
+    return replace(command, reading=f"{view.command} {command.verb.defaults.get('period', '')}".strip())
 
 
 def _split_options(text: str, view: View | None) -> tuple[str, dict[str, str]]:

@@ -20,13 +20,27 @@ _FILLER = re.compile(
 
 def readings(text: str) -> Iterator[str]:
     """Yield the texts to try: the whole message, each part after a mention, then the part before. Case is kept."""
-    text = unicodedata.normalize("NFKC", text)
-    # Invisible characters come along with pasted text, and emoji say nothing here.
-    text = "".join(mark for mark in text if unicodedata.category(mark) not in ("Cf", "So", "Sk") and mark != "\ufe0f")
-    first, *others = _BREAK.split(text)
+    first, *others = _BREAK.split(_visible(text))
     for part in (" ".join([first, *others]), *others, first):
         if words := _words(part):
             yield words
+
+
+def question_words(text: str) -> list[str]:
+    """Return every word of the message without its markup, and a comma wherever a clause ends. Case is kept."""
+    # A mention after such a word is a condition of the question, and not a greeting.
+    text = re.sub(r"(?i)\b(did|does|has|is|by|for|of|from|on|to) <@[^<>]*>", r"\1 that-colleague", _visible(text))
+    text = html.unescape(_EMOJI.sub(" ", _LINK.sub(r"\1", _BREAK.sub(" , ", text))))
+    text = re.sub(r"(?i)(?<!what)(?<!how)(?<!who)(?<!let)['’]s\b|['’]|@beads\b|^/?beads\b", "", text)
+    text = re.sub(r"[?!;]|,|[.:](?!\S)| [-–—]+ ", " , ", text.replace("&", " and "))
+    words = [word if word in (",", "$") else word.strip(_MARKS) for word in text.split()]
+    return " ".join(filter(None, words)).strip(", ").split()
+
+
+def _visible(text: str) -> str:
+    """Drop the invisible characters that come along with pasted text, and emoji, which say nothing here."""
+    text = unicodedata.normalize("NFKC", text)
+    return "".join(mark for mark in text if unicodedata.category(mark) not in ("Cf", "So", "Sk") and mark != "\ufe0f")
 
 
 def _words(text: str) -> str:

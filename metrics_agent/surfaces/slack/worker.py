@@ -93,10 +93,12 @@ class AnswerWorker:
 
     def _answer_or_cause(self, question: Question, command: Command) -> Answer:
         try:
-            return self._answer(question, command) if self._channels.allow(question) else answers.notice(_NOT_HERE)
+            if not self._channels.allow(question):
+                return answers.notice(_NOT_HERE)
+            return self._answer(question, command).read_as(command.reading)
         except (MetricsError, TemplateError, OSError) as error:
             logger.warning("slack bot: `%s` failed. %s", command.usage, error)
-            return answers.notice(f"I cannot answer that. {without_flags(error)}")
+            return answers.notice(f"I cannot answer that. {without_flags(error)}").read_as(command.reading)
         except Exception as error:
             logger.exception("slack bot: `%s` failed. This is a bug.", command.usage)
             return answers.notice(

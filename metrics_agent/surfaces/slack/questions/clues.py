@@ -1,0 +1,173 @@
+"""Finds all that a question mentions, and the words that nothing accounts for."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+
+from metrics_agent.surfaces.slack.questions import times
+from metrics_agent.surfaces.slack.questions.times import NUMBER, Period
+from metrics_agent.surfaces.slack.questions.vocabulary import KEYS, NARROWING, OPENERS, OWN, PLAIN, TOPICS, WRITES
+
+_SESSION_ID = r"(?=[a-f-]*\d)(?=[\d-]*[a-f])[0-9a-f]{6,}(?:-[0-9a-f]+)*|(?<=session )(?=\S*\d)[\w-]{2,}"
+# Names of models and agents' programs look like ids, but are filters.
+_PRODUCT = r"(?:claude|gpt|gemini|opus|sonnet|haiku|codex|llama|o\d)\b"
+_TASK_ID = rf"(?!{_PRODUCT})(?:[\w/.-]+:)?[a-z][\w.]*(?:-\w+)*-(?:[a-z]*\d[\w.]*|[a-z]{{3,4}}(?:\.\d+)*)"
+_AGENT_NAME = r"[a-z][\w-]*-agent|[\w-]+(?:/[\w-]+)+"
+_BEFORE_A_FILTER = frozenset("for on in by of from about with per at did does has is".split())
+_ARTICLES = frozenset("the a an our your that this".split())
+_PRONOUNS = frozenset("we i you they weve ive im".split())
+
+
+@dataclass
+class Clues:
+    today: date
+    topics: set[str] = field(default_factory=set)
+    # The keys of `spend` that it names in any way, and those that it asks to group by.
+    nouns: list[str] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)
+    # By kind: task, session, agent, profile or limit.
+    names: dict[str, str] = field(default_factory=dict)
+    words: list[str] = field(default_factory=list)
+    # Why no command will do, whatever else the question says.
+    objection: str = ""
+
+    def has(self, *topics: str) -> bool:
+        return not self.topics.isdisjoint(topics)
+
+    def says(self, pattern: str) -> bool:
+        return _whole(pattern).search(" ".join(self.words)) is not None
+
+    @property
+    def period(self) -> Period | None:
+        return self.periods[0] if self.periods else None
+
+
+def clues_in(words: list[str], today: date) -> Clues:
+    """Return the clues in a question's words, which are as typed, with a comma for each break between clauses."""
+    typed = {word.lower(): word for word in words}
+    clues = Clues(today, words=[_corrected(word, is_first=at == 0) for at, word in enumerate(words)])
+    text = " ".join(clues.words)
+    if re.search(rf"(?:^|, |\b(?:and|then) )(?:(?:{OPENERS}) )*(?:{WRITES})(?!\S)(?! (?:status|check|usage)\b)", text):
+        clues.objection = "I only read, and cannot change or send anything."
+    try:
+        text, clues.periods = times.take_periods(text, today)
+    except (ValueError, OverflowError):
+        clues.objection = "I could not read that date."
+    text = _take_names(text, clues, typed)
+    clues.keys = _grouping(text)
+    for topic, pattern in TOPICS.items():
+        text, count = _whole(pattern).subn("¤" if topic in ("money", "tokens", "budget", "work") else "·", text)
+        clues.topics |= {topic} if count else set()
+    places = {key: found.start() for key, pattern in KEYS.items() if (found := _whole(pattern).search(text))}
+    clues.nouns = sorted(places, key=places.__getitem__)
+    text = _whole("|".join(KEYS.values())).sub("¤", text)
+    if not clues.objection and (left := _unexplained(text, clues)):
+        clues.objection = f"I do not know how to apply “{typed.get(left, left)[:40]}”."
+    return clues
+
+
+def is_keyword(word: str) -> bool:
+    """Tell whether a word means something in a question, and so is unlikely to be a name."""
+    return len(word) > 2 and _corrected(word.lower(), is_first=True) in _known()
+
+
+@cache
+def _whole(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\S)(?:{pattern})(?!\S)")
+
+
+@cache
+def _known() -> tuple[str, ...]:
+    """Return the words that a typo may stand for, the telling ones first."""
+    patterns = " ".join([*TOPICS.values(), *KEYS.values()]).replace("\\w", "")
+    spelled = [
+        form
+        for word in re.findall(r"[a-z]{3,}\??", patterns)
+        for form in ([word[:-1], word[:-2]] if word.endswith("?") else [word])
+    ]
+    return tuple(dict.fromkeys([*times.WORDS, *spelled, *sorted(PLAIN)]))
+
+
+def _corrected(word: str, *, is_first: bool) -> str:
+    """Return the word in lower case, or the known word that it is one slip away from. A capitalised name is left."""
+    lower = word.lower()
+    is_name = word.istitle() and not is_first and len(word) < 7
+    if is_name or not lower.isalpha() or len(lower) < 3 or lower in _known():
+        return lower
+    if _whole("|".join([WRITES, NARROWING, *TOPICS.values(), "jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec"])).match(lower):
+        return lower
+    return next((known for known in _known() if _is_slip(lower, known)), lower)
+
+
+def _is_slip(typed: str, word: str) -> bool:
+    """Tell whether two letters were swapped, or one was left out, added or mistyped. Short words allow less."""
+    at = next((at for at, pair in enumerate(zip(typed, word, strict=False)) if pair[0] != pair[1]), min(len(typed), len(word)))
+    rest, wanted = typed[at:], word[at:]
+    if len(rest) > 1 and rest[1] + rest[0] + rest[2:] == wanted:
+        return True
+    if at == 0 or (len(typed) < 4 and word not in ("what", "show", "much", "last", "this", "week")):
+        return False
+    return rest == wanted[1:] or (len(typed) > 4 and rest[1:] == wanted) or (len(typed) > 5 and rest[1:] == wanted[1:])
+
+
+def _take_names(text: str, clues: Clues, typed: dict[str, str]) -> str:
+    """Move ids, names and a number of rows from the text to the clues."""
+
+    def take(kind: str, pattern: str) -> None:
+        nonlocal text
+        for found in list(_whole(pattern).finditer(text)):
+            name = found[found.lastindex or 0]
+            is_words = all(part in _known() or part in PLAIN for part in name.split("-"))
+            if kind != "limit" and is_words and not name.endswith("-agent"):
+                continue
+            if clues.names.setdefault(kind, typed.get(name, name)) != typed.get(name, name):
+                clues.objection = f"I can look at one {kind} at a time."
+            start, end = found.span(found.lastindex or 0)
+            text = text[:start] + "·".ljust(end - start) + text[end:]
+
+    take("limit", rf"(?:top|last|latest|first) (?!a )({NUMBER})|(?!a |one )({NUMBER}) (?:most|costliest|biggest|worst|latest)")
+    take("profile", r"profile ([\w-]+)")
+    take("profile", r"([\w-]+) profile")
+    take("session", _SESSION_ID)
+    take("agent", _AGENT_NAME)
+    take("task", _TASK_ID)
+    take("agent", rf"(?<!by )(?<!per )agent (?!{_PRODUCT})([a-z][\w-]+)")
+    take("agent", rf"the (?!{_PRODUCT})([a-z][\w-]+) agent")
+    text = re.sub(r"\bprofile\b", "·", text) if "profile" in clues.names else text
+    # What is still hyphenated, such as "per-model", is ordinary words.
+    return " ".join(re.sub(r"(?<=[a-z])-(?=[a-z])", " ", text).split())
+
+
+def _grouping(text: str) -> list[str]:
+    """Return the keys in phrases such as "by model and day", "which project" and "who", in their order."""
+    any_key = "|".join(KEYS.values())
+    between = "(?:(?:the|our|of|each|every|most|expensive|costliest|biggest|·) )*"
+    leads = "by|per|each|every|which|what|across|between|among|top|expensive|costliest|priciest|biggest|cheapest|compare"
+    phrases = (
+        rf"(?:{leads}) {between}(?:{any_key})(?: (?:(?:and|then|by|per|x|,) )*(?:{any_key}))*"
+        rf"|(?:{any_key}) (?:breakdown|split|wise)|(?:model|project|repo|branch) (?:costs?|spend)"
+        "|who|whos|spenders?|daily|monthly"
+    )
+    others = {"day": "|daily", "month": "|monthly", "person": "|spenders?"}
+    words = " ".join(_whole(phrases).findall(text)).split()
+    keys = (key for word in words for key in KEYS if re.fullmatch(KEYS[key] + others.get(key, ""), word))
+    return list(dict.fromkeys(keys))
+
+
+def _unexplained(text: str, clues: Clues) -> str:
+    """Return the first word that may narrow the question, such as a name, since to pass over it would be to guess."""
+    if clues.has("change") and clues.periods:
+        # What the change was is for the asker to know.
+        return ""
+    if found := _whole(NARROWING).search(text) or _whole(OWN).search(" ".join(clues.words)):
+        return found[0]
+    words = [word for word in text.split() if word not in _ARTICLES]
+    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+        if word in PLAIN or word in ("·", "¤", ",") or (word == "week" and not clues.has("money", "how_much", "tokens")):
+            continue
+        is_verb_or_adverb = word.isalpha() and (before in _PRONOUNS or word.endswith(("ly", "ing", "ed")))
+        if not is_verb_or_adverb or before in _BEFORE_A_FILTER or (after == "¤" and before not in _PRONOUNS):
+            return word
+    return ""

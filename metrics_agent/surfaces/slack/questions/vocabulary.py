@@ -1,0 +1,121 @@
+"""The words that the bot knows. Patterns match whole words, in lower case and without apostrophes."""
+
+_MONEY = "(?:costs?|spend|spending|bills?|money|expenses|tokens|usage|burn)"
+_PEOPLE = "(?:me|us|you|(?:a )?humans?|a person|people|someone|somebody)"
+
+# What a question can mention. The first that matches takes its words, so the more specific come first.
+TOPICS = {
+    "help": "what can (?:you|i) (?:do|ask|answer)|what do you (?:do|know)|how do (?:i use (?:you|this)|you work)|commands",
+    "backtest": r"backtests?|(?:accurate|accuracy|reliable|trust|good|wrong|off|right|well)(?: \w+){0,4} (?:forecasts?|projections?|predictions?)"
+    r"|(?:forecasts?|projections?|predictions?)(?: \w+){0,2} (?:accurate|accuracy|reliable|wrong|right(?! now)|any good|hold up)|past forecasts",
+    "limits": "(?:rate|plan|usage|subscription|weekly|session|hour|hourly)[ -](?:limits?|caps?|windows?|allowance)|rate[ -]limited"
+    "|quotas?|throttled|throttling|(?:max|pro) plan|subscriptions?|allowance|plans?",
+    "forecast": "forecasts?|forecasted|projected|projections?|predict|predicted|predictions?|on (?:track|pace|course)|run rate|burn rate"
+    "|end of (?:the )?(?:month|§)|month[ -]end|eom|at this (?:rate|pace)|heading|headed|end up|expected|expect",
+    "budget": "budgets?|(?:spend|spending|cost|monthly|daily) (?:limits?|caps?)|overspending|overspent|headroom"
+    f"|{_MONEY}(?: \\w+){{0,3}} (?:left|remaining)|left to spend",
+    "limit": "limits?|caps?",
+    "runtime": "runtime|middleware",
+    "skills": "skills?",
+    "savings": "savings?|save|saved|cheaper|economi[sz]e|optimi[sz]e|optimi[sz]ations?|overpaying|wast(?:e|ing)|wasteful"
+    f"|(?:cut|cutting|reduce|reducing|lower|lowering|trim|shrink|bring down)(?: \\w+){{0,3}} {_MONEY}|(?:spend|pay) less|cut back"
+    f"|(?:bring|get|keep) (?:the |our )?{_MONEY} down",
+    "change": "change|switch|switched|switching|tweak|migration|(?<=we )changed|before and after|rollout",
+    "worked": "pay off|paid off|(?:make|made) (?:a|any) difference|effect|impact|helped|worked|improved?",
+    "smells": "smells?|smelly|anti-?patterns?|loops?|looping|looped|thrashing|runaways?|retry storms?|in circles|spinning"
+    "|misbehav(?:ing|ed?)|off the rails|(?:bad|wasteful) (?:habits|patterns|behaviou?r)",
+    "efficiency": "efficiency|efficient|efficiently|inefficient|scores?|scored|scoring",
+    "alerts": "alerts?|alerting|alarms?|warnings?|firing|fired|silenced|silences|muted|anomal(?:y|ies)|incidents?|red flags",
+    "waiting": f"(?:waiting|waits?|blocked|stuck) (?:on|for) (?:{_PEOPLE}|(?:my |our |an? )?(?:input|answers?|approval|decisions?))(?: input)?"
+    f"|(?:needs?|needing|requires?) (?:{_PEOPLE}|(?:my |our |your )?(?:attention|input|decision|approval))(?: attention| input)?"
+    "|(?:am i|anyone) needed|need to (?:do|look at|answer)|waiting",
+    "bottleneck": r"bottlenecks?|(?:holding|holds|slowing)(?: \w+){0,2} (?:up|down|back)|overloaded|workload|load|degraded|got(?:ten)? worse",
+    "blocked": "blocked|blockers?|blocking|held up",
+    "stalled": "stalled|stalling|stale|idle|not moving|(?:hasnt|havent) moved|gone quiet",
+    "stuck": "stuck",
+    "ready": "ready|queue|queued|backlog|up next",
+    "in_flight": "in[ _-]flight|in[ -]progress|unfinished|underway|wip|(?:not|hasnt|havent) (?:yet )?(?:shipped|landed|merged)",
+    "abandoned": "abandoned|abandon|wasted|thrown away|thr[eo]w away|(?:never|didnt|did not) (?:ship|shipped|land|landed|merged?)"
+    "|discarded|scrapped|dropped|went nowhere",
+    "unattributed": r"unattributed|unaccounted|untracked|(?:not|isnt|cant|cannot|wasnt)(?: be)? (?:tied|linked|attributed)(?: to (?:a|any) task)?",
+    "shipped": "shipped|ship|shipping|landed|land|merged|merge|delivered|deliver|completed|complete|finished|finish|done|closed"
+    "|accomplish(?:ed)?|achieved?|released|went out|throughput|velocity",
+    "ledger": "ledger|outcomes?|roi|(?:get|got|getting) for",
+    "monthly": "monthly|finance",
+    "weekly": "weekly",
+    "daily": "daily",
+    "full": "full|detailed|whole|complete",
+    "report": "reports?|digest|summary|summari[sz]e|recap|overview|rundown|roundup|metrics|standup|happened|catch (?:me|us) up"
+    "|update|news|whats new|did i miss|highlights|briefing|brief me|tldr|stats|statistics|wrap[ -]?up",
+    "health": "health|healthy|unhealthy|status|ok|okay|alright|all right|all good|fine|on fire|broken|going on|smoothly|green"
+    "|how (?:are|is|s) (?:things|everything|it going|we doing|the swarm|the fleet)|hows (?:everything|it going|the swarm|the fleet)",
+    "wrong": "wrong|problems?|trouble|badly|bad|worry|worried|weird",
+    "tokens": "tokens?|usage|cache|cached|caching|(?:model|api|llm) calls",
+    "money": r"spend|spent|spending|spends|spenders?|costs?|costing|costly|costliest|expensive|pricey|priciest|price|cheapest|bills?|billed"
+    r"|money|dollars?|usd|\$+|paid|pay|paying|burn|burned|burnt|burning|expenses?|expenditure|damage|charges?|charged|spiked?|tab",
+    "how_much": "how much",
+    "why": "why|explain|drove|driving|caused?|behind|how come",
+    "compare": "compared?|comparison|versus|vs|against|than|trend|trends|trending|over time",
+    "future": "will|going to|gonna|likely",
+    "run_out": "run(?:ning)? out|resets?",
+    "best": "best|worst",
+    "active": "working on|worked on|active|running|busy|busiest|doing|up to",
+    "calls": "calls",
+    "work": "tasks?|epics?|tickets?|issues?|beads|commits?|prs?|pull requests?|features?",
+}
+# Other words for the keys of `spend`.
+KEYS = {
+    "model": "models?|llms?",
+    "project": "projects?|repos?|repository|repositories|codebases?",
+    "person": "persons?|people|who|whos|whose|users?|developers?|devs?|engineers?|teammates?|(?:team )?members?|authors?|everyone",
+    "agent": "agents?|bots?|workers?",
+    "branch": "branch|branches",
+    "session": "sessions?|conversations?|runs",
+    "day": "days?",
+    "month": "months?",
+}
+# Verbs that ask for a change, where they open a clause.
+WRITES = (
+    "set|silence|unsilence|mute|unmute|snooze|close|reopen|delete|remove|create|add|raise|increase|decrease|bump|double|assign|reassign"
+    "|kill|stop|pause|resume|restart|start|cancel|send|post|email|export|schedule|ack|acknowledge|dismiss|clear|resolve|unblock|mark"
+    "|change|switch|move|fix|reset|lift|disable|enable|turn|deploy|merge|ship|approve|write|file|make|remind|notify|ping|cap|limit|block"
+    r"|abandon|finish|rename|edit|forward|alert me|warn|run(?! rate| out| down)|update(?! me| us| on| please|$)"
+    r"|(?:lower|reduce|cut)(?: \w+){0,2} (?:budget|limit|cap|threshold)"
+)
+# What may stand before such a verb.
+OPENERS = "hey|hi|hello|please|pls|can|could|would|will|you|u|just|go|ahead|lets|kindly|now|ok|i|we|want|need|to|like|id|how|do"
+# Words that narrow a question in a way that no view can.
+NARROWING = (
+    "not|no|except|excluding|exclude|without|besides|isnt|arent|wasnt|werent|didnt|never|before|after|until|tomorrow|next|mine"
+)
+# The bot does not know which person the asker is.
+OWN = "(?<=did )i(?= (?:spend|use|ship|cost))|i(?= (?:spent|spending|used|shipped))|my(?= (?:own|spend|spending|costs?|sessions?|tasks?|usage|last))"
+# Words that say nothing about which view is meant.
+PLAIN = frozenset(
+    """
+    a about above across actual actually again ago ai all already also altogether am amount amounts an analysis and another any anybody
+    anyone anything anyway anywhere approaching are area around as ask at attention available average avg away back ballpark based be
+    because been being below between big bigger biggest bit blow blowing blown both bottom break breakdown breaking bring brief btw but
+    buy by came can cc chance check checking cheers close closer code coding come comes coming consume consumed consuming consumption
+    could count cover crazy curious current currently cut daily data deal detail details did dig display do does doing down drop due during
+    each eat eating ate either else end enough entire estimate even ever every everything exactly exceed exceeded exceeding extra far
+    fast fetch few figure figures find first fleet folks for from fyi gave general get gets getting give glance go goes going gone good
+    got grab great group grouped guys had happen happening has have having he hello help here hey hi high higher highest hit hits hitting
+    hmm how hows huge i id idea ideas if ill im in info information inside into is it item items its ive jump jumped just keep kind
+    kindly know large largest last lately latest least left less let lets level like line list listed live long look looked looking looks
+    lot lots low lower lowest made main major make making many maybe me mean might moment more morning most much must my near nearing
+    need needs new newest normal now number numbers of off oh on once one ones only open opportunities or other our ours out
+    outstanding over overall paste pct per percent percentage perform performance performing period picture place please pls plz point
+    possible pretty progress pull put question quick quickly quite rack racked ran rank ranked ranking rate rates ratio re reach
+    reached real really reason recent recently recommendations remain remaining remains rest right rough roughly run s safe same say
+    see seeing seem seems share she should show showing side since sit situation snapshot so some someone something sorry sort sorted
+    spread split stand standing state stay still stuff such suggest suggestions sum sure swarm system systems table take team tell
+    thank thanks that thats the their them then there theres these they thing things think this those though through thx tia till time
+    times tips to together too top total totals track tracking try ty u um under unusual up us use used useful uses using usual ur
+    versus very via view want wanted was way ways we well went were weve what whatever whats when whens where wheres whether which while
+    with within wonder wondering work works worth would wow yet yo you your § afternoon evening mate buddy atm rn asap ahead meeting boss
+    manager leadership exec room lean fit last hours triggered trigger injected invoked loaded popular often detected found spot spotted
+    signs sign pattern patterns input output hit gimme lemme wanna whatd howd driver drivers responsible accounts account contributed
+    advice advise recommend anyones everybody sitting hanging pending pick picked
+    """.split()
+)

@@ -19,6 +19,7 @@ NAMES = (
     "changes",
     "runaway",
     "digests",
+    "questions",
     "ledger",
     "answers",
     "console",

@@ -69,6 +69,16 @@ def markdown_messages(markdown: str, fallback: str) -> list[Message]:
     return [{"text": text, "blocks": page} for page in _pages(_blocks(document.parse(markdown)))] or [{"text": text}]
 
 
+def blocks_of(parsed: list[Block]) -> list[SlackBlock]:
+    """Convert part of a document, for a caller that adds blocks of its own."""
+    return _blocks(parsed)
+
+
+def pages_of(blocks: list[SlackBlock]) -> list[list[SlackBlock]]:
+    """Split blocks into the fewest messages that hold them."""
+    return _pages(blocks)
+
+
 def _blocks(parsed: list[Block]) -> list[SlackBlock]:
     """Convert a document to Slack blocks. Neighbouring text shares a section, as Slack puts wide gaps between blocks."""
     pieces = [piece for block in parsed for piece in _pieces(block)]

@@ -20,11 +20,12 @@ WORDINGS = {
         "<@U1>metrics\u200b?",
     ],
     "metrics weekly": ["<@U1> Metrics,\xa0weekly.", "metrics <@U1> weekly", "<@U1> weekly metrics please :pray:"],
+    "metrics monthly": ["<@U1> metrics monthly", "monthly report 2025-12"],
     "stats DAYS": ["stats 7d", "<@U1> stats last 7 days"],
     "stats smells [DAYS]": ["<@U1> *stats* _smells_", "&gt; <@U1> ```stats smells```", "<@U1> smells cc <@U2>"],
     "cost ID": ["<@U1> cost api:t-1", "<@U1> cost team/my api:t-1.2"],
     "budget forecast": ["hey <@U1>, can you show me the budget forecast?"],
-    "help": ["", "<@U1>", "<@U1> metrics monthly", "<@U1> budget set 500", "<@U1> run daily", "<" * 4000],
+    "help": ["", "<@U1>", "<@U1> budget set 500", "<@U1> run daily", "<" * 4000],
 }
 
 

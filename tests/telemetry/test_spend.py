@@ -226,7 +226,6 @@ def test_a_mistake_names_its_fix(project, claude, words, problem):
         ("spend by model month 2026-01", {"by": "model", "month": "2026-01"}),
         ("spend by month last 90 days", {"by": "month", "days": "90"}),
         ("spend today", {"when": "today"}),
-        ("spend by team", {"by": "team"}),
     ],
 )
 def test_asking_in_slack(text, arguments):

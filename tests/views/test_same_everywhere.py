@@ -12,7 +12,7 @@ MISTAKES = [
     ("usage", {"days": 0}, "days must be above 0 and at most 36500, not 0."),
     ("efficiency", {"limit": 1.5}, "limit is a whole number, not"),
     ("ledger", {"limit": 10**10}, "limit must be from 0 to 1000000000, not 10000000000."),
-    ("skills", {"since": "yesterday"}, "since: 'yesterday' is not a usable date or time."),
+    ("skills", {"since": "soon"}, "since: 'soon' is not a usable date or time."),
     ("budget", {"scope": "team"}, "scope is one of global, cron_job, sender, profile, not 'team'."),
     ("forecast", {"scope": "sender"}, "metrics-agent budget --scope sender"),
     ("backtest", {"lookback_days": 0}, "days must be from 1 to 3650, not 0."),

@@ -32,8 +32,11 @@ class Answer:
         return replace(self, messages=opened(self.messages), threaded=self.threaded and opened(self.threaded))
 
 
-def from_reply(reply: Reply, renderer: Renderer) -> Answer:
+def from_reply(reply: Reply, renderer: Renderer, *, is_full: bool = False) -> Answer:
     if isinstance(reply.body, Report):
+        # These are mostly tables, which the layout of a scheduled message turns into lines.
+        if is_full or reply.body.period == "monthly":
+            return Answer(tables.messages(renderer.markdown(reply.body, full=is_full), reply.body.as_shown().summary))
         return Answer(
             slack_blocks.messages(reply.body, renderer, can_thread=False, link=None, is_asked=True),
             slack_blocks.messages(reply.body, renderer, can_thread=True, link=None),

@@ -10,9 +10,11 @@ from metrics_agent.errors import ConfigError
 from metrics_agent.surfaces.slack import answers
 from metrics_agent.surfaces.slack.answers import Answer
 from metrics_agent.surfaces.slack.collecting import Reads
+from metrics_agent.surfaces.slack.questions import times
+from metrics_agent.surfaces.slack.questions.vocabulary import PLAIN
 from metrics_agent.surfaces.slack.questions.clues import is_keyword
 from metrics_agent.surfaces.slack.questions.meaning import Unsure, interpret
-from metrics_agent.surfaces.slack.wording import question_words, readings
+from metrics_agent.surfaces.slack.wording import COLLEAGUE, question_words, readings
 from metrics_agent.views import all_views
 from metrics_agent.views.parameters import DAYS, LIMIT
 from metrics_agent.views.view import View
@@ -72,10 +74,10 @@ class Command:
             text = renderer.fill("chat_help.md.j2", requests=VERBS, is_unknown=False)
             return Answer(markdown_messages(text, "What you can ask"), is_private=True)
         # The shared collection asks web services for the last day and week only.
-        has_own_window = view.name == "report" and bool(self.arguments.keys() - {"period"})
-        return answers.from_reply(
-            view.ask(agent, {**self.verb.defaults, **self.arguments}, collect=has_own_window), renderer
-        )
+        arguments = {**self.verb.defaults, **self.arguments}
+        is_full = bool(arguments.pop("full", False))
+        has_own_window = view.name == "report" and arguments not in ({}, {"period": "daily"}, {"period": "weekly"})
+        return answers.from_reply(view.ask(agent, arguments, collect=has_own_window), renderer, is_full=is_full)
 
 
 def _verb_for(view: View) -> Verb:
@@ -108,6 +110,13 @@ def _verbs() -> list[Verb]:
             report,
             {"period": "weekly"},
         ),
+        Verb(
+            "metrics monthly",
+            "Last month's report, for finance",
+            r"(?:(?:(?:metrics?|report) )?monthly|monthly (?:metrics?|report))(?: (?P<month>\d{4}-\d\d))?",
+            report,
+            {"period": "monthly"},
+        ),
         Verb("stats DAYS", stats.summary, f"stats?{_DAYS}", stats),
         Verb(
             "spend [by KEY] [DAYS or WHEN]",
@@ -135,20 +144,25 @@ VERBS = (*_verbs(), HELP)
 
 def understand(text: str, today: date | None = None) -> Command:
     """Return the command that the text gives, or that it means as a question on that day. Anything else gets help."""
-    typed = _as_typed(text)
+    words = question_words(text)
+    typed = None if COLLEAGUE in " ".join(words) else as_typed(text)
     if typed and not _may_be_question(typed):
         return _with_reading(typed, text)
-    if not (words := question_words(text)) or not any(readings(text)):
+    if not words or not any(readings(text)):
         return Command(HELP)
     meaning = interpret(words if len(words) <= _MOST_WORDS else [], today or datetime.now(UTC).date())
     if isinstance(meaning, str):
-        meant = _as_typed(meaning)
+        meant = as_typed(meaning)
         return replace(meant, reading=meaning) if meant else Command(HELP, unsure=Unsure("", ("help",)))
-    # A command's own error names its fix, and a name may be one that only looks like words.
-    return typed if typed and "when" not in typed.arguments else Command(HELP, unsure=meaning)
+    # A command's own error names its fix, and a name may only look like words. `spend` matches any words at all.
+    is_sentence = typed and str(typed.arguments.get("name", "")).split(" ")[0].lower() in PLAIN
+    if typed and not is_sentence and not typed.arguments.keys() & {"when", "by"}:
+        return typed
+    return Command(HELP, unsure=meaning)
 
 
-def _as_typed(text: str) -> Command | None:
+def as_typed(text: str) -> Command | None:
+    """Return the command whose own words the text holds, if any."""
     for words in readings(text):
         if re.fullmatch("stats?", words, re.IGNORECASE):
             words = "metrics"
@@ -170,8 +184,12 @@ def _may_be_question(command: Command) -> bool:
         return True
     if any(not re.match(r"\d{4}-", str(given[name])) for name in ("since", "until", "changed") if name in given):
         return True
-    names = [str(given[name]) for name in ("task_id", "session_id", "name") if name in given]
-    return any(is_keyword(name.split()[0]) or name.lower().startswith(("in ", "by ", "of ")) for name in names)
+    if "name" in given:
+        # An agent may well be called "worker" or "planner".
+        first, *others = str(given["name"]).lower().split()
+        return first in times.WORDS or (first in PLAIN and bool(others))
+    ids = [str(given[name]) for name in ("task_id", "session_id") if name in given]
+    return any(" " in each or is_keyword(each) for each in ids if ":" not in each)
 
 
 def _with_reading(command: Command, text: str) -> Command:
@@ -193,6 +211,7 @@ def _split_options(text: str, view: View | None) -> tuple[str, dict[str, str]]:
         options |= {name: values} if values else {}
     words = text.split(" ")
     flags = {each.name for each in view.parameters if each.kind is bool} if view else set()
+    flags |= {"full"} if view and view.name == "report" else set()
     while len(words) > 1:
         if words[-1].lower() in flags:
             options[words.pop().lower()] = "true"

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 _BREAK = re.compile(r"<[@!][^<>]*>|\n")
 # Slack makes a link of anything like an address, such as the task id `shop.io`.
 _LINK = re.compile(r"<(?:[^<>|]*\|)?([^<>]*)>")
+# Stands for a mention that is part of a question.
+COLLEAGUE = "that colleague"
 _EMOJI = re.compile(r"(?<!\w):[\w+-]+:")
 _MARKS = string.punctuation + "\u2018’“”«»–—¿¡。"
 _FILLER = re.compile(
@@ -29,7 +31,7 @@ def readings(text: str) -> Iterator[str]:
 def question_words(text: str) -> list[str]:
     """Return every word of the message without its markup, and a comma wherever a clause ends. Case is kept."""
     # A mention after such a word is a condition of the question, and not a greeting.
-    text = re.sub(r"(?i)\b(did|does|has|is|by|for|of|from|on|to) <@[^<>]*>", r"\1 that-colleague", _visible(text))
+    text = re.sub(r"(?i)\b(did|does|has|is|by|for|of|from|on|to) <@[^<>]*>", rf"\1 {COLLEAGUE}", _visible(text))
     text = html.unescape(_EMOJI.sub(" ", _LINK.sub(r"\1", _BREAK.sub(" , ", text))))
     text = re.sub(r"(?i)(?<!what)(?<!how)(?<!who)(?<!let)['’]s\b|['’]|@beads\b|^/?beads\b", "", text)
     text = re.sub(r"[?!;]|,|[.:](?!\S)| [-–—]+ ", " , ", text.replace("&", " and "))

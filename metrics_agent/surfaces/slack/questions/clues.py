@@ -109,7 +109,8 @@ def _is_slip(typed: str, word: str) -> bool:
         return True
     if at == 0 or (len(typed) < 4 and word not in ("what", "show", "much", "last", "this", "week")):
         return False
-    return rest == wanted[1:] or (len(typed) > 4 and rest[1:] == wanted) or (len(typed) > 5 and rest[1:] == wanted[1:])
+    is_doubled = rest[:1] == typed[at - 1] and rest[1:] == wanted
+    return rest == wanted[1:] or is_doubled or (len(typed) > 5 and rest[1:] in (wanted, wanted[1:]))
 
 
 def _take_names(text: str, clues: Clues, typed: dict[str, str]) -> str:
@@ -165,6 +166,8 @@ def _unexplained(text: str, clues: Clues) -> str:
         return found[0]
     words = [word for word in text.split() if word not in _ARTICLES]
     for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+        if before in ("by", "per") and word not in ("·", "¤", "§", ",", "far", "end", "total", "way", "how"):
+            return word
         if word in PLAIN or word in ("·", "¤", ",") or (word == "week" and not clues.has("money", "how_much", "tokens")):
             continue
         is_verb_or_adverb = word.isalpha() and (before in _PRONOUNS or word.endswith(("ly", "ing", "ed")))

@@ -116,6 +116,6 @@ PLAIN = frozenset(
     with within wonder wondering work works worth would wow yet yo you your § afternoon evening mate buddy atm rn asap ahead meeting boss
     manager leadership exec room lean fit last hours triggered trigger injected invoked loaded popular often detected found spot spotted
     signs sign pattern patterns input output hit gimme lemme wanna whatd howd driver drivers responsible accounts account contributed
-    advice advise recommend anyones everybody sitting hanging pending pick picked
+    story history timeline advice advise recommend anyones everybody sitting hanging pending pick picked
     """.split()
 )

@@ -51,7 +51,7 @@ def test_a_burst_of_every_request_shares_one_collection(project, chat, slack, cl
         "stats": "BEADS Daily Metrics",
         "stats 1": "1 model call, $1.80",
         "alerts": "lert",
-        "stats efficiency": "• `s1` Claude Code · ",
+        "stats efficiency": "s1 Claude Code · ",
         "stats smells 7": "2025-12-31 12:00 to 2026-01-07 12:00",
         "stats usage": "$1.80",
         "budget": "spent $1.80 · limit $100",
@@ -160,7 +160,7 @@ def test_the_cost_of_a_task(project, chat, claude):
     claude(assistant("m1", tokens=(0, 100_000), cwd=str(project.root), gitBranch="shop-1.2"))
     chat.start()
     assert "$1.50" in chat.ask("cost of `SHOP-1.2`?")
-    assert "Per shipped task" in chat.ask("ledger 30")
+    assert "Shipped | $1.50" in chat.ask("ledger 30")
     assert "There is no task or epic 'shop-9'" in chat.ask("cost shop-9")
 
 

@@ -93,29 +93,48 @@ OWN = "(?<=did )i(?= (?:spend|use|ship|cost))|i(?= (?:spent|spending|used|shippe
 # Words that say nothing about which view is meant.
 PLAIN = frozenset(
     """
-    a about above across actual actually again ago ai all already also altogether am amount amounts an analysis and another any anybody
-    anyone anything anyway anywhere approaching are area around as ask at attention available average avg away back ballpark based be
-    because been being below between big bigger biggest bit blow blowing blown both bottom break breakdown breaking bring brief btw but
-    buy by came can cc chance check checking cheers close closer code coding come comes coming consume consumed consuming consumption
-    could count cover crazy curious current currently cut daily data deal detail details did dig display do does doing down drop due during
-    each eat eating ate either else end enough entire estimate even ever every everything exactly exceed exceeded exceeding extra far
-    fast fetch few figure figures find first fleet folks for from fyi gave general get gets getting give glance go goes going gone good
-    got grab great group grouped guys had happen happening has have having he hello help here hey hi high higher highest hit hits hitting
-    hmm how hows huge i id idea ideas if ill im in info information inside into is it item items its ive jump jumped just keep kind
-    kindly know large largest last lately latest least left less let lets level like line list listed live long look looked looking looks
-    lot lots low lower lowest made main major make making many maybe me mean might moment more morning most much must my near nearing
-    need needs new newest normal now number numbers of off oh on once one ones only open opportunities or other our ours out
-    outstanding over overall paste pct per percent percentage perform performance performing period picture place please pls plz point
-    possible pretty progress pull put question quick quickly quite rack racked ran rank ranked ranking rate rates ratio re reach
-    reached real really reason recent recently recommendations remain remaining remains rest right rough roughly run s safe same say
-    see seeing seem seems share she should show showing side since sit situation snapshot so some someone something sorry sort sorted
-    spread split stand standing state stay still stuff such suggest suggestions sum sure swarm system systems table take team tell
-    thank thanks that thats the their them then there theres these they thing things think this those though through thx tia till time
-    times tips to together too top total totals track tracking try ty u um under unusual up us use used useful uses using usual ur
-    versus very via view want wanted was way ways we well went were weve what whatever whats when whens where wheres whether which while
-    with within wonder wondering work works worth would wow yet yo you your § afternoon evening mate buddy atm rn asap ahead meeting boss
-    manager leadership exec room lean fit last hours triggered trigger injected invoked loaded popular often detected found spot spotted
-    signs sign pattern patterns input output hit gimme lemme wanna whatd howd driver drivers responsible accounts account contributed
-    story history timeline advice advise recommend anyones everybody sitting hanging pending pick picked
+    a able about above account accounts across actual actually add adding adds advice advise afternoon again ago
+    ahead ai all allowed along already also altogether always am amount amounts an analysis and another any anybody
+    anyone anyones anything anyway anywhere apart appreciate approaching are area around as asap ask at ate atm
+    attention available average avg away back ballpark based basically be because been behaving being below between
+    beyond big bigger biggest bit blow blowing blown boss both bother bottom break breakdown breaking brief bring
+    btw buddy burst but buy by called came can care case catch caught cc chance cheap check checked checking cheers
+    close closer clue code coding come comes comfortable coming concern concerned concerning concerns consume
+    consumed consuming consumption context contributed could count cover crazy created curious current currently cut
+    daily data deal dear definitely detail details detected did difference different difficult dig direction display
+    do does doesnt doing dont down driven driver drivers drop due during each easy eat eating effort efforts either
+    else enabled end enough entire entry especially estimate even evening event events ever every everybody
+    everything exactly example exceed exceeded exceeding exec extra eye fact fair far faring fast feel fetch few
+    figure figures final finally find first fit flagged fleet fly folk folks for forgot found friend from front
+    further fyi gap gave general get gets getting gimme give given glance go goal goes going gone good got grab
+    grand great group grouped guess guy guys had hand handle handy hanging happen happening happy hard has have
+    having he head headline heaviest heavy hello help helpful here hey hi high higher highest highlight history hit
+    hits hitting hmm hog hogging holding honest hours how howd hows huge hurt hurting i id idea ideas if ill im
+    important in including increase increased info information injected input insane inside insight insights instead
+    interested interesting into invoked involved is it item items its itself ive jump jumped just keep key kind
+    kindly know landscape large largest last late lately latest lay lead leaderboard leadership leading lean least
+    left lemme less let lets level like line list listed little live loaded loads log long longest look looked
+    looking looks lot lots love low lowdown lower lowest made main major make making manager many massive mate
+    matter may maybe me mean meeting mess middle might mind moment more morning most moving much must my myself near
+    nearing need needs new newest nice normal notable noteworthy nothing now number numbers obvious of off offender
+    offenders often oh on once one ones only open opportunities or org other our ours out output outstanding over
+    overall pace part particular paste pattern patterns pct peak peek pending per percent percentage percentile
+    perform performance performing period pick picked picture place please plenty pls plus plz point poor poorly
+    popular possible possibly prefer present pretty print probably produce produced productive progress provide pull
+    pulse put question quick quickly quite rack racked ran rank ranked ranking ranks rate rates ratio re reach
+    reached read readout real really reason recent recently recommend recommendations regarding remain remaining
+    remains remind responsible rest result results right rise rising risk rn room rough roughly round run s safe
+    same say scale sec see seeing seem seems seen sense serious shall shape share she shift shoot short shot should
+    show showing shown side sign signs simple since sit sitrep sitting situation size skim slice sliced small
+    smallest snapshot so some someone something soon sorry sort sorted specific specifically split spot spotted
+    spread stand standing standings start started state stay steep still story straight strange stuff such suddenly
+    suggest suggestions sum super supposed sure swarm system systems table take talk tally team tell tend terms
+    thank thanks that thats the their them then there theres these they thing things think thinking this those
+    though through thx tia till time timeline times tips to together told too took top total totals touch toward
+    towards track tracked tracking trigger triggered truly try turn ty type typical u um under understand unit
+    unusual up upcoming ur urgent us use used useful uses using usual value various verdict versus very via view
+    visibility volume walk wanna want wanted was watch way ways we well went were weve what whatd whatever whats
+    when whens where wheres whether which while whole wise with within wonder wondering work works worse worth would
+    wouldnt wow yeah yep yes yet yo you your §
     """.split()
 )

@@ -85,5 +85,8 @@ def test_any_table_fits_slacks_limits_and_keeps_its_rows():
         assert ({text.count(f"row{at}.") for at in range(150)}, "<!" in text) == ({2}, False)
         assert text.endswith("The end")
     first = sent[0]["blocks"][-1]
-    for broken in ([first, first | {"rows": first["rows"][:1]}], [first | {"rows": [[{"type": "raw_text", "text": ""}]]}]):
+    for broken in (
+        [first, first | {"rows": first["rows"][:1]}],
+        [first | {"rows": [[{"type": "raw_text", "text": ""}]]}],
+    ):
         assert violation({"text": "x", "blocks": broken})

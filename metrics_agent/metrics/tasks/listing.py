@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from metrics_agent.metrics.dataset import Dataset
-from metrics_agent.metrics.tasks.swarm import LiveIssue, SwarmState, joint_state, state_at
 from metrics_agent.metrics.multi_repo import only
+from metrics_agent.metrics.tasks.swarm import LiveIssue, SwarmState, joint_state, state_at
 from reports.model.parts import Task
 
 # `stuck` is blocked, waiting and stalled together.

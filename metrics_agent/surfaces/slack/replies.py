@@ -37,7 +37,9 @@ class Replies:
             return
         # Slack shows nothing of a private message in a thread that has no reply yet.
         thread_ts = question.thread_ts if question.is_in_thread else None
-        post = partial(self._api.post_privately, channel=question.channel, user=question.user or "", thread_ts=thread_ts)
+        post = partial(
+            self._api.post_privately, channel=question.channel, user=question.user or "", thread_ts=thread_ts
+        )
         for message in answer.messages:
             _deliver(message, post)
 

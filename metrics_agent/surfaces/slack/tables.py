@@ -56,7 +56,10 @@ def _table_blocks(table: Table) -> list[SlackBlock]:
     """Return a table as one block or, if it is too long, as several that each have its header."""
     header, *rows = ([_cell(line) for line in row] for row in [table.header, *table.rows])
     settings = [
-        {"align": "right" if is_right else "left", "is_wrapped": any(len(cell["text"]) > _WRAPPED_FROM for cell in cells)}
+        {
+            "align": "right" if is_right else "left",
+            "is_wrapped": any(len(cell["text"]) > _WRAPPED_FROM for cell in cells),
+        }
         for is_right, cells in zip(table.right, zip(*rows, strict=True), strict=True)
     ]
     parts = [[header]]
@@ -70,7 +73,7 @@ def _table_blocks(table: Table) -> list[SlackBlock]:
 
 def _cell(line: Line) -> dict[str, str]:
     # Slack does not parse raw text. A mention is disarmed all the same, for whoever copies the cell.
-    text = re.sub(r"<(?=[!@#])", "‹", document.text_of(line)).strip() or " "
+    text = re.sub(r"<(?=[!@#])", "\u2039", document.text_of(line)).strip() or " "
     return {"type": "raw_text", "text": text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "…"}
 
 

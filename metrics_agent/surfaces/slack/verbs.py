@@ -11,9 +11,9 @@ from metrics_agent.surfaces.slack import answers
 from metrics_agent.surfaces.slack.answers import Answer
 from metrics_agent.surfaces.slack.collecting import Reads
 from metrics_agent.surfaces.slack.questions import times
-from metrics_agent.surfaces.slack.questions.vocabulary import PLAIN
 from metrics_agent.surfaces.slack.questions.clues import is_keyword
 from metrics_agent.surfaces.slack.questions.meaning import Unsure, interpret
+from metrics_agent.surfaces.slack.questions.vocabulary import PLAIN
 from metrics_agent.surfaces.slack.wording import COLLEAGUE, question_words, readings
 from metrics_agent.views import all_views
 from metrics_agent.views.parameters import DAYS, LIMIT

@@ -14,9 +14,11 @@ _SESSION_ID = r"(?=[a-f-]*\d)(?=[\d-]*[a-f])[0-9a-f]{6,}(?:-[0-9a-f]+)*|(?<=sess
 _PRODUCT = r"(?:claude|gpt|gemini|opus|sonnet|haiku|codex|llama|o\d)\b"
 _TASK_ID = rf"(?!{_PRODUCT})(?:[\w/.-]+:)?[a-z][\w.]*(?:-\w+)*-(?:[a-z]*\d[\w.]*|[a-z]{{3,4}}(?:\.\d+)*)"
 _AGENT_NAME = r"[a-z][\w-]*-agent|[\w-]+(?:/[\w-]+)+"
-_BEFORE_A_FILTER = frozenset("for on in by of from about with per at did does has is".split())
-_ARTICLES = frozenset("the a an our your that this".split())
-_PRONOUNS = frozenset("we i you they weve ive im".split())
+_BEFORE_A_FILTER = frozenset(
+    ["for", "on", "in", "by", "of", "from", "about", "with", "per", "at", "did", "does", "has", "is"]
+)
+_ARTICLES = frozenset(["the", "a", "an", "our", "your", "that", "this"])
+_PRONOUNS = frozenset(["we", "i", "you", "they", "weve", "ive", "im"])
 
 
 @dataclass
@@ -96,14 +98,18 @@ def _corrected(word: str, *, is_first: bool) -> str:
     is_name = word.istitle() and not is_first and len(word) < 7
     if is_name or not lower.isalpha() or len(lower) < 3 or lower in _known():
         return lower
-    if _whole("|".join([WRITES, NARROWING, *TOPICS.values(), "jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec"])).match(lower):
+    if _whole("|".join([WRITES, NARROWING, *TOPICS.values(), "jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec"])).match(
+        lower
+    ):
         return lower
     return next((known for known in _known() if _is_slip(lower, known)), lower)
 
 
 def _is_slip(typed: str, word: str) -> bool:
     """Tell whether two letters were swapped, or one was left out, added or mistyped. Short words allow less."""
-    at = next((at for at, pair in enumerate(zip(typed, word, strict=False)) if pair[0] != pair[1]), min(len(typed), len(word)))
+    at = next(
+        (at for at, pair in enumerate(zip(typed, word, strict=False)) if pair[0] != pair[1]), min(len(typed), len(word))
+    )
     rest, wanted = typed[at:], word[at:]
     if len(rest) > 1 and rest[1] + rest[0] + rest[2:] == wanted:
         return True
@@ -128,7 +134,10 @@ def _take_names(text: str, clues: Clues, typed: dict[str, str]) -> str:
             start, end = found.span(found.lastindex or 0)
             text = text[:start] + "·".ljust(end - start) + text[end:]
 
-    take("limit", rf"(?:top|last|latest|first) (?!a )({NUMBER})|(?!a |one )({NUMBER}) (?:most|costliest|biggest|worst|latest)")
+    take(
+        "limit",
+        rf"(?:top|last|latest|first) (?!a )({NUMBER})|(?!a |one )({NUMBER}) (?:most|costliest|biggest|worst|latest)",
+    )
     take("profile", r"profile ([\w-]+)")
     take("profile", r"([\w-]+) profile")
     take("session", _SESSION_ID)
@@ -145,7 +154,9 @@ def _grouping(text: str) -> list[str]:
     """Return the keys in phrases such as "by model and day", "which project" and "who", in their order."""
     any_key = "|".join(KEYS.values())
     between = "(?:(?:the|our|of|each|every|most|expensive|costliest|biggest|·) )*"
-    leads = "by|per|each|every|which|what|across|between|among|top|expensive|costliest|priciest|biggest|cheapest|compare"
+    leads = (
+        "by|per|each|every|which|what|across|between|among|top|expensive|costliest|priciest|biggest|cheapest|compare"
+    )
     phrases = (
         rf"(?:{leads}) {between}(?:{any_key})(?: (?:(?:and|then|by|per|x|,) )*(?:{any_key}))*"
         rf"|(?:{any_key}) (?:breakdown|split|wise)|(?:model|project|repo|branch) (?:costs?|spend)"
@@ -168,7 +179,11 @@ def _unexplained(text: str, clues: Clues) -> str:
     for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
         if before in ("by", "per") and word not in ("·", "¤", "§", ",", "far", "end", "total", "way", "how"):
             return word
-        if word in PLAIN or word in ("·", "¤", ",") or (word == "week" and not clues.has("money", "how_much", "tokens")):
+        if (
+            word in PLAIN
+            or word in ("·", "¤", ",")
+            or (word == "week" and not clues.has("money", "how_much", "tokens"))
+        ):
             continue
         is_verb_or_adverb = word.isalpha() and (before in _PRONOUNS or word.endswith(("ly", "ing", "ed")))
         if not is_verb_or_adverb or before in _BEFORE_A_FILTER or (after == "¤" and before not in _PRONOUNS):

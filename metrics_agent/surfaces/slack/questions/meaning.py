@@ -157,7 +157,11 @@ def _limits(clues: Clues) -> str:
     if not is_meant or clues.has("budget"):
         return ""
     # In "the 5 hour limit", the hours name the limit.
-    return "limits" if clues.says(r"\S*(?:hour|h|day) (?:\w+ )?(?:limit|window|cap)s?") else _present(clues, "limits", "week")
+    return (
+        "limits"
+        if clues.says(r"\S*(?:hour|h|day) (?:\w+ )?(?:limit|window|cap)s?")
+        else _present(clues, "limits", "week")
+    )
 
 
 def _budget(clues: Clues) -> str:
@@ -174,7 +178,9 @@ def _budget(clues: Clues) -> str:
 
 
 def _savings(clues: Clues) -> str:
-    is_judged = clues.has("worked", "savings", "money", "compare") or clues.says("work|working|help|helping|better|worth")
+    is_judged = clues.has("worked", "savings", "money", "compare") or clues.says(
+        "work|working|help|helping|better|worth"
+    )
     if clues.has("change") and is_judged and not clues.says(r"(?:spend|spending|costs?) change"):
         if not clues.period or not clues.period.since or clues.period.unit not in ("day", ""):
             raise _Unfit("Tell me the day of the change, as in `savings --changed 2026-01-05`.")
@@ -254,7 +260,9 @@ def _lists(clues: Clues) -> str:
     if "session" in clues.nouns:
         return _grouped(clues, f"session {_window(clues)}", "session")
     is_who = clues.says("who|whos|everyone") and clues.has("active")
-    if is_who or ("agent" in clues.nouns and not clues.has("report") and not clues.says(r"what did (?:\w+ )?agents do")):
+    if is_who or (
+        "agent" in clues.nouns and not clues.has("report") and not clues.says(r"what did (?:\w+ )?agents do")
+    ):
         return _grouped(clues, f"agents {_window(clues)}", "agent")
     return ""
 
@@ -262,7 +270,8 @@ def _lists(clues: Clues) -> str:
 def _report(clues: Clues) -> str:
     period, today = clues.period, clues.today
     asks_how = period is not None and (
-        clues.says(r"how (?:did|was|were|has|is|are)|hows|howd|what did (?:\w+ ){1,2}do|numbers") or clues.has("wrong", "health")
+        clues.says(r"how (?:did|was|were|has|is|are)|hows|howd|what did (?:\w+ ){1,2}do|numbers")
+        or clues.has("wrong", "health")
     )
     is_meant = clues.has("report", "shipped", "weekly", "monthly", "daily") or (asks_how and not _is_health(clues))
     if len(clues.periods) == 2 and clues.has("compare"):
@@ -290,11 +299,23 @@ def _is_health(clues: Clues) -> bool:
 
 
 def _health(clues: Clues) -> str:
-    is_small_talk = clues.says("(?:are|r) (?:you|u)") or clues.says("^(?:ok|okay|alright|fine|all good)(?: ,)?(?: thanks| thank you)?(?: ,)?$")
+    is_small_talk = clues.says("(?:are|r) (?:you|u)") or clues.says(
+        "^(?:ok|okay|alright|fine|all good)(?: ,)?(?: thanks| thank you)?(?: ,)?$"
+    )
     return _grouped(clues, "health") if _is_health(clues) and not is_small_talk else ""
 
 
-_TAKE_PROFILE = ("spend", "ledger", "session", "savings", "agents", "budget", "stats usage", "stats smells", "stats eff")
+_TAKE_PROFILE = (
+    "spend",
+    "ledger",
+    "session",
+    "savings",
+    "agents",
+    "budget",
+    "stats usage",
+    "stats smells",
+    "stats eff",
+)
 # The first that gives a command wins.
 _RULES: tuple[Callable[[Clues], str], ...] = (
     _help,

@@ -10,21 +10,18 @@ from dateutil.relativedelta import relativedelta
 from metrics_agent.metrics.spend.breakdown_periods import parse_day
 from metrics_agent.periods import DAY, WEEK
 
-_MONTHS = "january february march april may june july august september october november december".split()
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_MONTHS = re.findall(r"\w+", "january february march april may june july august september october november december")
+_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_COUNTING = "one two three four five six seven eight nine ten eleven twelve"
+_OTHER_WORDS = """today yesterday tomorrow last past previous this since between days week weeks weekend month months
+    year quarter hours fortnight overnight morning night tues thur thurs sept"""
 _NUMBERS = {
-    **{word: at for at, word in enumerate("one two three four five six seven eight nine ten eleven twelve".split(), 1)},
+    **{word: at for at, word in enumerate(_COUNTING.split(), 1)},
     **{"a": 1, "couple": 2, "few": 3, "fourteen": 14, "fifteen": 15, "twenty": 20, "thirty": 30, "sixty": 60},
     "ninety": 90,
 }
 # The words that a typo may stand for.
-WORDS = (
-    *_MONTHS,
-    *_WEEKDAYS,
-    *_NUMBERS,
-    *"today yesterday tomorrow last past previous this since between days week weeks weekend month months".split(),
-    *"year quarter hours fortnight overnight morning night tues thur thurs sept".split(),
-)
+WORDS = (*_MONTHS, *_WEEKDAYS, *_NUMBERS, *_OTHER_WORDS.split())
 NUMBER = rf"(?:\d{{1,4}}|{'|'.join(_NUMBERS)})"
 _MONTH = f"({'|'.join(_MONTHS)}|sept|{'|'.join(name[:3] for name in _MONTHS)})"
 _WEEKDAY = f"({'|'.join(_WEEKDAYS)}|tues|thurs?|{'|'.join(name[:3] for name in _WEEKDAYS)})"
@@ -117,7 +114,9 @@ _PHRASES: dict[str, Callable[..., Period]] = {
     r"(\d{4}-\d\d-\d\d)": lambda _, day: _around(date.fromisoformat(day), "day"),
     r"(?:week )?(?:(\d{4})-w|week )(\d\d?)": _iso_week,
     r"(\d{4}-\d\d)": lambda _, month: _around(date.fromisoformat(f"{month}-01"), "month"),
-    rf"(?:{_WEEKDAY} )?{_MONTH} (?:the )?{_NTH}{_YEAR}": lambda today, _, *parts: _around(_latest(today, *parts), "day"),
+    rf"(?:{_WEEKDAY} )?{_MONTH} (?:the )?{_NTH}{_YEAR}": lambda today, _, *parts: _around(
+        _latest(today, *parts), "day"
+    ),
     rf"(?:{_WEEKDAY} )?(?:the )?{_NTH} (?:of )?{_MONTH}{_YEAR}": lambda today, _, day, month, year: _around(
         _latest(today, month, day, year), "day"
     ),
@@ -182,7 +181,8 @@ def take_periods(text: str, today: date) -> tuple[str, list[Period]]:
     text = re.sub(r"between (§\d+) and", r"\1 to", text)
     text = re.sub(r"(?:from |between |since )?§(\d+) (?:to|through|thru|until|till) §(\d+)", span, text)
     text = re.sub(
-        r"(?:since|starting(?: from)?|from(?= §\d+ (?:on|onwards?|to now|until now)\b)) (?:the )?(?:(?:start|beginning) of )?§(\d+)",
+        r"(?:since|starting(?: from)?|from(?= §\d+ (?:on|onwards?|to now|until now)\b))"
+        r" (?:the )?(?:(?:start|beginning) of )?§(\d+)",
         lambda match: mark(Period(start(match[1]))),
         text,
     )

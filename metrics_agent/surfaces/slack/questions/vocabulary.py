@@ -6,11 +6,14 @@ _PEOPLE = "(?:me|us|you|(?:a )?humans?|a person|people|someone|somebody)"
 # What a question can mention. The first that matches takes its words, so the more specific come first.
 TOPICS = {
     "help": "what can (?:you|i) (?:do|ask|answer)|what do you (?:do|know)|how do (?:i use (?:you|this)|you work)|commands",
-    "backtest": r"backtests?|(?:accurate|accuracy|reliable|trust|good|wrong|off|right|well)(?: \w+){0,4} (?:forecasts?|projections?|predictions?)"
-    r"|(?:forecasts?|projections?|predictions?)(?: \w+){0,2} (?:accurate|accuracy|reliable|wrong|right(?! now)|any good|hold up)|past forecasts",
+    "backtest": r"backtests?|(?:accurate|accuracy|reliable|trust|good|wrong|off|right"
+    r"|well)(?: \w+){0,4} (?:forecasts?|projections?|predictions?)"
+    r"|(?:forecasts?|projections?|predictions?)(?: \w+){0,2} (?:accurate|accuracy|reliable|wrong|right(?! now)"
+    r"|any good|hold up)|past forecasts",
     "limits": "(?:rate|plan|usage|subscription|weekly|session|hour|hourly)[ -](?:limits?|caps?|windows?|allowance)|rate[ -]limited"
     "|quotas?|throttled|throttling|(?:max|pro) plan|subscriptions?|allowance|plans?",
-    "forecast": "forecasts?|forecasted|projected|projections?|predict|predicted|predictions?|on (?:track|pace|course)|run rate|burn rate"
+    "forecast": "forecasts?|forecasted|projected|projections?|predict|predicted|predictions?|on (?:track|pace"
+    "|course)|run rate|burn rate"
     "|end of (?:the )?(?:month|§)|month[ -]end|eom|at this (?:rate|pace)|heading|headed|end up|expected|expect",
     "budget": "budgets?|(?:spend|spending|cost|monthly|daily) (?:limits?|caps?)|overspending|overspent|headroom"
     f"|{_MONEY}(?: \\w+){{0,3}} (?:left|remaining)|left to spend",
@@ -26,10 +29,12 @@ TOPICS = {
     "|misbehav(?:ing|ed?)|off the rails|(?:bad|wasteful) (?:habits|patterns|behaviou?r)",
     "efficiency": "efficiency|efficient|efficiently|inefficient|scores?|scored|scoring",
     "alerts": "alerts?|alerting|alarms?|warnings?|firing|fired|silenced|silences|muted|anomal(?:y|ies)|incidents?|red flags",
-    "waiting": f"(?:waiting|waits?|blocked|stuck) (?:on|for) (?:{_PEOPLE}|(?:my |our |an? )?(?:input|answers?|approval|decisions?))(?: input)?"
+    "waiting": f"(?:waiting|waits?|blocked|stuck) (?:on|for) (?:{_PEOPLE}|(?:my |our |an? )?(?:input|answers?"
+    f"|approval|decisions?))(?: input)?"
     f"|(?:needs?|needing|requires?) (?:{_PEOPLE}|(?:my |our |your )?(?:attention|input|decision|approval))(?: attention| input)?"
     "|(?:am i|anyone) needed|need to (?:do|look at|answer)|waiting",
-    "bottleneck": r"bottlenecks?|(?:holding|holds|slowing)(?: \w+){0,2} (?:up|down|back)|overloaded|workload|load|degraded|got(?:ten)? worse",
+    "bottleneck": r"bottlenecks?|(?:holding|holds|slowing)(?: \w+){0,2} (?:up|down|back)|overloaded|workload|load"
+    r"|degraded|got(?:ten)? worse",
     "blocked": "blocked|blockers?|blocking|held up",
     "stalled": "stalled|stalling|stale|idle|not moving|(?:hasnt|havent) moved|gone quiet",
     "stuck": "stuck",
@@ -37,7 +42,8 @@ TOPICS = {
     "in_flight": "in[ _-]flight|in[ -]progress|unfinished|underway|wip|(?:not|hasnt|havent) (?:yet )?(?:shipped|landed|merged)",
     "abandoned": "abandoned|abandon|wasted|thrown away|thr[eo]w away|(?:never|didnt|did not) (?:ship|shipped|land|landed|merged?)"
     "|discarded|scrapped|dropped|went nowhere",
-    "unattributed": r"unattributed|unaccounted|untracked|(?:not|isnt|cant|cannot|wasnt)(?: be)? (?:tied|linked|attributed)(?: to (?:a|any) task)?",
+    "unattributed": r"unattributed|unaccounted|untracked|(?:not|isnt|cant|cannot|wasnt)(?: be)? (?:tied|linked"
+    r"|attributed)(?: to (?:a|any) task)?",
     "shipped": "shipped|ship|shipping|landed|land|merged|merge|delivered|deliver|completed|complete|finished|finish|done|closed"
     "|accomplish(?:ed)?|achieved?|released|went out|throughput|velocity",
     "ledger": "ledger|outcomes?|roi|(?:get|got|getting) for",
@@ -51,7 +57,8 @@ TOPICS = {
     "|how (?:are|is|s) (?:things|everything|it going|we doing|the swarm|the fleet)|hows (?:everything|it going|the swarm|the fleet)",
     "wrong": "wrong|problems?|trouble|badly|bad|worry|worried|weird",
     "tokens": "tokens?|usage|cache|cached|caching|(?:model|api|llm) calls",
-    "money": r"spend|spent|spending|spends|spenders?|costs?|costing|costly|costliest|expensive|pricey|priciest|price|cheapest|bills?|billed"
+    "money": r"spend|spent|spending|spends|spenders?|costs?|costing|costly|costliest|expensive|pricey|priciest"
+    r"|price|cheapest|bills?|billed"
     r"|money|dollars?|usd|\$+|paid|pay|paying|burn|burned|burnt|burning|expenses?|expenditure|damage|charges?|charged|spiked?|tab",
     "how_much": "how much",
     "why": "why|explain|drove|driving|caused?|behind|how come",
@@ -76,23 +83,25 @@ KEYS = {
 }
 # Verbs that ask for a change, where they open a clause.
 WRITES = (
-    "set|silence|unsilence|mute|unmute|snooze|close|reopen|delete|remove|create|add|raise|increase|decrease|bump|double|assign|reassign"
+    "set|silence|unsilence|mute|unmute|snooze|close|reopen|delete|remove|create|add|raise|increase|decrease|bump"
+    "|double|assign|reassign"
     "|kill|stop|pause|resume|restart|start|cancel|send|post|email|export|schedule|ack|acknowledge|dismiss|clear|resolve|unblock|mark"
-    "|change|switch|move|fix|reset|lift|disable|enable|turn|deploy|merge|ship|approve|write|file|make|remind|notify|ping|cap|limit|block"
+    "|change|switch|move|fix|reset|lift|disable|enable|turn|deploy|merge|ship|approve|write|file|make|remind"
+    "|notify|ping|cap|limit|block"
     r"|abandon|finish|rename|edit|forward|alert me|warn|run(?! rate| out| down)|update(?! me| us| on| please|$)"
     r"|(?:lower|reduce|cut)(?: \w+){0,2} (?:budget|limit|cap|threshold)"
 )
 # What may stand before such a verb.
 OPENERS = "hey|hi|hello|please|pls|can|could|would|will|you|u|just|go|ahead|lets|kindly|now|ok|i|we|want|need|to|like|id|how|do"
 # Words that narrow a question in a way that no view can.
-NARROWING = (
-    "not|no|except|excluding|exclude|without|besides|isnt|arent|wasnt|werent|didnt|never|before|after|until|tomorrow|next|mine"
-)
+NARROWING = "not|no|except|excluding|exclude|without|besides|isnt|arent|wasnt|werent|didnt|never|before|after|until|tomorrow|next|mine"
 # The bot does not know which person the asker is.
-OWN = "(?<=did )i(?= (?:spend|use|ship|cost))|i(?= (?:spent|spending|used|shipped))|my(?= (?:own|spend|spending|costs?|sessions?|tasks?|usage|last))"
+OWN = (
+    "(?<=did )i(?= (?:spend|use|ship|cost))|i(?= (?:spent|spending|used|shipped))"
+    "|my(?= (?:own|spend|spending|costs?|sessions?|tasks?|usage|last))"
+)
 # Words that say nothing about which view is meant.
-PLAIN = frozenset(
-    """
+_PLAIN = """
     a able about above account accounts across actual actually add adding adds advice advise afternoon again ago
     ahead ai all allowed along already also altogether always am amount amounts an analysis and another any anybody
     anyone anyones anything anyway anywhere apart appreciate approaching are area around as asap ask at ate atm
@@ -136,5 +145,5 @@ PLAIN = frozenset(
     visibility volume walk wanna want wanted was watch way ways we well went were weve what whatd whatever whats
     when whens where wheres whether which while whole wise with within wonder wondering work works worse worth would
     wouldnt wow yeah yep yes yet yo you your §
-    """.split()
-)
+"""
+PLAIN = frozenset(_PLAIN.split())

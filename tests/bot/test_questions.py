@@ -7,7 +7,7 @@ import pytest
 from benchmarks.questions import verdict, verdicts
 from metrics_agent.surfaces.slack import tables
 from metrics_agent.surfaces.slack.verbs import as_typed, understand
-from tests.support.project import issue
+from tests.support.project import closed, issue
 from tests.support.slack_server import shown, violation
 from tests.support.telemetry import assistant
 
@@ -50,6 +50,13 @@ def test_whatever_is_offered_can_be_typed():
 )
 def test_how_a_question_is_read(question, today, reading):
     assert understand(question, today).reading == reading
+
+
+def test_without_agents_logs_the_report_says_what_shipped(project, chat):
+    project.track(closed("door"))
+    chat.start()
+    answer = chat.ask("what shipped this week?")
+    assert ("`report weekly --since 2026-01-05`" in answer, "Title of door" in answer) == (True, True)
 
 
 def test_the_answers_name_tasks_and_use_the_configured_zone(project, chat, slack, claude):

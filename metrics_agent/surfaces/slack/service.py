@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from collectors.common.secrets import secret
 from metrics_agent.agent import Agent
+from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.surfaces.slack.api import SlackApi
 from metrics_agent.surfaces.slack.audience import Audience
 from metrics_agent.surfaces.slack.channels import Channels
@@ -28,6 +29,7 @@ _FINISHING_SECONDS = 20
 class Bot:
     def __init__(self, agent: Agent, app_token: str, bot_token: str) -> None:
         self._agent = agent
+        self._has_logs = any(map(agent.config.is_on, SESSION_SOURCES))
         settings = agent.config.settings.slack
         api = SlackApi(app_token, bot_token, settings.base_url)
         channels, replies = Channels(settings.channels, api), Replies(api, SlackBot(bot_token, settings.base_url))
@@ -56,7 +58,8 @@ class Bot:
         if (question := question_in(envelope)) is None:
             acknowledge(None)
             return
-        command = understand(question.text, self._agent.now().astimezone(self._agent.config.zone).date())
+        today = self._agent.now().astimezone(self._agent.config.zone).date()
+        command = understand(question.text, today, has_logs=self._has_logs)
         worker = self._quick if command.reads is Reads.NOTHING else self._collecting
         with self._intake:
             has_room = worker.has_room()

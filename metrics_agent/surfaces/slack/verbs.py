@@ -142,7 +142,7 @@ HELP = Verb("help", "This list", "help", None)
 VERBS = (*_verbs(), HELP)
 
 
-def understand(text: str, today: date | None = None) -> Command:
+def understand(text: str, today: date | None = None, *, has_logs: bool = True) -> Command:
     """Return the command that the text gives, or that it means as a question on that day. Anything else gets help."""
     words = question_words(text)
     typed = None if COLLEAGUE in " ".join(words) else as_typed(text)
@@ -150,7 +150,9 @@ def understand(text: str, today: date | None = None) -> Command:
         return _with_reading(typed, text)
     if not words or not any(readings(text)):
         return Command(HELP)
-    meaning = interpret(words if len(words) <= _MOST_WORDS else [], today or datetime.now(UTC).date())
+    meaning = interpret(
+        words if len(words) <= _MOST_WORDS else [], today or datetime.now(UTC).date(), has_logs=has_logs
+    )
     if isinstance(meaning, str):
         meant = as_typed(meaning)
         return replace(meant, reading=meaning) if meant else Command(HELP, unsure=Unsure("", ("help",)))

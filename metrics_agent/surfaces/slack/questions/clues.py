@@ -14,6 +14,11 @@ _SESSION_ID = r"(?=[a-f-]*\d)(?=[\d-]*[a-f])[0-9a-f]{6,}(?:-[0-9a-f]+)*|(?<=sess
 _PRODUCT = r"(?:claude|gpt|gemini|opus|sonnet|haiku|codex|llama|o\d)\b"
 _TASK_ID = rf"(?!{_PRODUCT})(?:[\w/.-]+:)?[a-z][\w.]*(?:-\w+)*-(?:[a-z]*\d[\w.]*|[a-z]{{3,4}}(?:\.\d+)*)"
 _AGENT_NAME = r"[a-z][\w-]*-agent|[\w-]+(?:/[\w-]+)+"
+_JUDGES_A_CHANGE = r"\b(?:did|has) (?!we |i |you )(?:\S+ )+(?:help|helped|work|pay off)(?: at all)?(?: ,|$)"
+# These topics are everyday words too, so they do not show by themselves that a question is about the swarm.
+_VAGUE = frozenset(
+    ("health", "wrong", "how_much", "why", "compare", "future", "best", "active", "full", "report", "shipped", "ready")
+)
 _BEFORE_A_FILTER = frozenset(
     ["for", "on", "in", "by", "of", "from", "about", "with", "per", "at", "did", "does", "has", "is"]
 )
@@ -24,6 +29,8 @@ _PRONOUNS = frozenset(["we", "i", "you", "they", "weve", "ive", "im"])
 @dataclass
 class Clues:
     today: date
+    # Without agents' logs there is no ledger.
+    has_logs: bool = True
     topics: set[str] = field(default_factory=set)
     # The keys of `spend` that it names in any way, and those that it asks to group by.
     nouns: list[str] = field(default_factory=list)
@@ -46,10 +53,10 @@ class Clues:
         return self.periods[0] if self.periods else None
 
 
-def clues_in(words: list[str], today: date) -> Clues:
+def clues_in(words: list[str], today: date, *, has_logs: bool) -> Clues:
     """Return the clues in a question's words, which are as typed, with a comma for each break between clauses."""
     typed = {word.lower(): word for word in words}
-    clues = Clues(today, words=[_corrected(word, is_first=at == 0) for at, word in enumerate(words)])
+    clues = Clues(today, has_logs, words=[_corrected(word, is_first=at == 0) for at, word in enumerate(words)])
     text = " ".join(clues.words)
     if re.search(rf"(?:^|, |\b(?:and|then) )(?:(?:{OPENERS}) )*(?:{WRITES})(?!\S)(?! (?:status|check|usage)\b)", text):
         clues.objection = "I only read, and cannot change or send anything."
@@ -57,6 +64,12 @@ def clues_in(words: list[str], today: date) -> Clues:
         text, clues.periods = times.take_periods(text, today)
     except (ValueError, OverflowError):
         clues.objection = "I could not read that date."
+    # A first name may also be a known word, as Bill and Will are.
+    person = re.search(r"\b(?:did|does|has|is) ([A-Z][a-z]+) (?:spen[dt]|use|ship|do)", " ".join(words))
+    if person and person[1].lower() not in times.WORDS:
+        clues.objection = f"I do not know how to apply “{person[1]}”."
+    if clues.periods and (re.search(_JUDGES_A_CHANGE, text) or clues.says(r"cheaper (?:\S+ )*(?:since|after)")):
+        clues.topics |= {"change", "worked"}
     text = _take_names(text, clues, typed)
     clues.keys = _grouping(text)
     for topic, pattern in TOPICS.items():
@@ -65,7 +78,7 @@ def clues_in(words: list[str], today: date) -> Clues:
     places = {key: found.start() for key, pattern in KEYS.items() if (found := _whole(pattern).search(text))}
     clues.nouns = sorted(places, key=places.__getitem__)
     text = _whole("|".join(KEYS.values())).sub("¤", text)
-    if not clues.objection and (left := _unexplained(text, clues)):
+    if not clues.objection and (left := _unexplained(text, clues, typed)):
         clues.objection = f"I do not know how to apply “{typed.get(left, left)[:40]}”."
     return clues
 
@@ -159,7 +172,7 @@ def _grouping(text: str) -> list[str]:
     )
     phrases = (
         rf"(?:{leads}) {between}(?:{any_key})(?: (?:(?:and|then|by|per|x|,) )*(?:{any_key}))*"
-        rf"|(?:{any_key}) (?:breakdown|split|wise)|(?:model|project|repo|branch) (?:costs?|spend)"
+        rf"|(?:{any_key}) (?:breakdown|split|wise|mix)|(?:model|project|repo|branch) (?:costs?|spend)"
         "|who|whos|spenders?|daily|monthly"
     )
     others = {"day": "|daily", "month": "|monthly", "person": "|spenders?"}
@@ -168,7 +181,7 @@ def _grouping(text: str) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
-def _unexplained(text: str, clues: Clues) -> str:
+def _unexplained(text: str, clues: Clues, typed: dict[str, str]) -> str:
     """Return the first word that may narrow the question, such as a name, since to pass over it would be to guess."""
     if clues.has("change") and clues.periods:
         # What the change was is for the asker to know.
@@ -177,7 +190,7 @@ def _unexplained(text: str, clues: Clues) -> str:
         return found[0]
     words = [word for word in text.split() if word not in _ARTICLES]
     for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
-        if before in ("by", "per") and word not in ("·", "¤", "§", ",", "far", "end", "total", "way", "how"):
+        if before in ("by", "per") and word not in ("·", "¤", "§", ",", "far", "end", "total", "way", "how", "much"):
             return word
         if (
             word in PLAIN
@@ -185,7 +198,16 @@ def _unexplained(text: str, clues: Clues) -> str:
             or (word == "week" and not clues.has("money", "how_much", "tokens"))
         ):
             continue
-        is_verb_or_adverb = word.isalpha() and (before in _PRONOUNS or word.endswith(("ly", "ing", "ed")))
-        if not is_verb_or_adverb or before in _BEFORE_A_FILTER or (after == "¤" and before not in _PRONOUNS):
+        if re.match(_PRODUCT, word):
+            # These two views show every program and model by name.
+            if clues.has("limits", "limit", "savings"):
+                continue
+            return word
+        is_name = not word.isalpha() or (before not in ("", ",") and typed.get(word, word)[0].isupper())
+        if is_name or before in _BEFORE_A_FILTER or (after == "¤" and before not in _PRONOUNS):
+            return word
+        is_verb_or_adverb = before in _PRONOUNS or word.endswith(("ly", "ing", "ed"))
+        is_beside_topic = after == "·" or before in ("¤", "§", ",") or (not before and after == ",")
+        if not is_verb_or_adverb and (is_beside_topic or clues.topics <= _VAGUE):
             return word
     return ""

@@ -46,9 +46,9 @@ class _Unfit(Exception):
     """The view that is meant cannot do all that was asked."""
 
 
-def interpret(words: list[str], today: date) -> str | Unsure:
+def interpret(words: list[str], today: date, *, has_logs: bool) -> str | Unsure:
     """Return the command that a question means. It holds every condition in the question, or there is none."""
-    clues = clues_in(words, today)
+    clues = clues_in(words, today, has_logs=has_logs)
     try:
         command, reason = _command(clues), clues.objection
     except _Unfit as unfit:
@@ -80,13 +80,13 @@ def _command(clues: Clues) -> str:
 
 def _nearest(clues: Clues, command: str) -> tuple[str, ...]:
     """Return three commands: what the question would mean with fewer conditions, and others like it."""
-    for simpler in (replace(clues, names={}, periods=clues.periods[:1]), Clues(clues.today, clues.topics, clues.nouns)):
+    for simpler in (replace(clues, names={}, periods=clues.periods[:1]), replace(clues, names={}, periods=[], keys=[])):
         try:
             command = command or _command(simpler)
         except _Unfit:
             command = ""
     if not command:
-        alone = (_quietly(Clues(clues.today, {topic})) for topic in sorted(clues.topics))
+        alone = (_quietly(Clues(clues.today, clues.has_logs, {topic})) for topic in sorted(clues.topics))
         return tuple(dict.fromkeys([*filter(None, alone), *_USUAL]))[:3]
     near = list(_NEAR.get(command.split()[0], ()))
     if command.startswith("spend") and clues.period:
@@ -156,12 +156,7 @@ def _limits(clues: Clues) -> str:
     is_meant = clues.has("limits") or (clues.has("limit") and not clues.has("money", "budget", "forecast"))
     if not is_meant or clues.has("budget"):
         return ""
-    # In "the 5 hour limit", the hours name the limit.
-    return (
-        "limits"
-        if clues.says(r"\S*(?:hour|h|day) (?:\w+ )?(?:limit|window|cap)s?")
-        else _present(clues, "limits", "week")
-    )
+    return _present(clues, "limits", "week")
 
 
 def _budget(clues: Clues) -> str:
@@ -185,7 +180,7 @@ def _savings(clues: Clues) -> str:
         if not clues.period or not clues.period.since or clues.period.unit not in ("day", ""):
             raise _Unfit("Tell me the day of the change, as in `savings --changed 2026-01-05`.")
         return f"savings --changed {clues.period.since}"
-    if clues.has("savings") and not clues.has("runtime", "smells", "abandoned"):
+    if clues.has("savings") and not clues.has("runtime", "smells", "abandoned") and "session" not in clues.keys:
         return _grouped(clues, f"savings {_window(clues)}", "model")
     return ""
 
@@ -196,7 +191,8 @@ def _analysis(clues: Clues) -> str:
     meant = {
         "runtime": clues.has("runtime"),
         "skills": clues.has("skills"),
-        "smells": clues.has("smells") or (of_sessions and clues.has("wrong", "stuck")),
+        "smells": clues.has("smells")
+        or (of_sessions and (clues.has("wrong", "stuck") or clues.says("wasted?|wasting|wasteful"))),
         "efficiency": clues.has("efficiency") or (of_sessions and clues.has("best")),
         "usage": clues.has("tokens") and not clues.keys and not clues.has(*_OUTCOMES, "work"),
     }
@@ -212,11 +208,18 @@ def _ledger(clues: Clues) -> str:
     outcomes = [each for each in _OUTCOMES if clues.has(each)]
     # "How much did we ship?" counts work, and "how much did it cost?" money.
     is_cost = clues.has("money", "tokens") or clues.says("how much (?:of|went|is|was)")
-    if not (clues.has("ledger", "abandoned", "unattributed") or (is_cost and (outcomes or clues.has("work")))):
+    # What reached the main branch is in the ledger. What was only closed in the tracker is in the report.
+    is_landing = clues.has("shipped") and clues.says(r"(?:ship|land|merge)\w*") and not clues.has("report")
+    is_listed = clues.has_logs and (is_landing or clues.has("in_flight")) and not clues.has("blocked", "ready")
+    is_costed = is_cost and (outcomes or clues.has("work"))
+    if not (clues.has("ledger", "abandoned", "unattributed") or is_listed or is_costed):
         return ""
-    is_narrowed = len(outcomes) == 1 and not clues.says(r"per (?:\w+ )?(?:task|pr|commit|pull)")
+    is_narrowed = len(outcomes) == 1 and not clues.says(r"(?:per|an?|each|average) (?:\w+ )?(?:task|pr|commit|pull)")
     outcome = f"--outcome {outcomes[0]}" if is_narrowed else ""
-    return _grouped(clues, f"ledger {outcome} {_window(clues)}" + " --calls" * clues.has("calls"), "agent", "model")
+    command = f"ledger {outcome} {_window(clues)}" + " --calls" * clues.has("calls")
+    # The question is for the list itself, which is otherwise cut to fit a phone.
+    is_long = is_listed and not is_cost and "limit" not in clues.names
+    return _grouped(clues, command + " --limit 20" * is_long, "agent", "model")
 
 
 def _tasks(clues: Clues) -> str:
@@ -224,8 +227,10 @@ def _tasks(clues: Clues) -> str:
     states = [state for state in _STATES if clues.has(state)]
     if clues.has("stuck") or len(states) > 1:
         states = ["stuck"]
-    is_active = clues.has("in_flight") or (clues.has("active") and clues.has("work") and not clues.has("shipped"))
-    if is_active or clues.says("being worked on|we working on"):
+    is_active = clues.has("in_flight", "in_progress") or (
+        clues.has("active") and clues.has("work") and not clues.has("shipped")
+    )
+    if is_active or clues.says("we working on"):
         states = states or ["active"]
     if clues.has("bottleneck"):
         return _grouped(clues, _present(clues, "health", "week"), "agent")

@@ -138,7 +138,7 @@ _PHRASES: dict[str, Callable[..., Period]] = {
     r"overnight|last night": lambda _: Period(days=1),
     r"(?:this |(last) |the )?weekend": _weekend,
     rf"(?:last|previous|prior) {_UNIT}": lambda today, unit: _around(today, unit, 1),
-    rf"(?:(?:the )?(?:start|beginning) of )?(?:this|current|(?<!of )the|(?<=start of )the|(?<=beginning of )the) {_UNIT}(?: to date)?": _around,
+    rf"(?:(?:the )?(?:start|beginning) of (?:this|the)|this|current|(?<!of )the) {_UNIT}(?: to date)?": _around,
     rf"{_UNIT}(?:[ -]to[ -]date| so far)": _around,
     r"([wmy])td": lambda today, unit: _around(today, {"w": "week", "m": "month", "y": "year"}[unit]),
     rf"q([1-4]){_YEAR}": _quarter,
@@ -173,6 +173,9 @@ def take_periods(text: str, today: date) -> tuple[str, list[Period]]:
             first -= WEEK
         return mark(Period(first, until))
 
+    # These lengths name a thing, and not the days asked about.
+    text = re.sub(rf"\b{NUMBER}[ -]?(?:hour|hr|h|minute|day) (?:window|limit|cap|quota)s?\b", "rate limit", text)
+    text = re.sub(rf"\b{NUMBER}[ -]?(?:hour|hr|h|minute) (?=cach)", "", text)
     # In "jan 2 to 5", the month holds for both days.
     text = re.sub(rf"\b{_MONTH} {_NTH}(?:-| to | and | through ){_NTH}(?!\S)", r"\1 \2 to \1 \3", text)
     for pattern, read in _PHRASES.items():

@@ -19,13 +19,13 @@ TOPICS = {
     f"|{_MONEY}(?: \\w+){{0,3}} (?:left|remaining)|left to spend",
     "limit": "limits?|caps?",
     "runtime": "runtime|middleware",
-    "skills": "skills?",
+    "skills": "skills?(?: injections?)?",
     "savings": "savings?|save|saved|cheaper|economi[sz]e|optimi[sz]e|optimi[sz]ations?|overpaying|wast(?:e|ing)|wasteful"
     f"|(?:cut|cutting|reduce|reducing|lower|lowering|trim|shrink|bring down)(?: \\w+){{0,3}} {_MONEY}|(?:spend|pay) less|cut back"
     f"|(?:bring|get|keep) (?:the |our )?{_MONEY} down",
-    "change": "change|switch|switched|switching|tweak|migration|(?<=we )changed|before and after|rollout",
+    "change": "change|switch|switched|switching|tweak|migration|(?<=we )(?:changed|moved|upgraded|enabled|turned (?:on|off))|before and after|rollout",
     "worked": "pay off|paid off|(?:make|made) (?:a|any) difference|effect|impact|helped|worked|improved?",
-    "smells": "smells?|smelly|anti-?patterns?|loops?|looping|looped|thrashing|runaways?|retry storms?|in circles|spinning"
+    "smells": "smells?|smelly|anti-?patterns?|loops?|looping|looped|thrashing|runaways?|r[ua]n(?:ning)? away|retry storms?|in circles|spinning"
     "|misbehav(?:ing|ed?)|off the rails|(?:bad|wasteful) (?:habits|patterns|behaviou?r)",
     "efficiency": "efficiency|efficient|efficiently|inefficient|scores?|scored|scoring",
     "alerts": "alerts?|alerting|alarms?|warnings?|firing|fired|silenced|silences|muted|anomal(?:y|ies)|incidents?|red flags",
@@ -35,19 +35,20 @@ TOPICS = {
     "|(?:am i|anyone) needed|need to (?:do|look at|answer)|waiting",
     "bottleneck": r"bottlenecks?|(?:holding|holds|slowing)(?: \w+){0,2} (?:up|down|back)|overloaded|workload|load"
     r"|degraded|got(?:ten)? worse",
-    "blocked": "blocked|blockers?|blocking|held up",
+    "blocked": "blocked|blockers?|blocks|blocking|held up",
     "stalled": "stalled|stalling|stale|idle|not moving|(?:hasnt|havent) moved|gone quiet",
     "stuck": "stuck",
     "ready": "ready|queue|queued|backlog|up next",
-    "in_flight": "in[ _-]flight|in[ -]progress|unfinished|underway|wip|(?:not|hasnt|havent) (?:yet )?(?:shipped|landed|merged)",
+    "in_flight": "in[ _-]flight|unfinished|(?:not|hasnt|havent) (?:yet )?(?:shipped|landed|merged)",
+    "in_progress": "in[ -]progress|underway|wip|being worked on",
     "abandoned": "abandoned|abandon|wasted|thrown away|thr[eo]w away|(?:never|didnt|did not) (?:ship|shipped|land|landed|merged?)"
     "|discarded|scrapped|dropped|went nowhere",
     "unattributed": r"unattributed|unaccounted|untracked|(?:not|isnt|cant|cannot|wasnt)(?: be)? (?:tied|linked"
     r"|attributed)(?: to (?:a|any) task)?",
     "shipped": "shipped|ship|shipping|landed|land|merged|merge|delivered|deliver|completed|complete|finished|finish|done|closed"
     "|accomplish(?:ed)?|achieved?|released|went out|throughput|velocity",
-    "ledger": "ledger|outcomes?|roi|(?:get|got|getting) for",
-    "monthly": "monthly|finance",
+    "ledger": "ledger|outcomes?|roi|surviv(?:es?|ed|al|ing)|lasted|churn|(?:get|got|getting) for",
+    "monthly": "monthly|finance|accounting|statement",
     "weekly": "weekly",
     "daily": "daily",
     "full": "full|detailed|whole|complete",
@@ -55,7 +56,7 @@ TOPICS = {
     "|update|news|whats new|did i miss|highlights|briefing|brief me|tldr|stats|statistics|wrap[ -]?up",
     "health": "health|healthy|unhealthy|status|ok|okay|alright|all right|all good|fine|on fire|broken|going on|smoothly|green"
     "|how (?:are|is|s) (?:things|everything|it going|we doing|the swarm|the fleet)|hows (?:everything|it going|the swarm|the fleet)",
-    "wrong": "wrong|problems?|trouble|badly|bad|worry|worried|weird",
+    "wrong": "wrong|should (?:i |we )?know|problems?|trouble|badly|bad|worry|worried|weird",
     "tokens": "tokens?|usage|cache|cached|caching|(?:model|api|llm) calls",
     "money": r"spend|spent|spending|spends|spenders?|costs?|costing|costly|costliest|expensive|pricey|priciest"
     r"|price|cheapest|bills?|billed"
@@ -85,14 +86,14 @@ KEYS = {
 WRITES = (
     "set|silence|unsilence|mute|unmute|snooze|close|reopen|delete|remove|create|add|raise|increase|decrease|bump"
     "|double|assign|reassign"
-    "|kill|stop|pause|resume|restart|start|cancel|send|post|email|export|schedule|ack|acknowledge|dismiss|clear|resolve|unblock|mark"
+    "|kill|stop|pause|(?<!do i )(?<!can i )(?<!how to )resume|restart|start|cancel|(?:send|post)(?= .* to (?!me))|email|export|schedule|ack|acknowledge|dismiss|clear|resolve|unblock|mark"
     "|change|switch|move|fix|reset|lift|disable|enable|turn|deploy|merge|ship|approve|write|file|make|remind"
     "|notify|ping|cap|limit|block"
     r"|abandon|finish|rename|edit|forward|alert me|warn|run(?! rate| out| down)|update(?! me| us| on| please|$)"
     r"|(?:lower|reduce|cut)(?: \w+){0,2} (?:budget|limit|cap|threshold)"
 )
 # What may stand before such a verb.
-OPENERS = "hey|hi|hello|please|pls|can|could|would|will|you|u|just|go|ahead|lets|kindly|now|ok|i|we|want|need|to|like|id|how|do"
+OPENERS = "hey|hi|hello|please|pls|can|could|would|will|you|u|just|go|ahead|lets|kindly|now|ok|i|we|want|need|to|like|id|how (?:do|can) (?:i|we)"
 # Words that narrow a question in a way that no view can.
 NARROWING = "not|no|except|excluding|exclude|without|besides|isnt|arent|wasnt|werent|didnt|never|before|after|until|tomorrow|next|mine"
 # The bot does not know which person the asker is.
@@ -102,6 +103,7 @@ OWN = (
 )
 # Words that say nothing about which view is meant.
 _PLAIN = """
+    send post resume mix window windows invoice
     a able about above account accounts across actual actually add adding adds advice advise afternoon again ago
     ahead ai all allowed along already also altogether always am amount amounts an analysis and another any anybody
     anyone anyones anything anyway anywhere apart appreciate approaching are area around as asap ask at ate atm

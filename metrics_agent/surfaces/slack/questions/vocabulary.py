@@ -23,9 +23,11 @@ TOPICS = {
     "savings": "savings?|save|saved|cheaper|economi[sz]e|optimi[sz]e|optimi[sz]ations?|overpaying|wast(?:e|ing)|wasteful"
     f"|(?:cut|cutting|reduce|reducing|lower|lowering|trim|shrink|bring down)(?: \\w+){{0,3}} {_MONEY}|(?:spend|pay) less|cut back"
     f"|(?:bring|get|keep) (?:the |our )?{_MONEY} down",
-    "change": "change|switch|switched|switching|tweak|migration|(?<=we )(?:changed|moved|upgraded|enabled|turned (?:on|off))|before and after|rollout",
+    "change": "change|switch|switched|switching|tweak|migration|(?<=we )(?:changed|moved|upgraded|enabled"
+    "|turned (?:on|off))|before and after|rollout",
     "worked": "pay off|paid off|(?:make|made) (?:a|any) difference|effect|impact|helped|worked|improved?",
-    "smells": "smells?|smelly|anti-?patterns?|loops?|looping|looped|thrashing|runaways?|r[ua]n(?:ning)? away|retry storms?|in circles|spinning"
+    "smells": "smells?|smelly|anti-?patterns?|loops?|looping|looped|thrashing|runaways?|r[ua]n(?:ning)? away"
+    "|retry storms?|in circles|spinning"
     "|misbehav(?:ing|ed?)|off the rails|(?:bad|wasteful) (?:habits|patterns|behaviou?r)",
     "efficiency": "efficiency|efficient|efficiently|inefficient|scores?|scored|scoring",
     "alerts": "alerts?|alerting|alarms?|warnings?|firing|fired|silenced|silences|muted|anomal(?:y|ies)|incidents?|red flags",
@@ -86,14 +88,18 @@ KEYS = {
 WRITES = (
     "set|silence|unsilence|mute|unmute|snooze|close|reopen|delete|remove|create|add|raise|increase|decrease|bump"
     "|double|assign|reassign"
-    "|kill|stop|pause|(?<!do i )(?<!can i )(?<!how to )resume|restart|start|cancel|(?:send|post)(?= .* to (?!me))|email|export|schedule|ack|acknowledge|dismiss|clear|resolve|unblock|mark"
+    "|kill|stop|pause|(?<!do i )(?<!can i )(?<!how to )resume|restart|start|cancel|(?:send"
+    "|post)(?= .* to (?!me))|email|export|schedule|ack|acknowledge|dismiss|clear|resolve|unblock|mark"
     "|change|switch|move|fix|reset|lift|disable|enable|turn|deploy|merge|ship|approve|write|file|make|remind"
     "|notify|ping|cap|limit|block"
     r"|abandon|finish|rename|edit|forward|alert me|warn|run(?! rate| out| down)|update(?! me| us| on| please|$)"
     r"|(?:lower|reduce|cut)(?: \w+){0,2} (?:budget|limit|cap|threshold)"
 )
 # What may stand before such a verb.
-OPENERS = "hey|hi|hello|please|pls|can|could|would|will|you|u|just|go|ahead|lets|kindly|now|ok|i|we|want|need|to|like|id|how (?:do|can) (?:i|we)"
+OPENERS = (
+    "hey|hi|hello|please|pls|can|could|would|will|you|u|just|go|ahead|lets|kindly|now|ok|i|we|want|need"
+    "|to|like|id|how (?:do|can) (?:i|we)"
+)
 # Words that narrow a question in a way that no view can.
 NARROWING = "not|no|except|excluding|exclude|without|besides|isnt|arent|wasnt|werent|didnt|never|before|after|until|tomorrow|next|mine"
 # The bot does not know which person the asker is.

@@ -30,8 +30,14 @@ class Chat(SlackSocket):
 
     def ask(self, words, **options):
         before = len(self.slack.messages)
-        self.send(self.mention(f"{BOT} {words}", **options))
-        return shown(wait_for(lambda: self.slack.messages[before:])[0])
+        envelope = self.mention(f"{BOT} {words}", **options)
+        event = envelope["payload"]["event"]
+        self.send(envelope)
+        # An earlier answer with several tables may still be arriving, in its own thread.
+        thread = event.get("thread_ts") or event["ts"]
+        return shown(
+            wait_for(lambda: [each for each in self.slack.messages[before:] if each["thread_ts"] == thread])[0]
+        )
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from itertools import groupby
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_a_burst_of_every_request_shares_one_collection(project, chat, slack, cl
         "stats efficiency": "s1 Claude Code · ",
         "stats smells 7": "2025-12-31 12:00 to 2026-01-07 12:00",
         "stats usage": "$1.80",
-        "budget": "spent $1.80 · limit $100",
+        "budget": "$1.80 | $100",
         "budget forecast": "*Spent so far*\n$1.80 of $100",
         "health": "OK",
         "stats 0": "must be above 0",
@@ -64,8 +65,9 @@ def test_a_burst_of_every_request_shares_one_collection(project, chat, slack, cl
     assert "`budget forecast`" in chat.ask("help")
     gate.set()
     chat.stop()
-    for part, message in zip(expected.values(), slack.messages[1:], strict=True):
-        assert part in shown(message)
+    threads = groupby(slack.messages[1:], key=lambda message: message["thread_ts"])
+    for part, (_, messages) in zip(expected.values(), threads, strict=True):
+        assert part in "\n".join(map(shown, messages))
     assert len(collections) == 1
 
 

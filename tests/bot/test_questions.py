@@ -15,7 +15,7 @@ WEDNESDAY = date(2026, 1, 7)
 
 
 def test_the_development_questions_are_read_rightly():
-    assert [row for row in verdicts("development") if row[0] != "right"] == []
+    assert [row for name in ("development", "held_out_1") for row in verdicts(name) if row[0] != "right"] == []
 
 
 def test_the_scorer_tells_right_from_unsure_and_wrong():
@@ -45,6 +45,7 @@ def test_whatever_is_offered_can_be_typed():
         ("who is waiting on me?", WEDNESDAY, "health --tasks waiting"),
         ("what did Shop-1.2 cost?", WEDNESDAY, "ledger Shop-1.2"),
         ("cost today", WEDNESDAY, "ledger"),
+        ("ledger limit end", WEDNESDAY, None),
         ("agents worker", WEDNESDAY, None),
     ],
 )

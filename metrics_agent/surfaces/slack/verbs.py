@@ -183,7 +183,8 @@ def _may_be_question(command: Command) -> bool:
     try:
         view.check({each.name: each.parse(given.get(each.name)) for each in view.parameters})
     except ConfigError:
-        return True
+        # Any other wrong value is a mistake in a command, and gets the command's own error.
+        return bool(given.keys() & {"when", "by", "month"})
     if any(not re.match(r"\d{4}-", str(given[name])) for name in ("since", "until", "changed") if name in given):
         return True
     if "name" in given:

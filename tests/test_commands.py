@@ -109,7 +109,7 @@ def test_the_demo_is_labelled_runs_the_real_jobs_and_sends_nothing(project, slac
     (tmp_path / "sample/shop").mkdir(parents=True)
     (tmp_path / "sample/SAMPLE.txt").write_text("From an earlier run")
     text = project.cli("demo", "--dir", tmp_path / "sample").out
-    assert text.startswith("SAMPLE DATA")
+    assert (text.startswith("SAMPLE DATA"), len(text.splitlines()) <= 35) == (True, True)
     assert all(part in text for part in ("Choose the payment provider", "Try next:", "one change would have saved $"))
     suggested = command_lines(text.partition("Try next:")[2])
     assert len([parse(line) for line in suggested]) == 6

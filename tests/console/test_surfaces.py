@@ -174,6 +174,17 @@ def test_a_large_body_is_refused(serve, method, address, is_chunked):
     assert reply.status_code == 413
 
 
+def test_the_console_has_stored_reports_whole_and_as_one_page(project, swarm, serve):
+    project.run("weekly")
+    project.run("monthly")
+    client, weekly = serve(), "/console/reports/weekly/2026-W01"
+    assert "/console/reports/monthly/2025-12" in client.get("/console/reports").text
+    for address in ("/console/reports/monthly/2025-12", "/console/report?month=2025-12"):
+        assert "Monthly Report - December 2025" in client.get(address).text
+    pages = [client.get(f"{weekly}{query}").text for query in ("", "?download=true", "?download=true&full=false")]
+    assert ["<h2>Throughput</h2>" in page for page in pages] == [True, True, False]
+
+
 @pytest.mark.parametrize("may_upload", [True, False])
 def test_the_weekly_thread_gets_a_chart(project, swarm, slack_bot, may_upload):
     slack_bot.scopes -= set() if may_upload else {"files:write"}

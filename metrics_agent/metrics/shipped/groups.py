@@ -33,7 +33,9 @@ def shipped(figures: Figures) -> Shipped | None:
     if not changes and (throughput.tasks_completed, throughput.prs_merged, throughput.merges) == (None, None, None):
         return None
     routines = titles.routines([task["title"] for task in tasks] + [change.title for change in changes])
-    by_epic, in_git, chores = defaultdict[str | None, list[Row]](list), [], []
+    by_epic = defaultdict[str | None, list[Row]](list)
+    in_git: list[ShippedItem] = []
+    chores: list[ShippedItem] = []
     for task in tasks:
         if task["issue_type"] == "chore" or task["title"] in routines or titles.is_chore(task["title"]):
             chores.append(_task_item(task))

@@ -142,6 +142,8 @@ def test_a_range_has_its_dates_and_its_own_month(months):
     text = months.cli("report", "weekly", "--since", "2025-12-01", "--until", "2026-01-01").out
     assert text.startswith("Report on 1 to 31 Dec 2025")
     assert "December 2025: $5 against a limit of $4" in text
+    daily = months.cli("report", "--since", "2025-12-01", "--until", "2026-01-01", "--full").out
+    assert ("1 to 31 Dec 2025" in daily.splitlines()[0], "December 2025: $5 against" in daily) == (True, True)
     for wrong in (
         ["daily", "--month", "last"],
         ["monthly", "--days", 3],

@@ -105,7 +105,7 @@ def check_commands(program: Path, folder: Path, environment: dict[str, str]) -> 
         return run(program, *arguments, folder=folder, environment=environment)
 
     demo = command("demo")
-    parts = ("SAMPLE DATA", "BEADS Daily Metrics", "Needs you today", "BEADS Weekly Report", "Per shipped task")
+    parts = ("SAMPLE DATA", "BEADS Daily Metrics", "Needs you", "BEADS Weekly Report", "Per shipped task")
     expect([part for part in parts if part not in demo], [], "what the demo leaves out")
     written = json.loads(command("init", "--json"))["written"]
     expect([Path(path).name for path in written], ["metrics-agent.yaml", "schedules.yaml"], "init's files")
@@ -113,7 +113,7 @@ def check_commands(program: Path, folder: Path, environment: dict[str, str]) -> 
     states = {check["name"]: check["state"] for check in json.loads(command("doctor", "--json"))["checks"]}
     expect([states[name] for name in ("config", "warehouse", "beads", "slack")], ["ok", "ok", "ok", "off"], "doctor")
     report = command("report")
-    expect(re.findall(r"(?:completed|Blocked|Queue depth) +(\d+)", report), ["1", "1", "1"], f"the counts in\n{report}")
+    expect(re.findall(r"(\d+) (?:blocked|queued|done)", report), ["1", "1", "1"], f"the counts in\n{report}")
 
 
 def check_serve(program: Path, folder: Path, environment: dict[str, str]) -> None:

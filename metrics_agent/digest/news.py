@@ -70,20 +70,21 @@ def _told_by(report: Report) -> list[Told]:
 
 
 def _told(topic: Topic, before: Told | None, report: Report, starts_week: bool) -> Told:
-    told = Told(key=topic.key, state="new", since=report.timestamp, level=topic.level, size=topic.size)
+    told = Told(key=topic.key, state="new", since=report.timestamp, level=topic.level or None, size=topic.size or None)
     began = topic.subject.since if topic.kind in ("alert", "runaway") else None
     told.since = min(began or told.since, told.since)
     # An alert that ended and began again between two digests is a new one.
     if before is None or (began and topic.subject.state == "new" and began > before.since):
         return told
     told.since = before.since
-    has_grown = topic.size >= max(WORSE_FACTOR * before.size, before.size + WORSE_DIFFERENCE)
+    level, size = before.level or 0, before.size or 0
+    has_grown = topic.size >= max(WORSE_FACTOR * size, size + WORSE_DIFFERENCE)
     # A runaway that is still spending is worse every day.
-    if topic.level > before.level or has_grown or topic.kind == "runaway":
+    if topic.level > level or has_grown or topic.kind == "runaway":
         told.state = "worse"
     elif starts_week and topic.lasts:
         told.state = "recalled"
     else:
         # The size last told in full is kept, so that slow growth adds up.
-        told.state, told.size = "unchanged", min(topic.size, before.size)
+        told.state, told.size = "unchanged", min(topic.size, size) or None
     return told

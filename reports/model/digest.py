@@ -15,8 +15,8 @@ class Told(Part, kw_only=True):
     # `recalled` is told in full again because a week has begun.
     state: Literal["new", "worse", "recalled", "unchanged"]
     since: datetime
-    level: int = 0
-    size: float = 0
+    level: int | None = None
+    size: float | None = None
 
 
 class Landed(Part, kw_only=True):

@@ -32,7 +32,7 @@ def test_from_nothing_to_a_digest(project, slack, monkeypatch, variable):
     results = [project.cli(*line) for line in after]
     assert ([result.code for result in results], "slack sent to" in results[-1].out) == ([0, 0], True)
     (digest,) = slack.posts
-    assert "completed 1 task" in shown(digest)
+    assert "Shipped 1 task" in shown(digest)
     assert [reply["channel"] for reply in slack.replies] == (["C002"] if "TOKEN" in variable else [])
 
     again = project.cli(*after[-1]).out

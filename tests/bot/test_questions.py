@@ -46,6 +46,8 @@ def test_whatever_is_offered_can_be_typed():
         ("what did Shop-1.2 cost?", WEDNESDAY, "ledger Shop-1.2"),
         ("cost today", WEDNESDAY, "ledger"),
         ("ledger limit end", WEDNESDAY, None),
+        ("skills since soon", WEDNESDAY, None),
+        ("ledger since Monday", WEDNESDAY, "ledger --since 2026-01-05"),
         ("agents worker", WEDNESDAY, None),
     ],
 )

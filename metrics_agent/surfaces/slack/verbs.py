@@ -185,8 +185,9 @@ def _may_be_question(command: Command) -> bool:
     except ConfigError:
         # Any other wrong value is a mistake in a command, and gets the command's own error.
         return bool(given.keys() & {"when", "by", "month"})
-    if any(not re.match(r"\d{4}-", str(given[name])) for name in ("since", "until", "changed") if name in given):
-        return True
+    if moments := [str(given[name]).lower() for name in ("since", "until", "changed") if name in given]:
+        # Only a day in words needs reading. Anything else is a date, or gets the command's own error.
+        return any(word.startswith(moment) for moment in moments for word in times.WORDS)
     if "name" in given:
         # An agent may well be called "worker" or "planner".
         first, *others = str(given["name"]).lower().split()

@@ -122,14 +122,6 @@ class Renderer:
             return self._on_one_screen("daily.md.j2", report, in_terminal=True)
         return self.fill(f"{_layout(report)}.md.j2", report=report.as_shown(), full=full)
 
-    def opening(self, report: Report) -> str:
-        """Return the sentence with which a report opens, as plain text."""
-        shown = report.as_shown()
-        if report.period != "daily":
-            return shown.summary
-        text = self.fill("daily_opening.md.j2", report=shown, screen=next(screen.screens(shown)))
-        return document.title_of(document.parse(text))
-
     def slack_digest(self, report: Report) -> str:
         if report.is_one_page:
             return self._fit_page(f"{report.period}.slack.md.j2", report)
@@ -139,7 +131,7 @@ class Renderer:
 
     def slack_details(self, report: Report, limit: int = LIST_LIMIT) -> str:
         if report.period == "daily":
-            return self.fill("daily_full.md.j2", report=report.as_shown(), limit=limit)
+            return self.fill("daily_details.md.j2", report=report.as_shown(), limit=limit, with_overview=True)
         return self.fill(f"{_layout(report)}_details.md.j2", report=report.as_shown(), limit=limit, follows_digest=True)
 
     def html(self, report: Report, *, full: bool = True) -> str:

@@ -58,9 +58,17 @@ def messages(
     if pointers:
         first.append(_context(" · ".join(pointers)))
     return [
-        {"text": _clip(_escape(f"{title}: {renderer.opening(report)}"), SECTION_CHARACTERS), "blocks": first},
+        {"text": _clip(_escape(f"{title}: {_opening(report, parsed)}"), SECTION_CHARACTERS), "blocks": first},
         *({"text": _clip(_escape(f"{title}: details"), SECTION_CHARACTERS), "blocks": page} for page in replies),
     ]
+
+
+def _opening(report: Report, parsed: list[Block]) -> str:
+    """Return the sentence below a daily digest's heading, or else the report's summary."""
+    for block in parsed[1:2]:
+        if report.period == "daily" and block.kind == "paragraph":
+            return document.text_of(block.spans).partition("\n")[0]
+    return report.as_shown().summary
 
 
 def markdown_messages(markdown: str, fallback: str) -> list[Message]:

@@ -20,6 +20,7 @@ KINDS = ("template ", "filter ", "page ", "gauge ", "slack ")
 _TRACKER_COMMANDS = (
     *(f"report {period} --format {form}" for period in ("daily", "weekly") for form in ("markdown", "slack")),
     "report weekly --format html",
+    "report weekly --format html --full",
     "health",
     "alerts",
     "agents",

@@ -51,13 +51,14 @@ class Message:
 
 def as_read(payload: dict[str, Any]) -> list[str]:
     """Return a Slack message's lines as a person sees them: without the links' addresses and the marks of formatting."""
-    return html.unescape(re.sub(r"<[^|>]*\|([^>]*)>|[*`]", r"\1", shown(payload))).splitlines()
+    text = shown(payload)  # type: ignore[no-untyped-call]
+    return html.unescape(re.sub(r"<[^|>]*\|([^>]*)>|[*`]", r"\1", text)).splitlines()
 
 
 def replay(config: Path, pasts: Sequence[Past], first: datetime, days: int = DAYS) -> list[Message]:
     """Run the daily job each morning from `first` on, and return the digests that it posted."""
     messages = []
-    with SlackServer() as slack:
+    with SlackServer() as slack:  # type: ignore[no-untyped-call]
         variables = environment(config.parent) | {"SLACK_WEBHOOK_URL": slack.webhook_url}
         with mock.patch.dict(os.environ, variables, clear=True):
             for now in (first + number * _DAY for number in range(days)):

@@ -43,7 +43,8 @@ def shipped(report: Report) -> Shipped:
     commits = report.digest.commits_landed if report.digest else None
     kinds = [(done.tasks_completed, "task", "beads"), (done.prs_merged, "PR", "github"), (commits, "commit", None)]
     counted = [source for count, _, source in kinds if source and count is not None]
-    states = [each for part in report.repositories or [report] for each in part.sources if each.name in counted]
+    sources = [each for row in report.repositories for each in row.sources] or report.sources
+    states = [each for each in sources if each.name in counted]
     ends_early = any(each.state == "failed" or (each.as_of and each.as_of < report.window.end) for each in states)
     return Shipped(
         [(count, noun) for count, noun, _ in kinds if count],

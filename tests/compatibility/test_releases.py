@@ -14,6 +14,7 @@ import metrics_agent
 from metrics_agent.fleet.manifest import TABLES
 from metrics_agent.warehouse.archive import Archive
 from tests.compatibility import renders, samples, surface, tour
+from tests.support.slack_server import shown
 
 # These are worked out anew whenever prices or formulas change.
 DERIVED = ("session_facts", "model_prices", "derivations", "changed_sessions", "schema_migrations")
@@ -126,7 +127,8 @@ def test_reports_open_whole_and_come_out_the_same_again(config):
 def test_a_posted_report_is_not_posted_again(config, slack_webhook):
     done = surface.reply("run daily --no-collect", config)
     assert ("slack", "already_sent") in [(each["target"], each["state"]) for each in done["deliveries"]]
-    assert slack_webhook.messages == []
+    # The sample's stuck session is still running, and the rule for runaways is newer than the sample.
+    assert ["Runaway session" in shown(message) for message in slack_webhook.messages] == [True]
 
 
 def test_the_export_restores(config, tmp_path):

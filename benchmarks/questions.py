@@ -16,6 +16,8 @@ from metrics_agent.periods import DAY, Window, requested_window
 from metrics_agent.surfaces.slack.verbs import Command, as_typed, understand
 
 SETS = Path(__file__).with_name("question_sets")
+# The sets that the rules were written with.
+DEVELOPMENT = ("development", "held_out_1", "held_out_2")
 NOW, _ZONE = datetime(2026, 1, 7, 12, tzinfo=UTC), ZoneInfo("UTC")
 _USUAL_DAYS = {"ledger": 7, "session": 7, "agents": 7, "spend": 30, "savings": 30}
 

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from benchmarks.questions import verdict, verdicts
+from benchmarks.questions import DEVELOPMENT, verdict, verdicts
 from metrics_agent.surfaces.slack import tables
 from metrics_agent.surfaces.slack.verbs import as_typed, understand
 from tests.support.project import closed, issue
@@ -15,7 +15,7 @@ WEDNESDAY = date(2026, 1, 7)
 
 
 def test_the_development_questions_are_read_rightly():
-    assert [row for name in ("development", "held_out_1") for row in verdicts(name) if row[0] != "right"] == []
+    assert [row for name in DEVELOPMENT for row in verdicts(name) if row[0] != "right"] == []
 
 
 def test_the_scorer_tells_right_from_unsure_and_wrong():

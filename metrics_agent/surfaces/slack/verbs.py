@@ -157,7 +157,8 @@ def understand(text: str, today: date | None = None, *, has_logs: bool = True) -
         meant = as_typed(meaning)
         return replace(meant, reading=meaning) if meant else Command(HELP, unsure=Unsure("", ("help",)))
     # A command's own error names its fix, and a name may only look like words. `spend` matches any words at all.
-    is_sentence = typed and str(typed.arguments.get("name", "")).split(" ")[0].lower() in PLAIN
+    name = str(typed.arguments.get("name") or typed.arguments.get("session_id", "")) if typed else ""
+    is_sentence = name.split(" ")[0].lower() in PLAIN or (typed and " " in name and "session_id" in typed.arguments)
     if typed and not is_sentence and not typed.arguments.keys() & {"when", "by"}:
         return typed
     return Command(HELP, unsure=meaning)

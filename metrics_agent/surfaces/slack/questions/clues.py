@@ -4,10 +4,20 @@ import re
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
+from itertools import pairwise
 
 from metrics_agent.surfaces.slack.questions import times
 from metrics_agent.surfaces.slack.questions.times import NUMBER, Period
-from metrics_agent.surfaces.slack.questions.vocabulary import KEYS, NARROWING, OPENERS, OWN, PLAIN, TOPICS, WRITES
+from metrics_agent.surfaces.slack.questions.vocabulary import (
+    KEYS,
+    NARROWING,
+    NO_FIGURE,
+    OPENERS,
+    OWN,
+    PLAIN,
+    TOPICS,
+    WRITES,
+)
 
 _SESSION_ID = r"(?=[a-f-]*\d)(?=[\d-]*[a-f])[0-9a-f]{6,}(?:-[0-9a-f]+)*|(?<=session )(?=\S*\d)[\w-]{2,}"
 # Names of models and agents' programs look like ids, but are filters.
@@ -15,15 +25,15 @@ _PRODUCT = r"(?:claude|gpt|gemini|opus|sonnet|haiku|codex|llama|o\d)\b"
 _TASK_ID = rf"(?!{_PRODUCT})(?:[\w/.-]+:)?[a-z][\w.]*(?:-\w+)*-(?:[a-z]*\d[\w.]*|[a-z]{{3,4}}(?:\.\d+)*)"
 _AGENT_NAME = r"[a-z][\w-]*-agent|[\w-]+(?:/[\w-]+)+"
 _JUDGES_A_CHANGE = r"\b(?:did|has) (?!we |i |you )(?:\S+ )+(?:help|helped|work|pay off)(?: at all)?(?: ,|$)"
-# These topics are everyday words too, so they do not show by themselves that a question is about the swarm.
-_VAGUE = frozenset(
-    ("health", "wrong", "how_much", "why", "compare", "future", "best", "active", "full", "report", "shipped", "ready")
-)
 _BEFORE_A_FILTER = frozenset(
     ["for", "on", "in", "by", "of", "from", "about", "with", "per", "at", "did", "does", "has", "is"]
 )
+# In "spend on planning" and "for this repo", even an everyday word picks out a part of the whole.
+_A_PART = (
+    r"¤ on (?:the |our )?(?!(?:the|our|an?|each|every\w*|all|average|ai|team|work|things|stuff|what|which|it)\b)([a-z]+)"
+    r"|(?:for|on|in) (this|that|my|the main) ¤"
+)
 _ARTICLES = frozenset(["the", "a", "an", "our", "your", "that", "this"])
-_PRONOUNS = frozenset(["we", "i", "you", "they", "weve", "ive", "im"])
 
 
 @dataclass
@@ -60,6 +70,8 @@ def clues_in(words: list[str], today: date, *, has_logs: bool) -> Clues:
     text = " ".join(clues.words)
     if re.search(rf"(?:^|, |\b(?:and|then) )(?:(?:{OPENERS}) )*(?:{WRITES})(?!\S)(?! (?:status|check|usage)\b)", text):
         clues.objection = "I only read, and cannot change or send anything."
+    if clues.says(NO_FIGURE):
+        clues.objection = "I have no figure that answers that."
     try:
         text, clues.periods = times.take_periods(text, today)
     except (ValueError, OverflowError):
@@ -71,6 +83,10 @@ def clues_in(words: list[str], today: date, *, has_logs: bool) -> Clues:
     if clues.periods and (re.search(_JUDGES_A_CHANGE, text) or clues.says(r"cheaper (?:\S+ )*(?:since|after)")):
         clues.topics |= {"change", "worked"}
     text = _take_names(text, clues, typed)
+    # A budget that something eats is only money.
+    text = re.sub(
+        r"\b(?:eats?|eating|ate|burn(?:s|ing|ed)|drain(?:s|ing))(?: up| through)? (?:the|our) budget", "cost", text
+    )
     clues.keys = _grouping(text)
     for topic, pattern in TOPICS.items():
         text, count = _whole(pattern).subn("¤" if topic in ("money", "tokens", "budget", "work") else "·", text)
@@ -105,11 +121,25 @@ def _known() -> tuple[str, ...]:
     return tuple(dict.fromkeys([*times.WORDS, *spelled, *sorted(PLAIN)]))
 
 
+def _is_plain(word: str) -> bool:
+    """Tell whether the word, in any of its forms, says nothing about which view is meant."""
+    stem = re.sub(r"(?:ing|e?d|e?s|er|est)$", "", word)
+    forms = (stem, stem + "e", re.sub(r"(.)\1$", r"\1", stem)) if 2 < len(stem) < len(word) else ()
+    return not PLAIN.isdisjoint((word, *forms))
+
+
 def _corrected(word: str, *, is_first: bool) -> str:
     """Return the word in lower case, or the known word that it is one slip away from. A capitalised name is left."""
     lower = word.lower()
-    is_name = word.istitle() and not is_first and len(word) < 7
-    if is_name or not lower.isalpha() or len(lower) < 3 or lower in _known():
+    is_name = (word.istitle() and not is_first and len(word) < 7) or (word.isupper() and len(word) < 4)
+    if (
+        is_name
+        or lower.endswith("days")
+        or not lower.isalpha()
+        or len(lower) < 3
+        or lower in _known()
+        or _is_plain(lower)
+    ):
         return lower
     if _whole("|".join([WRITES, NARROWING, *TOPICS.values(), "jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec"])).match(
         lower
@@ -149,14 +179,14 @@ def _take_names(text: str, clues: Clues, typed: dict[str, str]) -> str:
 
     take(
         "limit",
-        rf"(?:top|last|latest|first) (?!a )({NUMBER})|(?!a |one )({NUMBER}) (?:most|costliest|biggest|worst|latest)",
+        rf"(?:top|last|latest|first) (?!a )({NUMBER})|(?!a |one )({NUMBER}) (?:most|costliest|priciest|biggest|largest|worst|latest)",
     )
     take("profile", r"profile ([\w-]+)")
     take("profile", r"([\w-]+) profile")
     take("session", _SESSION_ID)
     take("agent", _AGENT_NAME)
     take("task", _TASK_ID)
-    take("agent", rf"(?<!by )(?<!per )agent (?!{_PRODUCT})([a-z][\w-]+)")
+    take("agent", rf"(?<!by )(?<!per )agent (?!{_PRODUCT})([a-z][\w-]+)(?<!ing)(?<!ed)")
     take("agent", rf"the (?!{_PRODUCT})([a-z][\w-]+) agent")
     text = re.sub(r"\bprofile\b", "·", text) if "profile" in clues.names else text
     # What is still hyphenated, such as "per-model", is ordinary words.
@@ -169,11 +199,12 @@ def _grouping(text: str) -> list[str]:
     between = "(?:(?:the|our|of|each|every|most|expensive|costliest|biggest|·) )*"
     leads = (
         "by|per|each|every|which|what|across|between|among|top|expensive|costliest|priciest|biggest|cheapest|compare"
+        "|rank|heaviest|largest|highest"
     )
     phrases = (
         rf"(?:{leads}) {between}(?:{any_key})(?: (?:(?:and|then|by|per|x|,) )*(?:{any_key}))*"
-        rf"|(?:{any_key}) (?:breakdown|split|wise|mix)|(?:model|project|repo|branch) (?:costs?|spend)"
-        "|who|whos|spenders?|daily|monthly"
+        rf"|(?:{any_key}) (?:breakdown|split|wise|mix|level|leaderboard|ranking)|(?:model|project|repo|branch) (?:costs?|spend)"
+        "|month (?:over|on|to) month|who|whos|spenders?|daily|monthly"
     )
     others = {"day": "|daily", "month": "|monthly", "person": "|spenders?"}
     words = " ".join(_whole(phrases).findall(text)).split()
@@ -186,14 +217,32 @@ def _unexplained(text: str, clues: Clues, typed: dict[str, str]) -> str:
     if clues.has("change") and clues.periods:
         # What the change was is for the asker to know.
         return ""
-    if found := _whole(NARROWING).search(text) or _whole(OWN).search(" ".join(clues.words)):
+    # A plan's limits are the asker's own anyway.
+    own = None if clues.has("limits", "limit") else _whole(OWN).search(" ".join(clues.words))
+    if clues.has("limits", "limit", "budget", "forecast") and not clues.periods:
+        # In "how long until it resets", these lead to no time.
+        text = re.sub(r"\b(?:before|until)\b", "", text)
+    if clues.has("skills"):
+        # That view lists the unused ones too.
+        text = re.sub(r"\b(?:never|not|unused)\b", "", text)
+    if found := _whole(NARROWING).search(text) or own:
         return found[0]
+    if clues.has("money") and (found := _whole(_A_PART).search(text)):
+        return found[1] or found[2]
     words = [word for word in text.split() if word not in _ARTICLES]
-    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+    for before, word in pairwise(["", *words]):
+        # A name may be an everyday word too, as Drew and Rose are.
+        if (
+            before in _BEFORE_A_FILTER
+            and len(word) > 2
+            and typed.get(word, "").istitle()
+            and typed.get(before) == before
+        ):
+            return word
         if before in ("by", "per") and word not in ("·", "¤", "§", ",", "far", "end", "total", "way", "how", "much"):
             return word
         if (
-            word in PLAIN
+            _is_plain(word)
             or word in ("·", "¤", ",")
             or (word == "week" and not clues.has("money", "how_much", "tokens"))
         ):
@@ -203,11 +252,7 @@ def _unexplained(text: str, clues: Clues, typed: dict[str, str]) -> str:
             if clues.has("limits", "limit", "savings"):
                 continue
             return word
-        is_name = not word.isalpha() or (before not in ("", ",") and typed.get(word, word)[0].isupper())
-        if is_name or before in _BEFORE_A_FILTER or (after == "¤" and before not in _PRONOUNS):
-            return word
-        is_verb_or_adverb = before in _PRONOUNS or word.endswith(("ly", "ing", "ed"))
-        is_beside_topic = after == "·" or before in ("¤", "§", ",") or (not before and after == ",")
-        if not is_verb_or_adverb and (is_beside_topic or clues.topics <= _VAGUE):
+        # An adverb only colours a question. Any other word may be what the question is about.
+        if not word.endswith("ly") or before in _BEFORE_A_FILTER or typed.get(word, word) != word:
             return word
     return ""

@@ -21,6 +21,8 @@ _SUBJECTS = (
     {"shipped", "abandoned"},
     {"limits"},
 )
+_AGAINST_A_TIME = r"(?:vs|versus|than|against|compared? (?:to|with)) (?:the )?(?:last|previous|prior|yesterday)"
+_LANDING = r"(?:ship|land|merge|deliver|release)\w*|main|master|went (?:out|live)|out the door|wrap(?:ped)? up"
 _USUAL = ("report", "health", "spend")
 _NEAR = {
     "spend": ("spend --by person", "spend --by project", "spend --by model"),
@@ -62,10 +64,15 @@ def _command(clues: Clues) -> str:
     command = next(filter(None, (rule(clues) for rule in _RULES)), "")
     if not command:
         return ""
-    if sum(clues.has(*group) for group in _SUBJECTS) > 1 and clues.says("and|also|plus"):
+    is_two = sum(clues.has(*group) for group in _SUBJECTS) > 1 and clues.says("and|also|plus")
+    if is_two or (clues.says("and (?:what|whats)") and clues.keys and not command.startswith(("spend", "agents"))):
         raise _Unfit("Ask me one thing at a time.")
     if len(clues.periods) > 1 and command != "report weekly":
         raise _Unfit("I can look at one period at a time.")
+    if clues.period and len(clues.periods) == 1 and clues.says(_AGAINST_A_TIME) and "--changed" not in command:
+        raise _Unfit("I can look at one period at a time.")
+    if command.startswith(("spend", "ledger")) and clues.says("cheapest|least|lowest|smallest"):
+        raise _Unfit("I list the costliest first.")
     if any(period.since and period.since > clues.today for period in clues.periods):
         raise _Unfit("That day has not begun.")
     if (profile := clues.names.get("profile")) and command.startswith(_TAKE_PROFILE):
@@ -127,7 +134,7 @@ def _present(clues: Clues, command: str, *units: str) -> str:
 def _grouped(clues: Clues, command: str, *shown: str) -> str:
     """Return the command, unless the question asks for a grouping other than those that it shows."""
     for key in clues.keys:
-        if key not in shown and not (key == "person" and clues.says("who|whos")):
+        if key not in shown and not (key == "person" and clues.says("who|whos") and not clues.has(*_OUTCOMES)):
             raise _Unfit(f"`{command.split(' --')[0].strip()}` cannot group by {key}.")
     return command
 
@@ -145,7 +152,9 @@ def _one_thing(clues: Clues) -> str:
     if session := clues.names.get("session"):
         return f"session {session}"
     if task := clues.names.get("task"):
-        if clues.has("blocked", "waiting", "stuck", "bottleneck", "budget", "forecast", "alerts"):
+        if clues.has("blocked", "waiting", "stuck", "bottleneck", "budget", "future", "alerts") or clues.says(
+            r"forecast\w*|project(?:ed|ion)|predict\w*|estimate\w*|expect\w*"
+        ):
             raise _Unfit(f"Of one task I know its cost and its timeline: `ledger {task[:40]}`.")
         return _grouped(clues, f"ledger {task} {_window(clues)}" + " --calls" * clues.has("calls"), "session")
     agent = clues.names.get("agent")
@@ -156,6 +165,8 @@ def _limits(clues: Clues) -> str:
     is_meant = clues.has("limits") or (clues.has("limit") and not clues.has("money", "budget", "forecast"))
     if not is_meant or clues.has("budget"):
         return ""
+    if clues.has("money"):
+        raise _Unfit("I know how much of a plan is used, but not its price.")
     return _present(clues, "limits", "week")
 
 
@@ -163,7 +174,7 @@ def _budget(clues: Clues) -> str:
     if clues.has("backtest"):
         return "budget backtest"
     is_ahead = clues.has("forecast") or (clues.has("future", "run_out") and clues.has("budget", "money", "how_much"))
-    if not (is_ahead or clues.has("budget", "limit")):
+    if not (is_ahead or clues.has("budget", "limit", "headroom")):
         return ""
     if not is_ahead and clues.period and clues.period.unit == "month" and not _is_now(clues, "month"):
         return _monthly(clues)
@@ -176,7 +187,10 @@ def _savings(clues: Clues) -> str:
     is_judged = clues.has("worked", "savings", "money", "compare") or clues.says(
         "work|working|help|helping|better|worth"
     )
-    if clues.has("change") and is_judged and not clues.says(r"(?:spend|spending|costs?) change"):
+    is_past = not clues.says(
+        r"(?:spend|spending|costs?) change|(?:should|could|can|would|if) (?:\w+ ){0,2}(?:change|switch\w*)"
+    )
+    if clues.has("change") and is_judged and is_past:
         if not clues.period or not clues.period.since or clues.period.unit not in ("day", ""):
             raise _Unfit("Tell me the day of the change, as in `savings --changed 2026-01-05`.")
         return f"savings --changed {clues.period.since}"
@@ -209,17 +223,20 @@ def _ledger(clues: Clues) -> str:
     # "How much did we ship?" counts work, and "how much did it cost?" money.
     is_cost = clues.has("money", "tokens") or clues.says("how much (?:of|went|is|was)")
     # What reached the main branch is in the ledger. What was only closed in the tracker is in the report.
-    is_landing = clues.has("shipped") and clues.says(r"(?:ship|land|merge)\w*") and not clues.has("report")
+    is_landing = clues.has("shipped") and clues.says(_LANDING) and not clues.has("report")
     is_listed = clues.has_logs and (is_landing or clues.has("in_flight")) and not clues.has("blocked", "ready")
     is_costed = is_cost and (outcomes or clues.has("work"))
     if not (clues.has("ledger", "abandoned", "unattributed") or is_listed or is_costed):
         return ""
-    is_narrowed = len(outcomes) == 1 and not clues.says(r"(?:per|an?|each|average) (?:\w+ )?(?:task|pr|commit|pull)")
+    is_narrowed = len(outcomes) == 1 and not clues.says(
+        r"(?:per|(?<!to )an?|each|average) (?:\w+ )?(?:task|pr|commit|pull)"
+    )
     outcome = f"--outcome {outcomes[0]}" if is_narrowed else ""
     command = f"ledger {outcome} {_window(clues)}" + " --calls" * clues.has("calls")
     # The question is for the list itself, which is otherwise cut to fit a phone.
     is_long = is_listed and not is_cost and "limit" not in clues.names
-    return _grouped(clues, command + " --limit 20" * is_long, "agent", "model")
+    shown = () if outcome else ("agent", "model")
+    return _grouped(clues, command + " --limit 20" * is_long, *shown)
 
 
 def _tasks(clues: Clues) -> str:
@@ -234,6 +251,8 @@ def _tasks(clues: Clues) -> str:
         states = states or ["active"]
     if clues.has("bottleneck"):
         return _grouped(clues, _present(clues, "health", "week"), "agent")
+    if not states and clues.has("work") and clues.says("open|outstanding|left") and not clues.has("shipped"):
+        return _grouped(clues, _present(clues, "health"))
     if not states or clues.has("money"):
         return ""
     return _grouped(clues, f"{_present(clues, 'health', 'week')} --tasks {states[0]}", "agent")
@@ -246,13 +265,19 @@ def _monthly(clues: Clues) -> str:
 
 def _spend(clues: Clues) -> str:
     is_report = clues.has("report") and (clues.has("monthly") or clues.says("finance"))
-    is_meant = clues.has("money", "tokens") or (clues.has("how_much") and not clues.has("shipped", "work"))
-    is_breakdown = bool(clues.keys) and clues.says("breakdown|break|split|share|used?|using")
+    # Without a word of money, "how much" may be of anything, unless a time or a grouping goes with it.
+    is_amount = clues.has("how_much") and bool(clues.period or clues.keys or clues.says("we|so far"))
+    is_meant = clues.has("money", "tokens") or (is_amount and not clues.has("shipped", "work"))
+    is_breakdown = bool(clues.keys) and clues.says("breakdown|break|split|share|used?|using|heaviest|leaderboard")
     if not (is_meant or is_breakdown) or is_report:
         return ""
     if len(clues.keys) > 2:
         raise _Unfit("I can group by two keys at most.")
     keys = clues.keys or [noun for noun in clues.nouns if noun in ("model", "project", "branch", "session")][:2]
+    if not keys and "person" in clues.nouns and not clues.says("everyone"):
+        keys = ["person"]
+    if clues.has("weekly") and clues.period and clues.period.unit != "week":
+        raise _Unfit("`spend` cannot group by week.")
     if clues.has("weekly") and not clues.period:
         return "spend --days 7" + "".join(f" --by {key}" for key in keys)
     window, by = _spend_window(clues), " ".join(f"--by {key}" for key in keys)
@@ -290,6 +315,12 @@ def _report(clues: Clues) -> str:
         return _grouped(clues, _monthly(clues), "month", "project", "person", "model")
     if clues.has("monthly") and not period:
         return _grouped(clues, "report monthly", "month", "project", "person", "model")
+    if (
+        clues.says("(?<!of )the week(?! of| before| so far| to date)")
+        and clues.has("report")
+        and _is_now(clues, "week")
+    ):
+        return _grouped(clues, f"report weekly{full}")
     is_long = period is not None and period.unit != "day" and (period.days or 2) > 1
     # The weekly layout is the one that names what shipped.
     if is_long or clues.has("weekly") or (not period and (clues.has("shipped") or clues.says("week"))):
@@ -305,7 +336,7 @@ def _is_health(clues: Clues) -> bool:
 
 def _health(clues: Clues) -> str:
     is_small_talk = clues.says("(?:are|r) (?:you|u)") or clues.says(
-        "^(?:ok|okay|alright|fine|all good)(?: ,)?(?: thanks| thank you)?(?: ,)?$"
+        "^(?:ok|okay|alright|fine)(?: ,)?(?: thanks| thank you)?(?: ,)?$"
     )
     return _grouped(clues, "health") if _is_health(clues) and not is_small_talk else ""
 

@@ -140,6 +140,10 @@ _PHRASES: dict[str, Callable[..., Period]] = {
     rf"(?:last|previous|prior) {_UNIT}": lambda today, unit: _around(today, unit, 1),
     rf"(?:(?:the )?(?:start|beginning) of (?:this|the)|this|current|(?<!of )the) {_UNIT}(?: to date)?": _around,
     rf"{_UNIT}(?:[ -]to[ -]date| so far)": _around,
+    r"new years? day": lambda today: _around(_latest(today, "jan", 1, None), "day"),
+    r"christmas day": lambda today: _around(_latest(today, "dec", 25, None), "day"),
+    r"(?<=since )(?:the )?new years?": lambda today: _around(today, "year"),
+    r"(?<!end )(?<!rest )of the (week|month|year)": _around,
     r"([wmy])td": lambda today, unit: _around(today, {"w": "week", "m": "month", "y": "year"}[unit]),
     rf"q([1-4]){_YEAR}": _quarter,
     rf"(?!may (?:i|we|be|have)\b)(?:the month of |last )?{_MONTH}{_YEAR}": lambda today, month, year: _around(
@@ -180,7 +184,11 @@ def take_periods(text: str, today: date) -> tuple[str, list[Period]]:
     text = re.sub(rf"\b{_MONTH} {_NTH}(?:-| to | and | through ){_NTH}(?!\S)", r"\1 \2 to \1 \3", text)
     for pattern, read in _PHRASES.items():
         text = re.sub(rf"(?<!\S)(?:{pattern})(?!\S)", lambda match: mark(read(today, *match.groups())), text)  # noqa: B023
-    text = re.sub(r"week of §(\d+)", lambda match: mark(_around(start(match[1]), "week")), text)
+    text = re.sub(
+        r"(?<!first )(?<!second )(?<!third )(?<!final )week of §(\d+)",
+        lambda match: mark(_around(start(match[1]), "week")),
+        text,
+    )
     text = re.sub(r"between (§\d+) and", r"\1 to", text)
     text = re.sub(r"(?:from |between |since )?§(\d+) (?:to|through|thru|until|till) §(\d+)", span, text)
     text = re.sub(

@@ -76,9 +76,9 @@ def verdicts(name: str) -> list[tuple[str, str, str]]:
 
 
 def run() -> Iterator[Result]:
-    # No rule was written with the last set in view. Its tolerated levels are its first scores.
-    for name, least, most in (("development", None, None), ("held_out_1", None, None), ("held_out_2", 86, 5)):
+    # No rule was written with the last set in view. Its tolerated level is its first score.
+    for name, most in (*((name, None) for name in DEVELOPMENT), ("held_out_3", 3)):
         counts = Counter(found for found, *_ in verdicts(name))
         right, wrong = (100 * counts[each] / counts.total() for each in ("right", "wrong"))
-        yield Result(f"{name}: read rightly", right, "%", at_least=90, tolerated=least, note=f"n={counts.total()}")
+        yield Result(f"{name}: read rightly", right, "%", at_least=90, note=f"n={counts.total()}")
         yield Result(f"{name}: answered as another question", wrong, "%", at_most=2, tolerated=most)

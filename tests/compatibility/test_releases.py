@@ -79,9 +79,11 @@ def test_every_template_page_gauge_and_phrase_is_still_offered(release, config, 
 def test_the_released_templates_work_as_overrides(config, phrases, released, tmp_path):
     with renders.watching() as seen:
         tour.show_everything(config, phrases, templates_dir=str(tmp_path / "released"))
-    assert {render.environment.get_template(render.name).filename for render in seen} <= set(
-        map(str, released.values())
-    )
+    # Words that are no command now get the nearest questions, which no release had a template for.
+    filled = {
+        render.environment.get_template(render.name).filename for render in seen if render.name != "chat_unsure.md.j2"
+    }
+    assert filled <= set(map(str, released.values()))
     assert sorted(released.keys() - {name for render in seen for name in render.repeat()}) == []
 
 

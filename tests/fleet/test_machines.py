@@ -83,7 +83,7 @@ def test_machines_that_gather_each_other_count_nothing_twice(machine, bucket):
 def test_another_machines_repository_has_a_row_and_its_spend_finds_its_tasks(machine, hub, bucket):
     one, two, three = machine("one"), machine("two"), machine("three", "api")
     for site in (one, two, three):
-        site.track(issue("t-1", "in_progress"), issue("t-2", labels=["waiting:human"]))
+        site.track(issue("t-1", "in_progress", updated_at=ago(10)), issue("t-2", labels=["waiting:human"]))
         site.session(site.root.parent.name, "bd update t-1 --claim", None)
         site.export(bucket)
     hub.advance(minutes=1)

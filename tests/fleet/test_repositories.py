@@ -167,7 +167,8 @@ def test_one_digest_is_posted_however_the_list_grows_or_is_ordered(shop, api, sl
     shop.session("s", None, cwd="../api", hours=-10)
     report = shop.run(hours_later=21).report
     digest, milestone = map(shown, slack.posts[1:])
-    assert "• 🟢 api: done 1 · active 0 · blocked 0 · waiting 0 · spend $1\n" in digest
+    assert "Shipped 1 task, spent about $1" in digest
+    assert "• 🟢 api: done 1 · active 0 · blocked 0 · waiting 0 · spend $1\n" in "\n".join(map(shown, slack.messages))
     assert "`api:e-1`" in milestone
     assert json.loads((api.history / "daily/2026-01-08.json").read_text())["repository"] == "api, shop"
     assert "$" not in new_renderer(shop.agent().config.zone).markdown(report.without_money())

@@ -126,8 +126,8 @@ def test_tools_have_their_outcomes_and_commands_their_events(project, amp):
     amp(*messages, reply(20, 4, state="cancelled"))
     assert project.sessions()["T-1"]["status"] == "interrupted"
     assert project.rows("SELECT kind, outcome FROM tool_calls ORDER BY called_at") == [
-        *[(None, "ok"), (None, "failed"), ("edit", "ok"), ("edit", "failed")],
-        *[(None, "refused"), (None, "ok"), (None, None)],
+        *[("change", "ok"), (None, "failed"), ("edit", "ok"), ("edit", "failed")],
+        *[("change", "refused"), (None, "ok"), (None, None)],
     ]
     assert project.rows("SELECT kind, task_id FROM session_events ORDER BY happened_at") == [
         ("claim", "shop-1"),

@@ -225,7 +225,7 @@ def test_tools_have_their_outcomes_and_commands_their_events(project, copilot):
     copilot(*events, event("abort", 4))
     assert project.sessions()["s1"]["status"] == "interrupted"
     assert project.rows("SELECT kind, outcome FROM tool_calls ORDER BY called_at") == [
-        *[(None, "ok"), (None, "failed"), ("edit", "failed"), (None, "refused"), (None, "ok")]
+        *[("change", "ok"), (None, "failed"), ("edit", "failed"), ("change", "refused"), (None, "ok")]
     ]
     kinds = project.rows("SELECT list(kind ORDER BY happened_at) FROM session_events")
     assert kinds == [(["claim", "commit", "interrupt"],)]

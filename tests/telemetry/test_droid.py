@@ -122,8 +122,8 @@ def test_tools_have_their_outcomes_and_commands_their_events(project, droid):
     droid(*records, {"type": "agent_turn_outcome", "reason": "error"}, tokenUsage=usage(70, 7))
     assert project.sessions()["s1"]["status"] == "error"
     assert project.rows("SELECT kind, outcome FROM tool_calls ORDER BY called_at") == [
-        *[(None, "ok"), (None, "failed"), (None, "ok"), ("edit", "failed")],
-        *[("edit", "ok"), (None, "refused"), (None, "ok")],
+        *[("change", "ok"), (None, "failed"), (None, "ok"), ("edit", "failed")],
+        *[("edit", "ok"), ("change", "refused"), (None, "ok")],
     ]
     assert project.rows("SELECT kind, task_id, cwd FROM session_events ORDER BY happened_at") == [
         ("claim", "shop-1", "/code"),

@@ -67,7 +67,7 @@ def needs_you(
 
 
 def _weight(need: Need) -> float:
-    return need.holds_up + (need.at_stake_usd or 0) / _DOLLARS_PER_TASK
+    return (need.holds_up or 0) + (need.at_stake_usd or 0) / _DOLLARS_PER_TASK
 
 
 def _budgets(budgets: list[BudgetState], settings: NeedsYouSettings, today: date) -> Iterator[Need]:

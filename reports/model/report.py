@@ -287,7 +287,7 @@ class Need(Part, kw_only=True):
     figure: str
     next_step: str
     # What it is ranked by: the tasks that wait behind it, and the dollars at stake.
-    holds_up: int = 0
+    holds_up: int | None = None
     at_stake_usd: float | None = None
 
 

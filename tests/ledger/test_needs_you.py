@@ -68,7 +68,7 @@ def test_all_kinds_are_ranked_by_what_they_free_or_cost(project, swarm, github):
     report = project.report()
     assert ids(report.needs_you) == ["idle", "budget:global:monthly", "ask-2", "s-1", "urgent"]
     assert ids(report.more_needs) == ["ask-0", "ask-1", "#2", "#1"]
-    assert [need.holds_up for need in report.needs_you] == [20, 0, 3, 0, 0]
+    assert [need.holds_up for need in report.needs_you] == [20, None, 3, None, 0]
     assert (report.needs_you[2].figure, report.needs_you[3].at_stake_usd) == (
         "is waiting for a person; it holds up 3 tasks",
         12,

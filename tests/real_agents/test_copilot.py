@@ -50,7 +50,7 @@ def test_a_piece_of_work_with_a_subagent_a_compaction_and_a_resume(rig, project)
     assert rig.tokens() == rig.model.tokens()
     assert project.rows("SELECT tool, kind, outcome FROM tool_calls ORDER BY called_at") == [
         ("create", "edit", "ok"),
-        *(("bash", None, outcome) for outcome in ("ok", "failed", "refused", "ok")),
+        *zip(["bash"] * 4, ("change", None, "change", "change"), ("ok", "failed", "refused", "ok"), strict=True),
         ("task", None, "ok"),
         ("bash", None, "ok"),
     ]

@@ -48,10 +48,10 @@ def assert_the_work_is_seen(rig, project, shell, write, turns=1):
     calls = project.rows("SELECT model, cwd FROM model_calls ORDER BY called_at")
     assert calls == [(bill.model, str(project.root)) for bill in rig.model.billed]
     assert project.rows("SELECT tool, kind, outcome FROM tool_calls ORDER BY called_at LIMIT 4") == [
-        (shell, None, "ok"),
+        (shell, "change", "ok"),
         (write, "edit", "ok"),
         (shell, None, "failed"),
-        (shell, None, "ok"),
+        (shell, "change", "ok"),
     ]
     assert project.git("log", "-1", "--format=%s") == "fix\n"
     events = project.rows(

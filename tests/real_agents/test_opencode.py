@@ -50,7 +50,7 @@ def test_a_piece_of_work_with_a_subagent_and_a_fork(rig, project, program):
     assert rig.tokens() == rig.model.tokens()
     assert project.rows("SELECT tool, kind, outcome FROM tool_calls ORDER BY called_at") == [
         ("write", "edit", "ok"),
-        *((shell, None, outcome) for outcome in ("ok", "failed", "refused", "ok")),
+        *zip([shell] * 4, ("change", None, "change", "change"), ("ok", "failed", "refused", "ok"), strict=True),
         (subagent, None, "ok"),
     ]
     assert project.rows("SELECT kind, task_id, cwd FROM session_events WHERE kind <> 'turn' ORDER BY happened_at") == [

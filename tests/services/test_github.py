@@ -42,7 +42,7 @@ def test_throughput_against_the_week_before(project, github, slack_bot):
     assert (report.swarm.prs_created_last_24h, report.swarm.prs_merged_last_24h) == (2, 2)
     assert [project.cli("run", period).code for period in ("daily", "weekly")] == [0, 0]
     daily, weekly = map(shown, slack_bot.posts)
-    assert "1 PR created · 2 PRs merged" in daily
+    assert ("Shipped 2 PRs" in daily, "1 PR opened" in daily) == (True, True)
     assert "PRs merged: 3, against 0" in weekly
 
 

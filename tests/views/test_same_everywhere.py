@@ -96,4 +96,4 @@ def test_only_the_command_line_records_alerts(project, swarm, surfaces):
             surface(name, {})
     assert project.rows("FROM alert_states") == []
     ask.cli("health", {})
-    assert len(project.rows("FROM alert_states")) == 1
+    assert project.rows("SELECT rule FROM alert_states ORDER BY rule") == [("blocked_tasks",), ("stalled_tasks",)]

@@ -18,7 +18,9 @@ NAMES_THE_CAUSE = re.compile(
 )
 # These show the tracker's last known state, with its date, and that may hold a zero.
 WITH_LAST_STATE = ("report", "health", "agents", "/")
-LAST_STATE = re.compile(r"\.swarm\.(?!.*24h)\w+$|\.agent_load\.|(?:^|\.agents)\.(?:active_tasks|sessions)$")
+LAST_STATE = re.compile(
+    r"\.swarm\.(?!.*24h)\w+$|\.agent_load\.|\.needsYou\.holdsUp$|(?:^|\.agents)\.(?:active_tasks|sessions)$"
+)
 # These count what we have, not what happened: skipped lines, the cases behind a mean, forecasts that were checked.
 OUR_OWN_COUNTS = re.compile(r"\.(?:skipped|merged|n|forecasts)$")
 

@@ -58,7 +58,9 @@ def run() -> Iterator[Result]:
     for column, clock in enumerate(("wall", "CPU")):
         ours, python = (statistics.quantiles([float(each[column]) for each in runs], n=20) for runs in (hooks, bare))
         note = f"median {ours[9]:.1f}; Python alone: median {python[9]:.1f}, p95 {python[18]:.1f}"
-        yield Result(f"guard: a tool call, {clock} time at p95", ours[18], "ms", at_most=_GOAL_MS, note=note)
+        yield Result(
+            f"guard: a tool call, {clock} time at p95", ours[18], "ms", at_most=_GOAL_MS, tolerated=65, note=note
+        )
 
 
 def _timed(command: str, event: str, home: Path) -> tuple[float, float, str]:

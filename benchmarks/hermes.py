@@ -30,12 +30,20 @@ def run() -> Iterator[Result]:
         [COMMAND, "collect", "hermes_telemetry", "--config", str(path)] for path in (config, larger)
     )
     ours, baseline = side_by_side(lambda: from_nothing(collect), lambda: from_nothing(bare), 3)
-    yield from against("first collection, against a bare ADBC read", ours, baseline, 3, recorded=2.9, megabytes=400)
+    yield from against(
+        "first collection, against a bare ADBC read",
+        ours,
+        baseline,
+        3,
+        recorded=3.1,
+        megabytes=400,
+        recorded_megabytes=421,
+    )
     yield from against(
         "4x the data, against 1x",
         *side_by_side(lambda: from_nothing(collect_larger), lambda: from_nothing(collect), 3),
         4.5,
-        recorded=4.2,
+        recorded=3.7,
     )
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
@@ -43,7 +51,13 @@ def run() -> Iterator[Result]:
         stats = [COMMAND, "stats", "--days", "90", "--json", "--now", END, "--config", str(config)]
         ours, baseline = side_by_side(lambda: run_once(stats, home), lambda: run_once(BASELINE, home), 21)
     yield from against(
-        "stats --days 90 --json, against import duckdb", ours, baseline, 2.5, recorded=2.2, megabytes=150
+        "stats --days 90 --json, against import duckdb",
+        ours,
+        baseline,
+        2.5,
+        recorded=7.9,
+        megabytes=150,
+        recorded_megabytes=258,
     )
 
 

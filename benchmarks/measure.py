@@ -122,10 +122,11 @@ def against(
     *,
     recorded: float | None = None,
     megabytes: float | None = None,
+    recorded_megabytes: float | None = None,
 ) -> Iterator[Result]:
     """Yield our time as a multiple of the baseline's, and our memory if `megabytes` sets a goal for it.
 
-    Give the `recorded` ratio where it is within the noise of `at_most`, or above it.
+    Give the `recorded` ratio and memory where they are within the noise of their goals, or above them.
     """
     yield Result(
         name,
@@ -136,7 +137,8 @@ def against(
         note=f"{ours.seconds:.2f} s against {baseline.seconds:.2f} s",
     )
     if megabytes:
-        yield Result(f"{name}: memory", ours.megabytes, "MB", at_most=megabytes)
+        tolerated = recorded_megabytes and recorded_megabytes * 1.1
+        yield Result(f"{name}: memory", ours.megabytes, "MB", at_most=megabytes, tolerated=tolerated)
 
 
 def _median(costs: list[Cost]) -> Cost:

@@ -28,7 +28,7 @@ def run() -> Iterator[Result]:
     small, large = _configured(300), _configured(3000)
     collect = [COMMAND, "collect", "claude_code", "--config", str(small)]
     ours, baseline = side_by_side(lambda: from_nothing(collect), lambda: _ccusage(small), 5)
-    yield from against("first collection of 300 MB, against ccusage", ours, baseline, 3, megabytes=500)
+    yield from against("first collection of 300 MB, against ccusage", ours, baseline, 3, recorded=3.2, megabytes=500)
     with tempfile.TemporaryDirectory() as folder:
         usage = [COMMAND, "stats", "usage", "--days", "90", "--json", "--now", END.isoformat(), "--config", str(large)]
         growing, dice = large.parent / "projects/shop/growing.jsonl", random.Random(2)

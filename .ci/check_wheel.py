@@ -104,7 +104,7 @@ def check_commands(program: Path, folder: Path, environment: dict[str, str]) -> 
     def command(*arguments: str) -> str:
         return run(program, *arguments, folder=folder, environment=environment)
 
-    demo = command("demo")
+    demo = command("demo", "--full")
     parts = ("SAMPLE DATA", "BEADS Daily Metrics", "Needs you", "BEADS Weekly Report", "Per shipped task")
     expect([part for part in parts if part not in demo], [], "what the demo leaves out")
     written = json.loads(command("init", "--json"))["written"]

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from metrics_agent.commits import linking_rules
+from metrics_agent.commits.linking_anchors import CLOCK_ERROR, LONGEST_WAIT, SHORT_WAIT
 from metrics_agent.commits.linking_model import Command, Commit, Edit, Family, Member
 from metrics_agent.config.loading import Config
 from metrics_agent.warehouse.connection import Connection, scripts_beside
@@ -63,7 +64,7 @@ def outdated_families(db: Connection, config: Config, read_until: str | None) ->
         sql("linking_sessions"),
         has_new_rules=read_until is None,
         read_until=read_until or None,
-        longest_wait=linking_rules.LONGEST_WAIT,
+        longest_wait=LONGEST_WAIT,
     )
     for first in range(1, db.value("SELECT count(*) FROM linking_families") + 1, _FAMILIES_PER_PASS):
         yield _load_families(db, config, first)
@@ -75,9 +76,9 @@ def _load_families(db: Connection, config: Config, first: int) -> list[Family]:
         sql("linking_candidates"),
         first=first,
         last=first + _FAMILIES_PER_PASS - 1,
-        longest_wait=linking_rules.LONGEST_WAIT,
-        short_wait=linking_rules.SHORT_WAIT,
-        clock_error=linking_rules.CLOCK_ERROR,
+        longest_wait=LONGEST_WAIT,
+        short_wait=SHORT_WAIT,
+        clock_error=CLOCK_ERROR,
     )
     families: dict[int, Family] = defaultdict(Family)
     for family, *fields in db.execute("SELECT * EXCLUDE (cwd) FROM linking_members").fetchall():

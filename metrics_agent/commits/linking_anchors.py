@@ -212,9 +212,13 @@ def _holding_edits(commit: Commit, at: datetime, uncommitted: _Uncommitted, *, i
     )
 
 
+def _is_contested(commit: Commit, overlap: _Overlap) -> bool:
+    """Tell whether another family explains most of these lines better, as the winner of several attempts at a task does."""
+    return commit.uncontested_lines < overlap.lines / 2
+
+
 def _has_the_lines(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bool:
-    # Of several attempts at one task, those that lost have much in common with the one that was committed.
-    if commit.uncontested_lines < overlap.lines / 2 and overlap.share_of_edits < 0.9:
+    if _is_contested(commit, overlap) and overlap.share_of_edits < 0.9:
         return False
     is_soon = overlap.waited <= SHORT_WAIT
     if overlap.lines < _TELLING_LINES:
@@ -230,7 +234,7 @@ def _has_the_files(commit: Commit, overlap: _Overlap, *, is_at_home: bool) -> bo
 
     The next change to those files looks the same, so some lines must agree, unless the edits show none, as with `sed`.
     """
-    is_rivals = commit.is_made_elsewhere or commit.uncontested_lines < overlap.lines / 2
+    is_rivals = commit.is_made_elsewhere or _is_contested(commit, overlap)
     if is_rivals or min(overlap.share_of_edited_files, overlap.share_of_commit_files) < 0.5:
         return False
     if overlap.lines >= _TELLING_LINES:

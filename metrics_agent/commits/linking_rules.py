@@ -6,17 +6,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from operator import attrgetter
 
-from metrics_agent.commits.linking_anchors import (
-    CLOCK_ERROR,
-    LONGEST_WAIT,
-    SHORT_WAIT,
-    Anchor,
-    end_of_turn,
-    find_anchors,
-)
+from metrics_agent.commits.linking_anchors import Anchor, end_of_turn, find_anchors
 from metrics_agent.commits.linking_model import Family, Member, Span
-
-__all__ = ["CLOCK_ERROR", "LONGEST_WAIT", "SHORT_WAIT", "link"]
 
 
 def link(family: Family) -> Iterator[tuple[Member, list[Span]]]:

@@ -8,13 +8,13 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
-from metrics_agent.surfaces.web.pages import PAGES
+from metrics_agent.surfaces.web.console.pages import all_pages
 from tests.console.conftest import HOSTILE, NUX, TOKEN
 from tests.support.needs import need
 from tests.support.project import COMMAND, NOW
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PLAIN_PAGES = [path for path in PAGES if "{" not in path]
+PLAIN_PAGES = [path for path, page in all_pages().items() if "{" not in path and page.template != "view"]
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from metrics_agent.views.agents import AGENTS, AgentPage, Listing
 from metrics_agent.views.parameters import Parameter
 from metrics_agent.views.report import REPORT
 from metrics_agent.views.stats import profiles
-from metrics_agent.views.tables import Table, write_csv
+from metrics_agent.views.tables import Table
 from metrics_agent.views.view import View
 
 
@@ -40,7 +40,7 @@ def api_routes(agent: Agent) -> APIRouter:
         def ask(request: Request, collect: Collect) -> Response:
             as_table = request.query_params.get(FORMAT.name, "").lower() == "csv"
             reply = view.ask(agent, arguments_in(request, view), collect=collect, as_table=as_table)
-            return _csv(reply.table, view.name) if reply.table else _json(select(reply.to_json()))
+            return csv_response(reply.table, view.name) if reply.table else _json(select(reply.to_json()))
 
         routes.get(
             path,
@@ -53,14 +53,14 @@ def api_routes(agent: Agent) -> APIRouter:
     for view in all_views().values():
         add(view.route, view, reply_schema(view))
     add("/api/report/{period}", REPORT, reply_schema(REPORT))
-    add("/agents/{name:path}/metrics", AGENTS, reply_schema(AGENTS, Performance, name="string"), _metrics_only)
-    add("/agents/{name:path}", AGENTS, reply_schema(AGENTS, AgentPage))
+    add("/agents/{name:text}/metrics", AGENTS, reply_schema(AGENTS, Performance, name="string"), _metrics_only)
+    add("/agents/{name:text}", AGENTS, reply_schema(AGENTS, AgentPage))
 
     @routes.get("/agents", responses=openapi_replies(reply_schema(AGENTS, Listing)))
     def list_agents(collect: Collect) -> Response:
         return _json(AGENTS.ask(agent, {}, collect=collect).to_json())
 
-    @routes.patch("/agents/{name:path}/settings", responses=openapi_replies(schema_of(Change)))
+    @routes.patch("/agents/{name:text}/settings", responses=openapi_replies(schema_of(Change)))
     def agent_settings(
         name: str,
         toggles: Annotated[dict[str, bool | Literal["on", "off"]], Body(examples=[{"alerts": False}])],
@@ -95,7 +95,7 @@ def _metrics_only(page: Json) -> Json:
     return dict(page["metrics"]) | {key: page[key] for key in ("name", "window", "profile", "sources")}
 
 
-def _csv(table: Table, name: str) -> Response:
+def csv_response(table: Table, name: str) -> Response:
     text = io.StringIO()
     write_csv(table, text)
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}

@@ -18,8 +18,9 @@ from metrics_agent.agent import Agent
 from metrics_agent.errors import ConfigError, MetricsError, NotFoundError, SourceOffError
 from metrics_agent.surfaces.web.access import SIGN_IN, Access, is_page
 from metrics_agent.surfaces.web.api import api_routes
-from metrics_agent.surfaces.web.pages import Console
+from metrics_agent.surfaces.web.console.routes import Console
 from metrics_agent.surfaces.web.prometheus import exposition
+from metrics_agent.surfaces.web.text_paths import register_text_paths
 from metrics_agent.views.parameters import without_flags
 from reports.render.renderer import TemplateError
 
@@ -37,6 +38,7 @@ _STATUSES = ((NotFoundError, 404), (SourceOffError, 409), (ConfigError, 400), (M
 
 
 def create_app(agent: Agent, access: Access) -> FastAPI:
+    register_text_paths()
     console = Console(agent, access)
 
     @asynccontextmanager

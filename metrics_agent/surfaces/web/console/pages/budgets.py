@@ -1,20 +1,26 @@
-"""The console's charts, from the views' results."""
+"""Spend against its limits, and the month's forecast."""
 
 from datetime import date
 from itertools import accumulate
-from typing import Any
 
-from metrics_agent.metrics.agents.performance import Performance
 from metrics_agent.metrics.spend.budgets import next_month
 from metrics_agent.periods import DAY
-from reports.render.charts import Band, Chart, Series, Values, daily_chart, day_label, each_day
+from metrics_agent.surfaces.web.console.daily_spend import spend_since
+from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
+from metrics_agent.views.budget import BUDGET, FORECAST
+from reports.render.charts import Band, Chart, Series, Values, day_label, each_day
 
-Result = dict[str, Any]
-# A bar for each day stops being readable, and a window may be a century.
-_MOST_DAYS = 366
+
+def _budgets(pages: PageData, arguments: Arguments) -> Variables:
+    shown = pages.ask(FORECAST, arguments)
+    spend, known_until = spend_since(pages, pages.today.replace(day=1), arguments.get("profile"))
+    return shown | {
+        "month": _forecast_chart(shown["result"], spend, pages.today, known_until),
+        "limits": [row for row in pages.ask(BUDGET, arguments)["result"]["budgets"] if row["enabled"]],
+    }
 
 
-def forecast_chart(forecast: Result, spend: dict[date, float | None], today: date, known_until: date) -> Chart:
+def _forecast_chart(forecast: Variables, spend: dict[date, float | None], today: date, known_until: date) -> Chart:
     """Chart the month's spend up to its last known day, and the forecast from there.
 
     The range is known only for the month's end, so it is drawn as opening evenly.
@@ -47,26 +53,4 @@ def forecast_chart(forecast: Result, spend: dict[date, float | None], today: dat
     )
 
 
-def volume_chart(metrics: Performance, first: date, last: date) -> Chart:
-    """Chart what one agent finished or began on each day."""
-    title = "Tasks finished" if metrics.volume_unit == "tasks" else "Sessions begun"
-    known_until = min((day.date - DAY for day in metrics.days if day.count is None), default=date.max)
-    counts = {day.date: day.count for day in metrics.days}
-    return daily_chart(title, counts, max(first, last - _MOST_DAYS * DAY), last, known_until)
-
-
-def score_chart(efficiency: Result) -> Chart:
-    return Chart(
-        title="Sessions, by score",
-        labels=[f"{low}–{low + 10}" for low in range(0, 100, 10)],
-        series=[Series("Sessions", efficiency["histogram"] or [])],
-    )
-
-
-def match_chart(skills: Result) -> Chart:
-    bins = skills["histogram"] or []
-    return Chart(
-        title="Messages, by their best match's score",
-        labels=[f"{each.low:.2f}" for each in bins],
-        series=[Series("Messages", [each.messages for each in bins])],
-    )
+PAGES = (Page("/console/budgets", "budgets", _budgets, takes=("profile",)),)

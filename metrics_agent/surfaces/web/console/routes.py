@@ -1,0 +1,157 @@
+"""Answers the console's addresses: reads a page's arguments, gathers its variables, and fills its template."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from metrics_agent.agent import Agent
+from metrics_agent.errors import ConfigError, MetricsError, NotFoundError, SourceOffError
+from metrics_agent.rendering import renderer_for
+from metrics_agent.surfaces.web.access import Access
+from metrics_agent.surfaces.web.api import arguments_in, csv_response
+from metrics_agent.surfaces.web.collecting import FallbackCollector
+from metrics_agent.surfaces.web.console.actions import action_routes
+from metrics_agent.surfaces.web.console.addresses import Addresses
+from metrics_agent.surfaces.web.console.cache import Content, PageCache
+from metrics_agent.surfaces.web.console.lists import Listing
+from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
+from metrics_agent.surfaces.web.console.pages import all_pages
+from metrics_agent.surfaces.web.console.scope import Scope, presets
+from metrics_agent.surfaces.web.sign_in import sign_in_routes
+from metrics_agent.views.parameters import WINDOW
+from metrics_agent.views.stats import profiles
+from metrics_agent.warehouse.archive import Archive
+from reports.model.report import Report
+
+_DIGEST_SECONDS = 60
+
+
+class Console:
+    def __init__(self, agent: Agent, access: Access) -> None:
+        self.agent, self.access = agent, access
+        self.cache, self.collector = PageCache(agent.warehouse), FallbackCollector(agent)
+        self.renderer = renderer_for(agent.config)
+        self.data = PageData(agent, self.digest, self.renderer)
+        self.pages = all_pages()
+        self._profiles = Content("profiles", partial(profiles, agent, collect=False))
+        names = ("layout", "parts", *(page.template for page in self.pages.values()))
+        templates = [f"console/{name}.html.j2" for name in names]
+        self.cache.pin(
+            Content("templates", partial(self.renderer.compile, *templates, "charts.html.j2", "shared_wording.j2"))
+        )
+        self.cache.pin(self._profiles)
+        for page in self.pages.values():
+            if "{" not in page.address and page.template != "view":
+                self.cache.pin(self._content(page, {"days": page.days}))
+
+    def digest(self) -> Report:
+        """Return the report on the last 24 hours, which the overview and the gauges share."""
+        content = Content("digest", partial(self.agent.report, "daily", collect=False))
+        report: Report = self.cache.get(content, _DIGEST_SECONDS)
+        return report
+
+    def routes(self) -> APIRouter:
+        routes = APIRouter(include_in_schema=False)
+        for page in self.pages.values():
+            routes.get(page.address)(self._answerer(page))
+        routes.get("/console")(lambda: RedirectResponse("/"))
+        routes.get("/console/")(lambda: RedirectResponse("/"))
+        routes.get("/console/reports/{period}/{key}")(self._stored_report)
+        routes.include_router(action_routes(self.agent))
+        routes.include_router(sign_in_routes(self.access, self.render))
+        return routes
+
+    def render(self, request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+        """Fill a console template, with the variables that the layout needs."""
+        url = self._addresses(request)
+        frame = {
+            "repository": self.agent.config.repo.name,
+            "path": request.scope["path"],
+            "asked": request.query_params,
+            "url": url,
+            "profile": url.scope.profile,
+            "has_token": self.access.token is not None,
+            "is_signed_in": self.access.is_signed_in(request),
+            "more_pages": {
+                page.address: page.view.title for page in self.pages.values() if page.view and page.template == "view"
+            },
+            **dict.fromkeys(("days", "made_at", "chosen_window")),
+            "presets": presets(self.data.today),
+            "profiles": [],
+            "sources": [],
+        }
+        shown = {name: each.shown(name, url) if isinstance(each, Listing) else each for name, each in values.items()}
+        return HTMLResponse(self.renderer.page(f"console/{template}.html.j2", **frame | shown), status)
+
+    def _addresses(self, request: Request) -> Addresses:
+        # A name that is repeated, such as `by`, means the same with commas.
+        query = {name: ",".join(request.query_params.getlist(name)) for name in request.query_params}
+        try:
+            scope = Scope.read(query, self.agent.config.zone)
+        except ConfigError:  # the page that says so needs links too
+            scope = Scope(profile=query.get("profile") or None)
+        return Addresses(scope, request.scope["path"], query)
+
+    def _answerer(self, page: Page) -> Callable[[Request], Response]:
+        def answer(request: Request) -> Response:
+            arguments = self._arguments(request, page)
+            window = self.data.window(arguments) if page.days else None
+            self.collector.collect_if_overdue()
+            try:
+                shown: Variables = self.cache.get(self._content(page, arguments))
+            except MetricsError as error:
+                is_off = isinstance(error, SourceOffError)
+                if isinstance(error, ConfigError) and not is_off:
+                    raise
+                name = page.view.name if page.view and page.template == "view" else page.template
+                return self.render(request, "empty", page=name, cause=str(error), is_off=is_off)
+            if wanted := request.query_params.get("csv"):
+                return _download(shown, wanted, request)
+            chosen = {
+                "days": arguments.get("days"),
+                "chosen_window": window,
+                "profiles": self.cache.get(self._profiles),
+            }
+            return self.render(request, page.template, **chosen | shown)
+
+        return answer
+
+    def _arguments(self, request: Request, page: Page) -> Arguments:
+        """Return what the address gives the page. A window or a profile that the page has no use for is left out."""
+        given = arguments_in(request, page.view) if page.view else {}
+        parameters = [each for each in page.view.parameters if each not in WINDOW] if page.view else []
+        arguments = {name: request.query_params.get(name) for name in page.takes} | dict(request.path_params)
+        arguments |= {each.name: each.parse(given[each.name]) for each in parameters if each.name in given}
+        if page.days:
+            scope = Scope.read(request.query_params, self.agent.config.zone)
+            days = scope.days if scope.has_start else page.days
+            arguments |= {"days": days, "since": scope.since, "until": scope.until}
+        return arguments
+
+    def _content(self, page: Page, arguments: Arguments) -> Content:
+        given = {key: value for key, value in arguments.items() if value not in (None, "")}
+        return Content(
+            (page.address, frozenset(given.items())),
+            lambda: {"made_at": self.agent.now(), **page.gather(self.data, given)},
+        )
+
+    def _stored_report(
+        self, request: Request, period: str, key: str, download: bool = False, full: bool = True
+    ) -> Response:
+        with self.agent.warehouse.read() as db:
+            report = Archive(db, self.agent.config.repo.key).get(period, key)
+        if report is None:
+            raise NotFoundError("No such report is stored.")
+        if not download:
+            return self.render(request, "report", task_ids=report.named_task_ids(), **self.renderer.laid_out(report))
+        saved_as = {"Content-Disposition": f'attachment; filename="{report.period}-{report.period_key}.html"'}
+        return HTMLResponse(self.renderer.html(report, full=full), headers=saved_as)
+
+
+def _download(shown: Variables, name: str, request: Request) -> Response:
+    if not isinstance(listing := shown.get(name), Listing):
+        raise NotFoundError(f"This page has no list named {name!r}.")
+    return csv_response(listing.table(name, request.query_params), name)

@@ -16,7 +16,7 @@ from metrics_agent.views.agents import AGENTS, AgentPage, Listing
 from metrics_agent.views.parameters import Parameter
 from metrics_agent.views.report import REPORT
 from metrics_agent.views.stats import profiles
-from metrics_agent.views.tables import Table
+from metrics_agent.views.tables import Table, write_csv
 from metrics_agent.views.view import View
 
 

@@ -52,7 +52,12 @@ def _attribution(
 
 
 def _ledger(data: Dataset, calls: bool | None, limit: int, **scope: Any) -> Reply:
-    attribution = _attribution(data, **scope)
+    return ledger_reply(_attribution(data, **scope), limit, calls=bool(calls), typed_id=scope["task_id"])
+
+
+def ledger_reply(attribution: Attribution, limit: int, *, calls: bool = False, typed_id: str | None = None) -> Reply:
+    """Return the ledger of the attribution's window or task, or with `calls` its latest model calls."""
+    data = attribution.data
     about: dict[str, Any] = {
         "coverage": coverage(data, attribution.window, attribution.profile),
         "sources": [status for status in data.statuses(_SOURCES) if status.state != "off"],
@@ -65,7 +70,7 @@ def _ledger(data: Dataset, calls: bool | None, limit: int, **scope: Any) -> Repl
         return Reply(LedgerWithTask(**structs.asdict(found), task=None, outcome=attribution.outcome), **about)
     found, task = ledger_of_task(attribution, attribution.task, limit)
     body = LedgerWithTask(**structs.asdict(found), task=task, outcome=attribution.outcome)
-    return TaskReply(body, "ledger_task.md.j2", f"The cost of {scope['task_id']}", **about)
+    return TaskReply(body, "ledger_task.md.j2", f"The cost of {typed_id}", **about)
 
 
 LEDGER = View(

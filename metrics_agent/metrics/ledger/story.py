@@ -18,7 +18,7 @@ from metrics_agent.metrics.spend.smells import Finding, SmellSearch
 from metrics_agent.metrics.tasks.tracker import task_versions
 from metrics_agent.periods import BEGINNING, DAY, Window
 from metrics_agent.sources import SESSION_SOURCES
-from metrics_agent.warehouse.connection import Row, scripts_beside
+from metrics_agent.warehouse.connection import Connection, Row, scripts_beside
 from reports.model.ledger import Cost, EpicCost, Ledger, Outcome, TaskCost
 
 sql = scripts_beside(__file__)
@@ -35,7 +35,7 @@ class EvidenceCost(Cost, kw_only=True):
 
 
 class SessionCost(Cost, kw_only=True):
-    """The cost of one session's calls for this task."""
+    """The cost of one session's calls for one task, commit or pull request."""
 
     session_id: str
     runtime: str
@@ -131,12 +131,6 @@ def _story(attribution: Attribution, ref: TaskRef, limit: int) -> Story:
     if not (is_known := data.known(SESSION_SOURCES, attribution.window)):
         task["session_count"] = None
     by_evidence = db.rows(f"SELECT evidence, {SUMS} FROM entries GROUP BY evidence")
-    sessions = db.rows(
-        f"""SELECT session_id, runtime, min(first_at) AS first_at, max(last_at) AS last_at, list(DISTINCT evidence) AS evidence,
-                list_sort(list(DISTINCT coalesce(model, 'unknown'))) AS models, {SUMS}
-            FROM entries JOIN ledger_sessions USING (session)
-            GROUP BY session_id, runtime ORDER BY sum(cost_usd) DESC NULLS LAST, session_id {limit_clause(limit)}"""
-    )
     own = "SELECT runtime, session_id FROM ledger_sessions SEMI JOIN entries USING (session)"
     # Running sessions are included, since one that is still looping matters most.
     checked = FinishedSessions(
@@ -150,11 +144,22 @@ def _story(attribution: Attribution, ref: TaskRef, limit: int) -> Story:
             EvidenceCost(**row | cost(row))
             for row in sorted(by_evidence, key=lambda row: EVIDENCE.index(row["evidence"]))
         ],
-        sessions=[SessionCost(**with_evidence(row)) for row in sessions],
+        sessions=session_costs(db, "entries", limit),
         smells=found.findings,
         finding_count=found.finding_count if is_known else None,
         doubtful_count=found.doubtful_count if is_known else None,
     )
+
+
+def session_costs(db: Connection, entries: str, limit: int) -> list[SessionCost]:
+    """Return the costliest sessions of a table of entries. A `limit` of 0 lists all."""
+    sessions = db.rows(
+        f"""SELECT session_id, runtime, min(first_at) AS first_at, max(last_at) AS last_at, list(DISTINCT evidence) AS evidence,
+                list_sort(list(DISTINCT coalesce(model, 'unknown'))) AS models, {SUMS}
+            FROM {entries} JOIN ledger_sessions USING (session)
+            GROUP BY session_id, runtime ORDER BY sum(cost_usd) DESC NULLS LAST, session_id {limit_clause(limit)}"""
+    )
+    return [SessionCost(**with_evidence(row)) for row in sessions]
 
 
 def _prefix_ids(ledger: Ledger, story: Story, prefix: str, repository: str) -> None:

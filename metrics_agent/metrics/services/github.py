@@ -103,20 +103,28 @@ def pull_activity(data: Dataset, repos: Sequence[Repository], window: Window) ->
 
 def open_pulls(data: Dataset) -> PullRequests:
     """Return one repository's open pull requests, as of its last collection. The window's figures are left unset."""
-    repos = [data.config.repo]
-    start = known_from(data, repos)
-    if start is None or data.now < start:
+    if (rows := open_pull_rows(data)) is None:
         return PullRequests()
     instant = data.known_until("github") or data.now
-    rows = _rows(data, repos, sql("open_pulls"), instant=instant, read_by=instant + SLOT_GRACE)
     waiting, ready = [row for row in rows if row["is_waiting"]], [row for row in rows if not row["is_draft"]]
     return PullRequests(
         open=len(rows),
         waiting_for_review=len(waiting),
         waiting=_named(waiting, "ready_since", instant),
-        ci=dict(sorted(Counter(_CI_WORDS.get(row["ci_state"], "unknown") for row in ready).items())),
-        failing=_named([row for row in ready if _CI_WORDS.get(row["ci_state"]) == "failing"], "created_at", instant),
+        ci=dict(sorted(Counter(row["ci"] for row in ready).items())),
+        failing=_named([row for row in ready if row["ci"] == "failing"], "created_at", instant),
     )
+
+
+def open_pull_rows(data: Dataset) -> list[Row] | None:
+    """Return a row for each of one repository's open pull requests, with its `ci` in a word. None if they are unknown."""
+    repos = [data.config.repo]
+    start = known_from(data, repos)
+    if start is None or data.now < start:
+        return None
+    instant = data.known_until("github") or data.now
+    rows = _rows(data, repos, sql("open_pulls"), instant=instant, read_by=instant + SLOT_GRACE)
+    return [row | {"ci": _CI_WORDS.get(row["ci_state"], "unknown")} for row in rows]
 
 
 def reworked_pulls(data: Dataset, repos: Sequence[Repository], window: Window) -> list[Task]:

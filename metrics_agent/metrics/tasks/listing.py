@@ -24,13 +24,18 @@ class TaskList(Struct):
     items: list[ListedTask]
 
 
-def task_lists(data: Dataset, wanted: str) -> list[TaskList]:
-    """Return the list for a state, or the three for `stuck`."""
+def current_state(data: Dataset) -> SwarmState | None:
+    """Return the state of all repositories now, or None without a tracker that could be read."""
     parts = []
     for member in data.config.members:
         with only(data.db, trackers=[member.repo.key]):
             parts.append(state_at(data.with_config_of(member), data.now, is_slot=False))
-    state = joint_state(parts) if parts else state_at(data, data.now, is_slot=False)
+    return joint_state(parts) if parts else state_at(data, data.now, is_slot=False)
+
+
+def task_lists(data: Dataset, wanted: str) -> list[TaskList]:
+    """Return the list for a state, or the three for `stuck`."""
+    state = current_state(data)
     names = ("waiting", "stalled", "blocked") if wanted == "stuck" else (wanted,)
     return [_listed(state, name) if state else TaskList(name, None, []) for name in names]
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -108,11 +109,10 @@ class Renderer:
     ) -> None:
         self.zone, self.links = zone, links or Links()
         self._source_titles, self._agent_titles, self._spend_sources = source_titles, agent_titles, spend_sources
-        loader = jinja2.FileSystemLoader(
+        self._loader = jinja2.FileSystemLoader(
             [folder for folder in (overrides, templates.FOLDER) if folder], encoding="utf-8-sig"
         )
-        self._markdown = self._environment(loader, finalize=markdown.escape)
-        self._html = self._environment(loader, finalize=None)
+        self._environment = cache(self._new_environment)
 
     def markdown(self, report: Report, *, full: bool = True) -> str:
         """Return the report with every section, or without `full` in its short form."""
@@ -148,12 +148,12 @@ class Renderer:
 
     def page(self, name: str, /, **values: Any) -> str:
         """Fill an HTML template."""
-        return _render(self._html, name, values)
+        return _render(self._environment(self._zone_for(values), None), name, values)
 
     def fill(self, name: str, **values: Any) -> str:
         """Fill a Markdown template. Every value that it prints is escaped."""
         text = _render(
-            self._markdown,
+            self._environment(self._zone_for(values), markdown.escape),
             name,
             {"limit": LIST_LIMIT, "follows_digest": False, "full": True, "screen": None, "room": _ROOMS[0]} | values,
         )
@@ -163,7 +163,7 @@ class Renderer:
         """Compile templates ahead of their use. A mistake in one is reported later, when it is filled."""
         for name in names:
             with suppress(jinja2.TemplateError):
-                (self._markdown if name.endswith(".md.j2") else self._html).get_template(name)
+                self._environment(self.zone, markdown.escape if name.endswith(".md.j2") else None).get_template(name)
 
     def _fit_page(self, name: str, report: Report) -> str:
         from reports.render.terminal import height
@@ -183,9 +183,14 @@ class Renderer:
                 break
         return text
 
-    def _environment(self, loader: jinja2.BaseLoader, finalize: Any) -> jinja2.Environment:
+    def _zone_for(self, values: Mapping[str, Any]) -> ZoneInfo:
+        """Return the zone in which times are shown. A report keeps its own, since its days and sentences are in it."""
+        report = values.get("report")
+        return ZoneInfo(report.window.timezone) if isinstance(report, Report) else self.zone
+
+    def _new_environment(self, zone: ZoneInfo, finalize: Any) -> jinja2.Environment:
         environment = jinja2.Environment(
-            loader=loader,
+            loader=self._loader,
             bytecode_cache=_COMPILED[finalize],
             autoescape=True,
             finalize=finalize,
@@ -198,13 +203,11 @@ class Renderer:
         )
         environment.filters |= {function.__name__: function for function in _FILTERS} | {
             "counted": words.count,
-            "dates": lambda window: words.date_range(
-                window.start.astimezone(self.zone), window.end.astimezone(self.zone)
-            ),
-            "day": self._day,
+            "dates": lambda window: words.date_range(window.start.astimezone(zone), window.end.astimezone(zone)),
+            "day": lambda value: f"{value.astimezone(zone):%Y-%m-%d}",
             "max": _max_of_known,
-            "moment": self._moment,
-            "short_day": lambda value: day_label(value.astimezone(self.zone)),
+            "moment": lambda value: f"{value.astimezone(zone):%Y-%m-%d %H:%M}",
+            "short_day": lambda value: day_label(value.astimezone(zone)),
             "source_title": lambda name: self._source_titles.get(name, name),
             "window_title": _window_title,
             "without_article": lambda title: title[4:].capitalize() if title.startswith("The ") else title,
@@ -213,12 +216,6 @@ class Renderer:
         environment.globals["agent_titles"] = self._agent_titles
         environment.globals["links"] = self.links
         return environment
-
-    def _day(self, value: datetime) -> str:
-        return f"{value.astimezone(self.zone):%Y-%m-%d}"
-
-    def _moment(self, value: datetime) -> str:
-        return f"{value.astimezone(self.zone):%Y-%m-%d %H:%M}"
 
 
 def _layout(report: Report) -> str:

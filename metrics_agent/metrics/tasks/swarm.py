@@ -1,5 +1,6 @@
 """The swarm's state at an instant: what is active, ready, blocked and waiting."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -203,7 +204,7 @@ class SwarmState:
 
     def command(self, issue: LiveIssue, template: str) -> str:
         """Return a command line for the issue and, with several repositories, where to run it."""
-        return f"`{template.format(self.own_id(issue))}`{self.repository_state(issue)._place}"
+        return f"`{template.format(shlex.quote(self.own_id(issue)))}`{self.repository_state(issue)._place}"
 
     def age_hours(self, issue: LiveIssue) -> float | None:
         return hours_between(aware(issue.created_at), self.repository_state(issue).known_until)

@@ -1,6 +1,7 @@
 """Answers the console's addresses: reads a page's arguments, gathers its variables, and fills its template."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,10 +17,12 @@ from metrics_agent.surfaces.web.collecting import FallbackCollector
 from metrics_agent.surfaces.web.console.actions import action_routes
 from metrics_agent.surfaces.web.console.addresses import Addresses
 from metrics_agent.surfaces.web.console.cache import Content, PageCache
+from metrics_agent.surfaces.web.console.commands import Commands
 from metrics_agent.surfaces.web.console.lists import Listing
+from metrics_agent.surfaces.web.console.menu import menu
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
 from metrics_agent.surfaces.web.console.pages import all_pages
-from metrics_agent.surfaces.web.console.scope import Scope, presets
+from metrics_agent.surfaces.web.console.scope import Scope, presets, shown_window
 from metrics_agent.surfaces.web.sign_in import sign_in_routes
 from metrics_agent.views.parameters import WINDOW
 from metrics_agent.views.stats import profiles
@@ -65,13 +68,19 @@ class Console:
         return routes
 
     def render(self, request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-        """Fill a console template, with the variables that the layout needs."""
-        url = self._addresses(request)
+        """Fill a console template, with the variables that the layout needs, and complete the commands in it."""
+        url, config, today = self._addresses(request), self.agent.config, self.data.today
+        window, days = values.get("chosen_window"), values.get("days")
+        # A page's usual length is left out of its links, since each has its own. A command must be told it.
+        scope = url.scope if url.scope.has_start else replace(url.scope, days=days)
         frame = {
-            "repository": self.agent.config.repo.name,
+            "repository": config.repo.name,
+            "zone": config.zone.key,
             "path": request.scope["path"],
+            "is_read": request.method == "GET",
             "asked": request.query_params,
             "url": url,
+            "menu": menu(request.scope["path"]),
             "profile": url.scope.profile,
             "has_token": self.access.token is not None,
             "is_signed_in": self.access.is_signed_in(request),
@@ -79,20 +88,26 @@ class Console:
                 page.address: page.view.title for page in self.pages.values() if page.view and page.template == "view"
             },
             **dict.fromkeys(("days", "made_at", "chosen_window")),
-            "presets": presets(self.data.today),
+            "shown_window": window and shown_window(window, scope, today, config.zone),
+            "presets": presets(today),
             "profiles": [],
             "sources": [],
         }
         shown = {name: each.shown(name, url) if isinstance(each, Listing) else each for name, each in values.items()}
-        return HTMLResponse(self.renderer.page(f"console/{template}.html.j2", **frame | shown), status)
+        page = self.renderer.page(f"console/{template}.html.j2", **frame | shown)
+        times = self.agent.times()
+        commands = Commands(config, scope, None if times.now == times.real else times.now)
+        return HTMLResponse(commands.in_page(page), status)
 
     def _addresses(self, request: Request) -> Addresses:
         # A name that is repeated, such as `by`, means the same with commas.
         query = {name: ",".join(request.query_params.getlist(name)) for name in request.query_params}
         try:
-            scope = Scope.read(query, self.agent.config.zone)
-        except ConfigError:  # the page that says so needs links too
-            scope = Scope(profile=query.get("profile") or None)
+            scope = Scope.read(request.query_params, self.agent.config.zone)
+            self.data.window(scope.arguments())
+        except ConfigError:  # a wrong window must not follow the links of the page that says so
+            scope = Scope(profile=request.query_params.get("profile") or None)
+            query = {name: value for name, value in query.items() if name not in ("days", "since", "until")}
         return Addresses(scope, request.scope["path"], query)
 
     def _answerer(self, page: Page) -> Callable[[Request], Response]:

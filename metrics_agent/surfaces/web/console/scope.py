@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from metrics_agent.periods import DAY, WEEK, parse_time
+from metrics_agent.periods import DAY, WEEK, Window, parse_time
 from metrics_agent.views.parameters import DAYS
+from reports.render import words
 
 _PRESET_DAYS = (1, 7, 30, 90)
 
@@ -47,6 +48,26 @@ class Preset(NamedTuple):
     days: int | None = None
     since: date | None = None
     until: date | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.days, *(day.isoformat() if day else None for day in (self.since, self.until)))
+
+
+class ShownWindow(NamedTuple):
+    """What the window's picker says of a page's window."""
+
+    label: str
+    first_day: date
+    last_day: date
+
+
+def shown_window(window: Window, scope: Scope, today: date, zone: ZoneInfo) -> ShownWindow:
+    """Name the window after its preset, or else by its length or its dates."""
+    first, last = (each.astimezone(zone).date() for each in (window.start, window.end - timedelta.resolution))
+    asked = Scope(scope.days, scope.since, scope.until)
+    other = f"Last {words.count(scope.days, 'day')}" if scope.days and not scope.until else f"{first} to {last}"
+    return ShownWindow(next((each.label for each in presets(today) if each.scope == asked), other), first, last)
 
 
 def presets(today: date) -> list[Preset]:

@@ -1,0 +1,41 @@
+"""The menu: a row of groups, and below it the pages of the group that the visitor is in."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    label: str
+    address: str
+    is_current: bool
+
+
+# Each group's pages, as their addresses after /console/ and their labels. A group opens its first page.
+_GROUPS = {
+    "Today": {"": "Overview", "alerts": "Alerts", "health": "Health"},
+    "Work": {"tasks": "Tasks", "ledger": "Ledger", "commits": "Commits", "pulls": "Pull requests"},
+    "Money": {"spend": "Spend", "people": "People", "savings": "Savings", "budgets": "Budgets", "limits": "Limits"},
+    "Agents": {
+        "agents": "Agents",
+        "session": "Sessions",
+        "smells": "Smells",
+        "efficiency": "Efficiency",
+        "skills": "Skills",
+        "runtime": "Runtime",
+    },
+    "Reports": {"reports": "Stored", "report": "Right now", "stats": "Telemetry", "usage": "Usage"},
+}
+# Pages that the menu has no room for, and the entry that each comes under.
+_UNDER = {"days": "spend", "budget": "budgets", "forecast": "budgets", "backtest": "budgets"}
+
+
+def menu(path: str) -> tuple[list[Entry], list[Entry]]:
+    """Return the two rows for the page at this path. The second is empty for a page that is in no group."""
+    name = path.removeprefix("/console").removeprefix("/").partition("/")[0]
+    name = _UNDER.get(name, name)
+    groups = [Entry(label, _address(next(iter(pages))), name in pages) for label, pages in _GROUPS.items()]
+    near = next((pages for pages in _GROUPS.values() if name in pages), {})
+    return groups, [Entry(label, _address(page), page == name) for page, label in near.items()]
+
+
+def _address(name: str) -> str:
+    return f"/console/{name}" if name else "/"

@@ -40,7 +40,7 @@ class Archive:
         )
         return [Report.from_json(row["body"]) for row in rows]
 
-    def listing(self, period: str, before: datetime, limit: int) -> list[Row]:
+    def listing(self, period: str, before: datetime, limit: int | None = None) -> list[Row]:
         """List the stored reports, newest first, with the status and summary that people were shown."""
         shown = "coalesce(body ->> '$.stateWhenRun.{0}', body ->> '$.{0}') AS {0}"
         return self.db.rows(

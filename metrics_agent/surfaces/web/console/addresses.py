@@ -9,6 +9,15 @@ from metrics_agent.surfaces.web.console.scope import Scope
 
 # These describe the last action, not what the visitor is looking at.
 _PASSING = ("saved", "through", "csv")
+_FOLDERS = {
+    "task": "ledger",
+    "epic": "ledger",
+    "commit": "commits",
+    "session": "session",
+    "agent": "agents",
+    "person": "people",
+    "day": "days",
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,12 @@ class Addresses:
 
     def report(self, period: str, key: str) -> str:
         return self._named(f"reports/{period}", key)
+
+    def of(self, kind: str, name: str, repository: str | None = None) -> str:
+        """Return the address of something that a search has found."""
+        if kind == "pull request":
+            return self.pull(int(name.removeprefix("#")), repository)
+        return self._named(_FOLDERS[kind], name)
 
     def _named(self, kind: str, name: str) -> str:
         return self.page(f"/console/{kind}/{quote(name, safe='')}")

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic import TypeAdapter, ValidationError
 
 from metrics_agent.agent import Agent
 from metrics_agent.errors import ConfigError, MetricsError, NotFoundError, SourceOffError
@@ -18,6 +19,7 @@ from metrics_agent.surfaces.web.console.actions import action_routes
 from metrics_agent.surfaces.web.console.addresses import Addresses
 from metrics_agent.surfaces.web.console.cache import Content, PageCache
 from metrics_agent.surfaces.web.console.commands import Commands
+from metrics_agent.surfaces.web.console.documents import Document
 from metrics_agent.surfaces.web.console.lists import Listing
 from metrics_agent.surfaces.web.console.menu import menu
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
@@ -26,7 +28,7 @@ from metrics_agent.surfaces.web.console.scope import Scope, presets, shown_windo
 from metrics_agent.surfaces.web.sign_in import sign_in_routes
 from metrics_agent.views.parameters import WINDOW
 from metrics_agent.views.stats import profiles
-from metrics_agent.warehouse.archive import Archive
+from metrics_agent.views.tables import Table
 from reports.model.report import Report
 
 _DIGEST_SECONDS = 60
@@ -62,7 +64,6 @@ class Console:
             routes.get(page.address)(self._answerer(page))
         routes.get("/console")(lambda: RedirectResponse("/"))
         routes.get("/console/")(lambda: RedirectResponse("/"))
-        routes.get("/console/reports/{period}/{key}")(self._stored_report)
         routes.include_router(action_routes(self.agent))
         routes.include_router(sign_in_routes(self.access, self.render))
         return routes
@@ -93,7 +94,10 @@ class Console:
             "profiles": [],
             "sources": [],
         }
-        shown = {name: each.shown(name, url) if isinstance(each, Listing) else each for name, each in values.items()}
+        shown = {
+            name: each.shown(name, url) if isinstance(each, Listing | Document) else each
+            for name, each in values.items()
+        }
         page = self.renderer.page(f"console/{template}.html.j2", **frame | shown)
         times = self.agent.times()
         commands = Commands(config, scope, None if times.now == times.real else times.now)
@@ -124,7 +128,11 @@ class Console:
                 name = page.view.name if page.view and page.template == "view" else page.template
                 return self.render(request, "empty", page=name, cause=str(error), is_off=is_off)
             if wanted := request.query_params.get("csv"):
-                return _download(shown, wanted, request)
+                return csv_response(_table(shown, wanted, request), wanted)
+            if thing := shown.get("goes_to"):
+                return RedirectResponse(self._addresses(request).of(thing.kind, thing.id, thing.repository), 303)
+            if page.template == "report" and _is_set(request, "download"):
+                return self._saved_report(shown["report"], request)
             chosen = {
                 "days": arguments.get("days"),
                 "chosen_window": window,
@@ -140,7 +148,7 @@ class Console:
         parameters = [each for each in page.view.parameters if each not in WINDOW] if page.view else []
         arguments = {name: request.query_params.get(name) for name in page.takes} | dict(request.path_params)
         arguments |= {each.name: each.parse(given[each.name]) for each in parameters if each.name in given}
-        if page.days:
+        if page.days or "since" in page.takes:
             scope = Scope.read(request.query_params, self.agent.config.zone)
             days = scope.days if scope.has_start else page.days
             arguments |= {"days": days, "since": scope.since, "until": scope.until}
@@ -153,20 +161,26 @@ class Console:
             lambda: {"made_at": self.agent.now(), **page.gather(self.data, given)},
         )
 
-    def _stored_report(
-        self, request: Request, period: str, key: str, download: bool = False, full: bool = True
-    ) -> Response:
-        with self.agent.warehouse.read() as db:
-            report = Archive(db, self.agent.config.repo.key).get(period, key)
-        if report is None:
-            raise NotFoundError("No such report is stored.")
-        if not download:
-            return self.render(request, "report", task_ids=report.named_task_ids(), **self.renderer.laid_out(report))
+    def _saved_report(self, report: Report, request: Request) -> Response:
+        """Return a stored report as one file, with every section unless the address has `full=false`."""
         saved_as = {"Content-Disposition": f'attachment; filename="{report.period}-{report.period_key}.html"'}
-        return HTMLResponse(self.renderer.html(report, full=full), headers=saved_as)
+        return HTMLResponse(self.renderer.html(report, full=_is_set(request, "full", default=True)), headers=saved_as)
 
 
-def _download(shown: Variables, name: str, request: Request) -> Response:
-    if not isinstance(listing := shown.get(name), Listing):
+def _is_set(request: Request, name: str, *, default: bool = False) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(request.query_params.get(name, default))
+    except ValidationError:
+        raise ConfigError(f"{name} is true or false, not {request.query_params[name]!r}.") from None
+
+
+def _table(shown: Variables, name: str, request: Request) -> Table:
+    """Return what `csv=NAME` asks for: a list, a table of a document, or one of the page's `downloads`."""
+    if isinstance(listing := shown.get(name), Listing):
+        return listing.table(name, request.query_params)
+    if isinstance(blocks := shown.get("blocks"), Document) and name in (tables := blocks.tables()):
+        return tables[name]
+    if name not in shown.get("downloads", ()):
         raise NotFoundError(f"This page has no list named {name!r}.")
-    return csv_response(listing.table(name, request.query_params), name)
+    table: Table = shown["downloads"][name]()
+    return table

@@ -23,6 +23,7 @@ _MODULES = (
     "runtime",
     # Reports
     "reports",
+    "search",
 )
 
 

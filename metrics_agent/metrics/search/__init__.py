@@ -1,0 +1,1 @@
+"""Finds whatever has a page, by its id or by words of its title."""

@@ -49,15 +49,15 @@ class Listing:
     def shown(self, name: str, url: Addresses) -> "ShownList":
         wanted = self._paging(name, url.query)
         page = Parameter(f"{name}.page", "", int, default=1, bounds=(1, 10**9)).parse(url.query.get(f"{name}.page"))
-        found = self._fetch(replace(wanted, offset=(page - 1) * self.page_rows, limit=self.page_rows))
+        found = self.fetch(replace(wanted, offset=(page - 1) * self.page_rows, limit=self.page_rows))
         # A longer window or an older link may have had more pages.
         if page > (last := max(1, ceil(found.total / self.page_rows))):
-            page, found = last, self._fetch(replace(wanted, offset=(last - 1) * self.page_rows, limit=self.page_rows))
+            page, found = last, self.fetch(replace(wanted, offset=(last - 1) * self.page_rows, limit=self.page_rows))
         return ShownList(name, self, wanted, found.rows, found.total, page, last, url)
 
     def table(self, name: str, query: Mapping[str, str]) -> Table:
         """Return every row that passes the address's filter, in its order."""
-        rows = self._fetch(self._paging(name, query)).rows
+        rows = self.fetch(self._paging(name, query)).rows
         records = ({column.key: column.of(row) for column in self.columns} for row in rows)
         return table_with([column.key for column in self.columns], records)
 
@@ -71,7 +71,8 @@ class Listing:
         searched = tuple(column.key for column in self.columns if column.kind == "text")
         return Paging(words, searched, sort.removeprefix("-") or None, sort.startswith("-"))
 
-    def _fetch(self, paging: Paging) -> Rows:
+    def fetch(self, paging: Paging) -> Rows:
+        """Return the wanted rows, and how many pass the filter."""
         if callable(self.rows):
             return self.rows(paging)
         columns, rows = {column.key: column for column in self.columns}, self.rows

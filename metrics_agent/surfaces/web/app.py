@@ -3,11 +3,10 @@
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from urllib.parse import quote, urlencode
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -16,10 +15,11 @@ from collectors.common.secrets import redact
 from metrics_agent import __version__
 from metrics_agent.agent import Agent
 from metrics_agent.errors import ConfigError, MetricsError, NotFoundError, SourceOffError
-from metrics_agent.surfaces.web.access import SIGN_IN, Access, is_page
+from metrics_agent.surfaces.web.access import Access, Gate, NotSignedInError, is_page
 from metrics_agent.surfaces.web.api import api_routes
 from metrics_agent.surfaces.web.console.routes import Console
 from metrics_agent.surfaces.web.prometheus import exposition
+from metrics_agent.surfaces.web.sign_in import sign_in_routes, to_sign_in
 from metrics_agent.surfaces.web.text_paths import register_text_paths
 from metrics_agent.views.parameters import without_flags
 from reports.render.renderer import TemplateError
@@ -39,7 +39,7 @@ _STATUSES = ((NotFoundError, 404), (SourceOffError, 409), (ConfigError, 400), (M
 
 def create_app(agent: Agent, access: Access) -> FastAPI:
     register_text_paths()
-    console = Console(agent, access)
+    console, gate = Console(agent, access), Gate(access, agent.config.state_dir)
 
     @asynccontextmanager
     async def keeping_pages_ready(_: FastAPI) -> AsyncIterator[None]:
@@ -60,13 +60,10 @@ def create_app(agent: Agent, access: Access) -> FastAPI:
     def refuse(
         request: Request, status: int, detail: str, headers: dict[str, str] | None = None, *, is_stranger: bool = False
     ) -> Response:
-        """Return an error as JSON for the API, and as a page or a redirect to the sign-in for the console."""
+        """Return an error as JSON for the API, and as a page for the console."""
         detail, path = redact(detail).encode(errors="replace").decode(), request.scope["path"]
         if not is_page(path):
             return JSONResponse({"detail": detail}, status, headers)
-        if status == 401 and request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
-            here = f"{quote(path)}?{request.query_params}".removesuffix("?")
-            return RedirectResponse(f"{SIGN_IN}?{urlencode({'next': here})}", 303)
         # The error page names the repository, which a client without access must not learn.
         if is_stranger:
             return PlainTextResponse(detail, status, headers)
@@ -75,11 +72,14 @@ def create_app(agent: Agent, access: Access) -> FastAPI:
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
         try:
-            access.check(request)
+            gate.check(request)
         except HTTPException as refusal:
-            response = refuse(
-                request, refusal.status_code, refusal.detail, dict(refusal.headers or {}), is_stranger=True
-            )
+            is_browser = is_page(request.scope["path"]) and "text/html" in request.headers.get("Accept", "")
+            if is_browser and isinstance(refusal, NotSignedInError):
+                response = to_sign_in(request)
+            else:
+                headers = dict(refusal.headers or {})
+                response = refuse(request, refusal.status_code, refusal.detail, headers, is_stranger=True)
         else:
             response = await answer(request)
         response.headers.update(_HEADERS)
@@ -117,5 +117,6 @@ def create_app(agent: Agent, access: Access) -> FastAPI:
 
     # The middleware does the checking. This only puts the token into the OpenAPI document.
     app.include_router(api_routes(agent), dependencies=[Depends(HTTPBearer(auto_error=False))])
+    app.include_router(sign_in_routes(gate, console.render))
     app.include_router(console.routes())
     return app

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from metrics_agent.agent import Agent
 from metrics_agent.errors import ConfigError, MetricsError, NotFoundError, SourceOffError
+from metrics_agent.guard.lifting import standing
 from metrics_agent.rendering import renderer_for
 from metrics_agent.surfaces.web.access import Access
 from metrics_agent.surfaces.web.api import arguments_in, csv_response
@@ -25,7 +26,6 @@ from metrics_agent.surfaces.web.console.menu import menu
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
 from metrics_agent.surfaces.web.console.pages import all_pages
 from metrics_agent.surfaces.web.console.scope import Scope, presets, shown_window
-from metrics_agent.surfaces.web.sign_in import sign_in_routes
 from metrics_agent.views.parameters import WINDOW
 from metrics_agent.views.stats import profiles
 from metrics_agent.views.tables import Table
@@ -65,7 +65,6 @@ class Console:
         routes.get("/console")(lambda: RedirectResponse("/"))
         routes.get("/console/")(lambda: RedirectResponse("/"))
         routes.include_router(action_routes(self.agent))
-        routes.include_router(sign_in_routes(self.access, self.render))
         return routes
 
     def render(self, request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -84,7 +83,9 @@ class Console:
             "menu": menu(request.scope["path"]),
             "profile": url.scope.profile,
             "has_token": self.access.token is not None,
-            "is_signed_in": self.access.is_signed_in(request),
+            "is_signed_in": request.state.is_signed_in,
+            # The guard keeps its tally outside the warehouse, so no cached page may hold it.
+            "guard_standing": partial(standing, self.agent.config),
             "more_pages": {
                 page.address: page.view.title for page in self.pages.values() if page.view and page.template == "view"
             },

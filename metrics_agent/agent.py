@@ -70,6 +70,10 @@ class Agent:
     def now(self) -> datetime:
         return self._fixed_now or self.clock()
 
+    @property
+    def has_fixed_now(self) -> bool:
+        return self._fixed_now is not None
+
     def times(self) -> Times:
         real = self.clock()
         return Times(self._fixed_now or real, real)
@@ -148,8 +152,11 @@ class Agent:
         with self.dataset() as data:
             return health(data)
 
-    def alerts(self, *, collect: bool = True) -> AlertStatus:
-        """Return the alerts with their states, and record those that have changed."""
+    def alerts(self, *, collect: bool = True, turns_only: bool = False) -> AlertStatus:
+        """Return the alerts with their states, and record those that have changed.
+
+        With `turns_only`, a change of an alert's figure alone is not recorded.
+        """
         from metrics_agent.alerts.status import alert_status, remember
 
         if collect:
@@ -157,7 +164,7 @@ class Agent:
         # The lock keeps two processes from both recording an alert as new.
         with file_lock(self.warehouse.folder / "alerts.lock", timeout_seconds=self.warehouse.lock_timeout_seconds):
             with self.dataset() as data:
-                found, changed = alert_status(data)
+                found, changed = alert_status(data, turns_only=turns_only)
             remember(self.warehouse, self.config, changed, found.timestamp)
         return found
 

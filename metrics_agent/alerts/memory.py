@@ -45,6 +45,21 @@ class AlertMemory:
         known = {alert_id: _row(alert) for alert_id, alert in self.on_at(times.now).items()}
         return [alert for alert in alerts if _row(alert) != known.get(alert.id)]
 
+    def turned(self, alerts: Iterable[Alert], now: datetime) -> list[Alert]:
+        """Return the alerts that began, ended, eased or changed severity. One whose figure alone has moved is left out."""
+        known = {alert_id: _phase(alert) for alert_id, alert in self.on_at(now).items()}
+        return [alert for alert in alerts if _phase(alert) != known.get(alert.id)]
+
+    def history(self, alert_id: str, until: datetime) -> list[Row]:
+        """Return each recorded change of an alert, the latest first."""
+        return self.db.rows(
+            f"""SELECT changed_at, {_COLUMNS} FROM alert_states WHERE repo = $repo AND id = $id AND changed_at <= $until
+                ORDER BY changed_at DESC""",
+            repo=self.repo,
+            id=alert_id,
+            until=until,
+        )
+
     def record(self, alerts: Iterable[Alert], now: datetime) -> None:
         for alert in alerts:
             # Later rows can only come from a --now in the future, or a clock that was set back.
@@ -63,6 +78,10 @@ class AlertMemory:
             repo=self.repo,
             **values,
         )
+
+
+def _phase(alert: Alert) -> tuple[object, ...]:
+    return alert.severity, alert.easing_since, alert.resolved_at
 
 
 def _row(alert: Alert) -> Row:

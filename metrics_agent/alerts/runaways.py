@@ -12,6 +12,7 @@ from reports.model.report import Alert
 from reports.render import words
 
 RULE = "runaway_session"
+HOW_TO_STOP = "To stop it, press Esc in its terminal or end its process"
 _AFTER_NAME = " has spent "
 
 
@@ -43,6 +44,11 @@ def runaway_title(alert: Alert) -> str:
     return alert.message.rpartition(_AFTER_NAME)[0]
 
 
+def runaway_figure(alert: Alert) -> str:
+    """Return the middle of its message: what the session has spent, and the evidence."""
+    return alert.message.removeprefix(runaway_title(alert)).removesuffix(f". {HOW_TO_STOP}").strip()
+
+
 def unreadable_since(data: Dataset, alert: Alert) -> datetime | None:
     """Return a time if the session's records cannot be read, since it may then be quiet only to us. That lasts a day."""
     query = "SELECT list(runtime) FROM session_facts WHERE session_id = $id AND last_at > $since"
@@ -59,6 +65,5 @@ def _message(session: RunawaySession, name: SessionName) -> str:
     rate = max(own, sum(loop.usd_per_hour for loop in session.loops) - own)
     return (
         f"Runaway session {name}{_AFTER_NAME}{about}{words.dollars(session.usd)} so far, "
-        f"now {words.dollars(rate)} an hour{assumed}: {words.plain(session.evidence)}. "
-        "To stop it, press Esc in its terminal or end its process"
+        f"now {words.dollars(rate)} an hour{assumed}: {words.plain(session.evidence)}. {HOW_TO_STOP}"
     )

@@ -30,8 +30,9 @@ from metrics_agent.sources import RUNTIME
 from reports.model.report import MAX_NEEDS, Business, Report, ReportWindow, StateWhenRun
 
 
-def build_report(data: Dataset, period: Period) -> Report:
-    return assemble(gather(data, period))
+def build_report(data: Dataset, period: Period, *, names_all: bool = False) -> Report:
+    """Build the period's report. With `names_all`, a digest also names the work of agents whose `digest` toggle is off."""
+    return assemble(gather(data, period), names_all=names_all)
 
 
 def build_slot_report(data: Dataset, period: Period) -> Report:
@@ -58,7 +59,7 @@ def build_slot_report(data: Dataset, period: Period) -> Report:
     return report
 
 
-def assemble(figures: Figures) -> Report:
+def assemble(figures: Figures, *, names_all: bool = False) -> Report:
     """Build the report on figures that have been gathered already."""
     data, config, period = figures.data, figures.data.config, figures.period
     period_alerts = PeriodAlerts(figures)
@@ -70,7 +71,7 @@ def assemble(figures: Figures) -> Report:
     fleet = machines(data.db, config, period.instant, data.times.now)
     changes = trends(figures)
     is_digest = period.kind == "daily"
-    hidden = left_out(data, DIGEST, period.window) if is_digest else LeftOut()
+    hidden = left_out(data, DIGEST, period.window) if is_digest and not names_all else LeftOut()
     needs = needs_you(figures, budgets, spent.activity, alerts, hidden) if is_digest else []
     report = Report(
         timestamp=period.instant,

@@ -228,6 +228,12 @@ class Trends(Part, kw_only=True):
         )
 
 
+_CAUSES = {
+    "budget": re.compile(r"(.*?)\. (Top sessions: .*)", re.DOTALL),
+    "runaway_session": re.compile(r"(.* an hour[^:]*): (.*)", re.DOTALL),
+}
+
+
 class Alert(Part, kw_only=True):
     id: str
     rule: str
@@ -250,6 +256,20 @@ class Alert(Part, kw_only=True):
     @property
     def is_news(self) -> bool:
         return self.state in ("new", "escalated")
+
+    @property
+    def headline(self) -> str:
+        """Return the message without its `cause`."""
+        return self._parts()[0]
+
+    @property
+    def cause(self) -> str:
+        """Return what the message says of a budget's top sessions, or of a runaway's evidence. Others have none."""
+        return self._parts()[1]
+
+    def _parts(self) -> tuple[str, str]:
+        found = _CAUSES[self.rule].fullmatch(self.message) if self.rule in _CAUSES else None
+        return (found[1], found[2]) if found else (self.message, "")
 
     @property
     def item_count(self) -> float:

@@ -56,6 +56,7 @@ _FILTERS = (
     words.reduction,
     words.share,
     words.share_of,
+    words.shell_word,
     words.shorten,
     words.shorten_beside,
     words.signed_cents,

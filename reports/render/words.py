@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 
@@ -164,6 +165,11 @@ def compact(value: float | None, missing: str = UNKNOWN) -> str:
 
 def share(fraction: float | None, missing: str = UNKNOWN) -> str:
     return percent(None if fraction is None else 100 * fraction, missing)
+
+
+def shell_word(text: str) -> str:
+    """Quote a name for a command that a page prints."""
+    return shlex.quote(text)
 
 
 def alert_name(alert_id: str) -> str:

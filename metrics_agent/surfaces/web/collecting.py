@@ -33,6 +33,9 @@ class FallbackCollector:
                 # Noted here, since a collection that fails or finds every source off may log nothing.
                 self._last_collection = self._agent.clock()
                 self._agent.collect()
+                if not self._agent.has_fixed_now:
+                    # As the scheduler would, so that an alert's start is kept.
+                    self._agent.alerts(collect=False)
 
     def _is_overdue(self) -> bool:
         return self._last_collection is None or self._agent.clock() - self._last_collection > COLLECT_AFTER

@@ -6,8 +6,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from metrics_agent.agent import Agent
-from metrics_agent.surfaces.web.sign_in import Form
+from metrics_agent.alerts import status
+from metrics_agent.guard import lifting
+from metrics_agent.surfaces.web.sign_in import Form, back_to
 from metrics_agent.views.agent_settings import change_settings
+from metrics_agent.views.parameters import Parameter
+
+_MORE_USD = Parameter("usd", "", float)
 
 
 def action_routes(agent: Agent) -> APIRouter:
@@ -18,5 +23,21 @@ def action_routes(agent: Agent) -> APIRouter:
         change = change_settings(agent, name, form, collect=False)
         asked = dict(request.query_params) | {"saved": "next run"}
         return RedirectResponse(f"/console/agents/{quote(change.name, safe='')}?{urlencode(asked)}#settings", 303)
+
+    @routes.post("/console/silence")
+    def silence(form: Form, back: str = "/console/alerts") -> Response:
+        alerts, reason = agent.alerts(collect=False), form.get("reason", "").strip() or None
+        status.silence(agent.warehouse, agent.config, alerts, form.get("id", ""), form.get("for", ""), reason)
+        return back_to(back)
+
+    @routes.post("/console/unsilence")
+    def unsilence(form: Form, back: str = "/console/alerts") -> Response:
+        status.unsilence(agent.warehouse, agent.config, form.get("id", ""), agent.times())
+        return back_to(back)
+
+    @routes.post("/console/lift")
+    def lift(form: Form, back: str = "/") -> Response:
+        lifting.lift(agent.config, form.get("session", ""), usd=_MORE_USD.parse(form.get("usd")), undo="undo" in form)
+        return back_to(back)
 
     return routes

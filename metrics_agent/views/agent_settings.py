@@ -33,7 +33,7 @@ def change_settings(agent: Agent, name: str, changes: Mapping[str, Any], *, coll
     with agent.warehouse.write() as db:
         for key, is_on in wanted.items():
             set_toggle(db, repo, entry.name, key, is_on, agent.clock())
-        toggles = toggles_of(db, repo, entry.name)
+        toggles = toggles_of(db, repo, entry)
     return Change(entry.name, toggles, restart_required=False)
 
 

@@ -11,7 +11,7 @@ from metrics_agent.errors import ConfigError
 from metrics_agent.metrics.agents import activity
 from metrics_agent.metrics.agents.directory import AgentEntry, Directory
 from metrics_agent.metrics.agents.performance import Performance, performance
-from metrics_agent.metrics.agents.work import AgentWork
+from metrics_agent.metrics.agents.work import OWN_SESSIONS, AgentWork
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.figures import Figures
 from metrics_agent.metrics.gather import gather
@@ -22,6 +22,7 @@ from metrics_agent.sources import SESSION_SOURCES, SOURCES
 from metrics_agent.views.parameters import PROFILE, WINDOW, Parameter
 from metrics_agent.views.replies import Reply, coverage
 from metrics_agent.views.view import Values, View
+from reports.model.report import SourceStatus
 
 _SOURCES = [source for source in SOURCES if source.name == "beads" or source in SESSION_SOURCES]
 _COLLECTED = [source for source in SOURCES if source.name == "git" or source in _SOURCES]
@@ -53,19 +54,24 @@ class AgentPage(AgentEntry, kw_only=True):
 def _agents(
     data: Dataset, name: str | None, days: float | None, since: str | None, until: str | None, profile: str | None
 ) -> Reply:
-    sources = [status for source in _SOURCES if (status := data.status(source.name)).state != "off"]
+    sources = listed_sources(data)
     if name is None:
         return Reply(Listing(Directory(data).entries()), sources=sources)
     window = requested_window(data.now, data.config.zone, WEEK, days, since, until)
-    page = _page(data, Directory(data).find(name), window, profile)
+    page, _ = agent_page(data, Directory(data).find(name), window, profile)
     return Reply(page, "agent.md.j2", name, coverage(data, window, profile), sources)
 
 
-def _page(data: Dataset, entry: AgentEntry, window: Window, profile: str | None) -> AgentPage:
-    """Return one agent's page. The window and the profile apply to its metrics and sessions."""
+def listed_sources(data: Dataset) -> list[SourceStatus]:
+    """Return how fresh the tracker and the agents' logs are. Those that are off are left out."""
+    return [status for source in _SOURCES if (status := data.status(source.name)).state != "off"]
+
+
+def agent_page(data: Dataset, entry: AgentEntry, window: Window, profile: str | None) -> tuple[AgentPage, AgentWork]:
+    """Return one agent's page, and the work that it describes. The window and the profile apply to its metrics and sessions."""
     figures = gather(replace(data, groups_by_role=entry.is_role), last_24_hours(data.now, data.config.zone))
     work = AgentWork(figures.data, entry, window, profile)
-    return AgentPage(
+    page = AgentPage(
         **structs.asdict(entry),
         pending_actions=_pending_actions(entry, figures),
         recent_runs=activity.recent_runs(work),
@@ -73,16 +79,18 @@ def _page(data: Dataset, entry: AgentEntry, window: Window, profile: str | None)
         stores=activity.stores(work),
         settings=activity.setup(work),
         metrics=performance(work),
-        smells=smells(work.data, window, profile, _LISTED_SMELLS, among="SELECT runtime, session_id FROM own_sessions"),
+        smells=smells(work.data, window, profile, _LISTED_SMELLS, among=OWN_SESSIONS),
     )
+    return page, work
 
 
 def _pending_actions(entry: AgentEntry, figures: Figures) -> list[Action]:
     """Return the waits, blocks and alerts of the agent's own tasks, and of those labelled with its `source_kind`."""
     labels = [entry.source_kind, *(prefix + name for name in entry.names_of("label") for prefix in ("", "agent:"))]
-    query = "SELECT list(id) FROM versions WHERE is_last_known AND (agent = $name OR list_has_any(labels, $labels::VARCHAR[]))"
+    query = """SELECT list(id) FROM versions WHERE is_last_known AND
+               (agent = $name OR list_contains($assignees::VARCHAR[], assignee) OR list_has_any(labels, $labels::VARCHAR[]))"""
     figures.data.require(task_versions)
-    own = set(figures.data.db.value(query, name=entry.name, labels=labels) or ())
+    own = set(figures.data.db.value(query, name=entry.name, assignees=entry.names_of("assignee"), labels=labels) or ())
     actions = []
     if state := figures.state:
         waiting = [issue for issue in state.waiting + state.waiting_epics if issue.id in own]

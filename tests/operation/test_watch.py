@@ -53,7 +53,7 @@ def test_a_runaway_is_posted_once_shown_everywhere_and_posted_when_it_goes_quiet
     health = project.cli("health", "--json")
     assert (health.code, health.json["alerts"][0]["id"]) == (2, ALERT)
     smells = project.stats("smells")
-    assert (smells["counts"]["runaway"], smells["running_flagged"]) == (1, 1)
+    assert (smells["counts"]["runaway"], smells["running_counts"]["runaway"], smells["running_flagged"]) == (0, 1, 1)
     report = project.report()
     assert (report.alerts[0].id, report.telemetry.findings[0].smell) == (ALERT, "runaway")
     assert not report.without_money().alerts

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from metrics_agent.metrics.agents.error_causes import session_cause, task_cause
 from metrics_agent.metrics.agents.toggles import Toggle, toggles_of
 from metrics_agent.metrics.agents.work import AgentWork
 from metrics_agent.metrics.arithmetic import usd
@@ -29,6 +30,8 @@ class RecentRun(Struct):
     # Null for a task.
     short_id: str | None = None
     name: str | None = None
+    # What is known of why it failed. Only the last error has it.
+    cause: str | None = None
 
 
 class StoredRecords(Struct):
@@ -49,8 +52,26 @@ def recent_runs(work: AgentWork) -> list[RecentRun]:
     return _runs(work, f"ORDER BY last_at DESC, id LIMIT {_RECENT_RUNS}")
 
 
+def task_runs(work: AgentWork) -> list[RecentRun]:
+    """Return the tasks that it holds, and those that it finished or failed in the window, latest first."""
+    return _runs(
+        work,
+        """WHERE kind = 'task' AND (status IN ('in_progress', 'hooked') OR last_at >= $start AND last_at < $end)
+           ORDER BY last_at DESC, id""",
+        start=work.window.start,
+        end=work.window.end,
+    )
+
+
 def last_error(work: AgentWork) -> RecentRun | None:
-    return next(iter(_runs(work, "WHERE status IN ('error', 'failed') ORDER BY last_at DESC, id LIMIT 1")), None)
+    """Return the latest run that failed, at any time, with its cause."""
+    latest = "WHERE status IN ('error', 'failed') ORDER BY last_at DESC, id, runtime LIMIT 1"
+    run = next(iter(_runs(work, latest)), None)
+    if run and run.kind == "task":
+        run.cause = task_cause(work.db, run.id, run.last_at)
+    elif run:
+        run.cause = session_cause(work.db, work.db.value(f"SELECT runtime FROM runs {latest}"), run.id)
+    return run
 
 
 def stores(work: AgentWork) -> list[StoredRecords]:
@@ -73,17 +94,17 @@ def setup(work: AgentWork) -> Setup:
                 SELECT epoch(began - lag(began) OVER (ORDER BY began)) AS gap FROM (
                     SELECT coalesce(started_at, last_at) AS began
                     FROM runs WHERE kind = $kind ORDER BY began DESC LIMIT {_RUNS_FOR_CADENCE}))""",
-        kind="task" if entry.names_of("assignee", "label") else "session",
+        kind="task" if entry.holds_tasks else "session",
     )
     cadence = (
         None if minutes is None else f"about every {words.minutes(minutes)}" if minutes >= 1 else "several a minute"
     )
-    return Setup(models or [], cadence, minutes, toggles_of(db, work.data.config.repo.key, entry.name))
+    return Setup(models or [], cadence, minutes, toggles_of(db, work.data.config.repo.key, entry))
 
 
-def _runs(work: AgentWork, clauses: str) -> list[RecentRun]:
+def _runs(work: AgentWork, clauses: str, **parameters: datetime) -> list[RecentRun]:
     """Return the runs that the SQL clauses select, each session with its name."""
-    rows = work.db.rows(f"FROM runs {clauses}")
+    rows = work.db.rows(f"FROM runs {clauses}", **parameters)
     names = session_names(work.data, [(row["runtime"], row["id"]) for row in rows if row["kind"] == "session"])
     for row in rows:
         row["cost_usd"] = usd(row["cost_usd"])

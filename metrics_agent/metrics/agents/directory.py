@@ -39,6 +39,19 @@ class AgentEntry(Struct, kw_only=True):
         return [member.name for member in self.known_as if member.kind in kinds]
 
     @property
+    def holds_tasks(self) -> bool:
+        return bool(self.names_of("assignee", "label"))
+
+    @property
+    def names_sessions(self) -> bool:
+        return bool(self.names_of("profile", "cron_job", "runtime"))
+
+    @property
+    def role(self) -> str | None:
+        """The role under which reports count this assignee, if that is not its own name."""
+        return self.agent_type if self.agent_type != self.name and self.names_of("assignee") else None
+
+    @property
     def is_role(self) -> bool:
         """Whether this entry is a role, which combines all assignees `rig/role/*` as reports do."""
         return any(name != self.name == role(name) for name in self.names_of("assignee"))
@@ -70,7 +83,7 @@ class Directory:
         of_role = [
             row for row in self.rows if row["kind"] == "assignee" and role(self._display_name(row["name"])) == name
         ]
-        if any(row["name"] != name for row in of_role):
+        if any(self._display_name(row["name"]) != name for row in of_role):
             return self._entry(name, of_role + [row for row in self.rows if row["name"] == name and row not in of_role])
         if not alike:
             raise NotFoundError(f"There is no agent {name!r}. `metrics-agent agents` lists them.")

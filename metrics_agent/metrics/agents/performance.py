@@ -1,12 +1,14 @@
 """One agent's figures for a window. Rates are fractions, and None where there is nothing to divide by."""
 
+from collections import defaultdict
 from datetime import date
 from typing import Literal
 
 from msgspec import Struct
 
 from collectors.registry import runtimes_where
-from metrics_agent.metrics.agents.work import AgentWork
+from metrics_agent.metrics.agents.names import role
+from metrics_agent.metrics.agents.work import OWN_SESSIONS, AgentWork, task_counts
 from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost
 from metrics_agent.metrics.spend.sessions import FinishedSessions
 from metrics_agent.metrics.tasks.outcomes import outcomes
@@ -23,6 +25,16 @@ class ModelShare(Struct, kw_only=True):
     calls: int
     unpriced_calls: int
     share: float | None
+
+
+class LedgerShare(Struct, kw_only=True):
+    """The part of an agent's spend that the ledger, which counts each call once, lists under `agent`."""
+
+    agent: str
+    cost_usd: float | None
+    tokens: int
+    calls: int
+    unpriced_calls: int
 
 
 class DayCount(Struct):
@@ -48,28 +60,26 @@ class Performance(Struct, kw_only=True):
     calls: int | None = None
     unpriced_calls: int | None = None
     by_model: list[ModelShare]
+    in_ledger: list[LedgerShare]
     days: list[DayCount]
 
 
 def performance(work: AgentWork) -> Performance:
     data, entry, window, db = work.data, work.entry, work.window, work.db
-    own = "SELECT runtime, session_id FROM own_sessions"
-    (runs,) = FinishedSessions(data, window, among=own).rows(
+    (runs,) = FinishedSessions(data, window, among=OWN_SESSIONS).rows(
         sql("session_metrics"), without_commands=runtimes_where(lambda log: not log.records_commands)
     )
     models = db.rows(f"SELECT model, {SUMS} FROM own_entries GROUP BY model {COSTLIEST}, model")
     # If no call can be tied to an assignee's tasks, its cost is unknown, not zero.
-    has_sessions = bool(models or entry.names_of("profile", "cron_job", "runtime"))
+    has_sessions = bool(models) or entry.names_sessions
     knows_sessions = data.known(SESSION_SOURCES, window) and has_sessions
-    holds_tasks = bool(entry.names_of("assignee", "label"))
-    tasks = next((row for row in outcomes(data, window, "weekly").agents if row.agent_type == entry.name), None)
-    completed, failed = (tasks.tasks_completed, tasks.tasks_failed) if tasks else (0, 0)
+    holds_tasks = entry.holds_tasks
+    completed, failed = task_counts(data, window)[entry.name]
     knows_tasks = holds_tasks and data.known("beads", window)
     if holds_tasks:
         volume = completed + failed if knows_tasks else None
-        success = (
-            _rate(completed, completed + failed) if knows_tasks and tasks and tasks.success_rate is not None else None
-        )
+        records_failures = outcomes(data, window, "weekly").throughput.success_rate is not None
+        success = _rate(completed, completed + failed) if records_failures else None
     else:
         volume = runs["finished"] if knows_sessions else None
         success = _rate(runs["succeeded"], runs["succeeded"] + runs["failed"])
@@ -88,9 +98,19 @@ def performance(work: AgentWork) -> Performance:
         by_model=[
             ModelShare(model=row["model"], share=_rate(row["calls"], total["calls"]), **cost(row)) for row in models
         ],
+        in_ledger=_in_ledger(work),
         days=_days(work, holds_tasks),
         **(total if knows_sessions else {}),
     )
+
+
+def _in_ledger(work: AgentWork) -> list[LedgerShare]:
+    """Split the agent's spend by the ledger's agents, costliest first. There, assignees go by their roles."""
+    configured, groups = work.data.config.settings.agents, defaultdict(list)
+    for row in work.db.rows(f"SELECT agent, agent = task_agent AS is_of_task, {SUMS} FROM own_entries GROUP BY ALL"):
+        groups[role(row["agent"]) if row["is_of_task"] and row["agent"] not in configured else row["agent"]].append(row)
+    shares = [LedgerShare(agent=agent, **cost(*rows)) for agent, rows in groups.items()]
+    return sorted(shares, key=lambda share: (-(share.cost_usd or 0), -share.tokens, share.agent))
 
 
 def _days(work: AgentWork, of_tasks: bool) -> list[DayCount]:

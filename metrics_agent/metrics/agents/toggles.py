@@ -1,12 +1,14 @@
 """The settings that can be switched for one agent, and the agents that have one off."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct, structs
 
-from metrics_agent.metrics.agents.names import configured_name
+from metrics_agent.metrics.agents.directory import AgentEntry
+from metrics_agent.metrics.agents.names import configured_name, role
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.tasks.tracker import task_history
 from metrics_agent.periods import Window
@@ -19,6 +21,8 @@ class Toggle(Struct, frozen=True):
     value: bool = True
     default: bool = True
     applies: Literal["next run"] = "next run"
+    # The agent's role, if the toggle is off for all of that.
+    off_for_role: str | None = None
 
 
 ALERTS = Toggle("alerts", "Its blocked, waiting and failed tasks, and its budgets, count towards alerts")
@@ -26,10 +30,19 @@ DIGEST = Toggle("digest", "The daily digest names its tasks and sessions. Totals
 TOGGLES = (ALERTS, DIGEST)
 
 
-def toggles_of(db: Connection, repo: str, agent: str) -> list[Toggle]:
-    query = "SELECT key, is_on FROM agent_toggles WHERE repo = $repo AND agent = $agent"
-    stored = dict(db.execute(query, repo=repo, agent=agent).fetchall())
-    return [structs.replace(toggle, value=stored.get(toggle.key, toggle.default)) for toggle in TOGGLES]
+def toggles_of(db: Connection, repo: str, agent: AgentEntry) -> list[Toggle]:
+    return toggles_by_agent(db, repo, [agent])[agent.name]
+
+
+def toggles_by_agent(db: Connection, repo: str, agents: Sequence[AgentEntry]) -> dict[str, list[Toggle]]:
+    """Return each agent's toggles as they take effect. One that is off for a role is off for all its members."""
+    off = set(db.execute("SELECT agent, key FROM agent_toggles WHERE repo = $repo AND NOT is_on", repo=repo).fetchall())
+
+    def effective(agent: AgentEntry, toggle: Toggle) -> Toggle:
+        by_role = agent.role if (agent.role, toggle.key) in off else None
+        return structs.replace(toggle, value=not by_role and (agent.name, toggle.key) not in off, off_for_role=by_role)
+
+    return {agent.name: [effective(agent, toggle) for toggle in TOGGLES] for agent in agents}
 
 
 def set_toggle(db: Connection, repo: str, agent: str, key: str, is_on: bool, now: datetime) -> None:
@@ -64,12 +77,40 @@ def left_out(data: Dataset, toggle: Toggle, window: Window) -> LeftOut:
     )
     aliased = [name for name in spenders or () if name and configured_name(name, config.settings.agents) in names]
     found = db.totals(
-        """WITH own AS (SELECT id FROM versions WHERE is_last_known AND list_has_any($names, [agent, assignee]))
+        """WITH own AS (
+               SELECT id FROM versions WHERE is_last_known AND (
+                   list_contains($names, agent) OR list_contains($assignees::VARCHAR[], assignee)
+                   OR list_has_any(labels, $labels::VARCHAR[])
+               )
+           )
            SELECT (SELECT list(id) FROM own) AS tasks,
                (SELECT count(*) FROM closures_in($start, $end) SEMI JOIN own USING (id) WHERE outcome = 'completed') AS completed,
                (SELECT count(DISTINCT id) FROM failures_in($start, $end) SEMI JOIN own USING (id)) AS failed""",
         names=names,
+        assignees=_assignees_of(data, names),
+        labels=_labels_of(data, names),
         start=window.start,
         end=window.end,
     )
     return LeftOut(frozenset(names + aliased), frozenset(found["tasks"] or ()), found["completed"], found["failed"])
+
+
+def _assignees_of(data: Dataset, agents: list[str]) -> list[str]:
+    """Return the assignees that are one of the agents: by name, by alias, or as members of a role."""
+    configured = data.config.settings.agents
+    assignees = data.db.value("SELECT list(DISTINCT assignee) FROM versions WHERE assignee IS NOT NULL") or ()
+    return [name for name in assignees if name in agents or (configured_name(name, configured) or role(name)) in agents]
+
+
+def _labels_of(data: Dataset, agents: list[str]) -> list[str]:
+    """Return the labels that name one of the agents: as `agent:NAME`, or by an alias."""
+    configured = data.config.settings.agents
+
+    def agent_of(label: str) -> str | None:
+        name = label.removeprefix("agent:")
+        return configured_name(label, configured) or (
+            configured_name(name, configured) or name if name != label else None
+        )
+
+    labels = data.db.value("SELECT list(DISTINCT label) FROM (SELECT unnest(labels) AS label FROM versions)") or ()
+    return [label for label in labels if label != "agent:failed" and agent_of(label) in agents]

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.paging import Paging, Rows, page_of
 from metrics_agent.periods import Window
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.connection import Row
@@ -50,12 +51,19 @@ class FinishedSessions:
         self._condition += f" AND (runtime, session_id) IN ({among})" if among else ""
 
     def rows(self, query: str, **parameters: Any) -> list[Row]:
-        facts = self.data.require(_facts_at, self.data.now)
+        return self.data.db.rows(self.with_finished(query), **self.parameters, **parameters)
+
+    def page(self, query: str, order: str, paging: Paging) -> Rows:
+        """Return the wanted rows of a query, as `page_of` does."""
+        return page_of(self.data.db, self.with_finished(query), order, paging, **self.parameters)
+
+    def with_finished(self, query: str) -> str:
+        facts = self.data.require(facts_at, self.data.now)
         definition = f"WITH finished AS NOT MATERIALIZED (SELECT *, {IS_RUNNING} AS is_running FROM {facts} WHERE {self._condition})"
-        return self.data.db.rows(f"{definition} {query}", **self.parameters, **parameters)
+        return f"{definition} {query}"
 
 
-def _facts_at(data: Dataset, now: datetime) -> str:
+def facts_at(data: Dataset, now: datetime) -> str:
     """Return SQL for the facts of all sessions. One that went on after `now` is taken as it stood then."""
     db = data.db
     went_on = "SELECT runtime, session_id FROM session_facts WHERE started_at <= $now AND last_at > $now"

@@ -52,6 +52,8 @@ class Skills(Struct, kw_only=True):
     undated_messages: int | None = None
     injected: int | None = None
     injection_rate: float | None = None
+    # If every injected skill was needed, and so spared a search. The log does not say how many were.
+    most_tokens_saved: int | None = None
     near_misses: int | None = None
     cached_duplicates: int | None = None
     skip_reasons: dict[str, int] | None = None
@@ -107,6 +109,7 @@ def skills(data: Dataset, window: Window, limit: int) -> Skills:
         undated_messages=sum(group["messages"] for group in groups if group["is_undated"]),
         injected=injected,
         injection_rate=round(injected / messages, 6) if messages else None,
+        most_tokens_saved=injected * FALLBACK_TOKENS,
         near_misses=near_misses,
         cached_duplicates=reasons["cached_duplicate"],
         skip_reasons=dict(reasons.most_common()),

@@ -3,6 +3,7 @@
 A detector that fails is reported, and the others still run.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,7 @@ from msgspec import Struct, field
 
 from metrics_agent.metrics.arithmetic import usd
 from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.paging import Paging, Rows
 from metrics_agent.metrics.spend import detectors
 from metrics_agent.metrics.spend.detectors import Detector, SmellSeverity
 from metrics_agent.metrics.spend.rebuild_causes import rebuild_causes
@@ -72,6 +74,8 @@ class Smells(Struct):
     failed_detectors: dict[str, str] = field(default_factory=dict)
     running_checked: int | None = None
     running_flagged: int | None = None
+    # Only the smells that some running session has.
+    running_counts: dict[str, int] | None = None
     # The findings of finished and running sessions that are believed, and those that are not.
     finding_count: int | None = None
     doubtful_count: int | None = None
@@ -130,15 +134,26 @@ class SmellSearch:
             errors.severity = "high"
 
     def counts(self) -> dict[str, int | None]:
-        """Return the number of finished sessions with each smell, the gravest first. Running runaways count too."""
-        names = sorted(self.checks, key=lambda name: (_SEVERITIES.index(self.checks[name].severity), name))
-        return {name: self.checks[name].count for name in names} | dict.fromkeys(self.failed)
+        """Return the number of finished sessions with each smell, the gravest first."""
+        return {name: self.checks[name].count for name in self._gravest_first()} | dict.fromkeys(self.failed)
+
+    def running_counts(self) -> dict[str, int]:
+        """Return the number of running sessions with each smell that any of them has, the gravest first."""
+        counts = self.totals["running_counts"] or {}
+        return {name: counts[name] for name in self._gravest_first() if name in counts}
+
+    def _gravest_first(self) -> list[str]:
+        return sorted(self.checks, key=lambda name: (_SEVERITIES.index(self.checks[name].severity), name))
 
     def summary(self, limit: int) -> Smells:
         """Return the counts and the ranked lists. `limit` cuts the lists. With 0 they have all, doubtful findings last."""
         chosen = "SELECT * FROM fired WHERE doubt IS NULL" if limit else "SELECT * FROM fired"
         findings, by_session = self._findings(chosen, limit), self._by_session(chosen, limit)
         name_sessions(self.sessions.data, [*findings, *by_session])
+        return self.with_lists(findings, by_session)
+
+    def with_lists(self, findings: list[Finding], by_session: list[SmellySession]) -> Smells:
+        """Return the counts, with these lists."""
         totals = self.totals
         return Smells(
             sessions_checked=totals["checked"],
@@ -149,9 +164,21 @@ class SmellSearch:
             failed_detectors=self.failed,
             running_checked=totals["running_checked"],
             running_flagged=totals["running_flagged"],
+            running_counts=self.running_counts(),
             finding_count=totals["believed"],
             doubtful_count=totals["doubtful"],
         )
+
+    def page(self, paging: Paging) -> Rows:
+        """Return some of the findings: by the dollars at stake and doubtful ones last, unless they are sorted otherwise."""
+        query = self._with_fired(
+            """SELECT finished.*, runaway_evidence, smell, position, at_stake, at_stake AS at_stake_usd, doubt
+               FROM fired JOIN finished USING (runtime, session_id) LEFT JOIN runaways USING (runtime, session_id)"""
+        )
+        total = self.totals["believed"] + self.totals["doubtful"]
+        findings = self._described(self.sessions.page(query, _RANK, paging).rows) if total else []
+        name_sessions(self.sessions.data, findings)
+        return Rows(findings, total)
 
     def costliest(self, limit: int) -> list[Finding]:
         """Return a report's findings: the first of each session with the most at stake, and none in doubt."""
@@ -163,8 +190,11 @@ class SmellSearch:
 
     def _rows(self, query: str) -> list[Row]:
         """Run a query that reads each finding of each detector as `fired`."""
+        return self.sessions.rows(self._with_fired(query))
+
+    def _with_fired(self, query: str) -> str:
         fired = " UNION ALL ".join(check.query for check in self.checks.values()) or _NOTHING_FIRED
-        return self.sessions.rows(f", fired AS NOT MATERIALIZED ({fired}) {query}")
+        return f", fired AS NOT MATERIALIZED ({fired}) {query}"
 
     def _count(self) -> Row:
         (totals,) = self._rows(
@@ -173,7 +203,8 @@ class SmellSearch:
                     (SELECT count(DISTINCT (runtime, session_id)) FILTER (NOT is_running) AS flagged,
                             count(DISTINCT (runtime, session_id)) FILTER (is_running) AS running_flagged,
                             count(*) - count(doubt) AS believed, count(doubt) AS doubtful,
-                            histogram(smell) FILTER (NOT is_running OR smell = 'runaway') AS counts
+                            histogram(smell) FILTER (NOT is_running) AS counts,
+                            histogram(smell) FILTER (is_running) AS running_counts
                      FROM fired)"""
         )
         return totals
@@ -195,6 +226,9 @@ class SmellSearch:
                       FROM ({chosen}) ORDER BY {_RANK} {limit_clause(limit)})
                 JOIN finished USING (runtime, session_id) LEFT JOIN runaways USING (runtime, session_id) ORDER BY {_RANK}"""
         )
+        return self._described(rows)
+
+    def _described(self, rows: Sequence[Row]) -> list[Finding]:
         churned = {(row["runtime"], row["session_id"]): row for row in rows if row["smell"] == "cache_churn"}
         for session, causes in rebuild_causes(self.sessions.data, list(churned)).items():
             churned[session]["rebuild_causes"] = causes

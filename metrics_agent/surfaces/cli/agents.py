@@ -36,4 +36,7 @@ def agents(
     else:
         now_set = ", ".join(f"{toggle.key} is {'on' if toggle.value else 'off'}" for toggle in change.toggles)
         say(f"{change.name}: {now_set}. It applies from the next run, with no restart.")
+        for toggle in change.toggles:
+            if toggle.off_for_role:
+                say(f"{toggle.key} stays off while it is off for the role {toggle.off_for_role}.")
     return Exit.DONE

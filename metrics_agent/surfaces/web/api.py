@@ -38,6 +38,10 @@ def api_routes(agent: Agent) -> APIRouter:
         has_table = bool(view.table) and path.startswith(view.route)
 
         def ask(request: Request, collect: Collect) -> Response:
+            if select is _metrics_only and not request.scope["raw_path"].endswith(b"/metrics"):
+                # Routing sees the decoded path, in which the name `rig%2Fmetrics` looks like the metrics of `rig`.
+                named = arguments_in(request, view) | {"name": request.scope["path"].removeprefix("/agents/")}
+                return _json(view.ask(agent, named, collect=collect).to_json())
             as_table = request.query_params.get(FORMAT.name, "").lower() == "csv"
             reply = view.ask(agent, arguments_in(request, view), collect=collect, as_table=as_table)
             return csv_response(reply.table, view.name) if reply.table else _json(select(reply.to_json()))

@@ -2,7 +2,8 @@
 CREATE OR REPLACE TEMP TABLE own_entries AS
 SELECT entries.*, runtime, session_id
 FROM entries JOIN ledger_sessions USING (session)
-WHERE task_agent = $name OR list_contains($profiles::VARCHAR[], profile) OR list_contains($cron_jobs::VARCHAR[], cron_job_id)
+WHERE task_agent = $name OR task_id IN (SELECT id FROM shared_tasks)
+   OR list_contains($profiles::VARCHAR[], profile) OR list_contains($cron_jobs::VARCHAR[], cron_job_id)
    OR list_contains($runtimes::VARCHAR[], runtime);
 
 CREATE OR REPLACE TEMP TABLE own_sessions AS

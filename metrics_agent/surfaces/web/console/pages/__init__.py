@@ -17,6 +17,7 @@ _MODULES = (
     "budgets",
     # Agents
     "agents",
+    "sessions",
     "efficiency",
     "smells",
     "skills",

@@ -1,12 +1,46 @@
 """The sessions' efficiency scores."""
 
+from functools import partial
+
+from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.paging import Rows
+from metrics_agent.metrics.spend.efficiency import efficiency, scored_page
+from metrics_agent.periods import Window
+from metrics_agent.surfaces.web.console.lists import Column
 from metrics_agent.surfaces.web.console.page import USUAL_DAYS, Arguments, Page, PageData, Variables
+from metrics_agent.surfaces.web.console.session_lists import SESSION_COLUMNS, ask_with, stored_list
+from metrics_agent.views.parameters import LIMIT
+from metrics_agent.views.replies import Reply
 from metrics_agent.views.stats import EFFICIENCY
 from reports.render.charts import Chart, Series
 
+_COLUMNS = (
+    *SESSION_COLUMNS,
+    Column("model"),
+    Column("profile"),
+    Column("started_at", kind="time"),
+    Column("status", "Status", is_minor=True),
+    Column("efficiency_score", "Score", "number"),
+    Column("is_lower_bound", kind="number"),
+    Column("percentile", "Percentile", "number", is_minor=True),
+    Column("api_calls", "Calls", "number", is_minor=True),
+    Column("cache_hit_rate", "Cache hits", "number", is_minor=True),
+    Column("cost_usd", "Cost", "number"),
+)
+
 
 def _efficiency(pages: PageData, arguments: Arguments) -> Variables:
-    shown = pages.ask(EFFICIENCY, arguments)
+    profile = arguments.get("profile")
+
+    def answer(data: Dataset, window: Window) -> tuple[Reply, Variables]:
+        def opened(data: Dataset) -> partial[Rows]:
+            return partial(scored_page, data, window, profile)
+
+        # A user's copy of the template may list the best sessions.
+        found = efficiency(data, window, profile, LIMIT.parse(arguments.get("limit")))
+        return Reply(found), {"sessions": stored_list(pages, _COLUMNS, opened(data), opened)}
+
+    shown = ask_with(pages, EFFICIENCY, arguments, answer)
     scores = Chart(
         title="Sessions, by score",
         labels=[f"{low}–{low + 10}" for low in range(0, 100, 10)],

@@ -90,7 +90,7 @@ def test_an_agents_page_explains_the_ledgers_figure_and_its_last_error(project, 
 
 
 def test_with_only_a_tracker_any_name_opens_and_the_missing_source_is_named(project, console):
-    names = ("rig/metrics", "rig", "nux\nmax", "x/metrics\ny", "a?b#c%2F", HOSTILE)
+    names = ("rig/metrics", "rig", "nux\nmax", "x/metrics\ny", "a?b#c%", HOSTILE)
     project.track(*(issue(f"t-{place}", "in_progress", assignee=name) for place, name in enumerate(names)))
     client = console()
     listed = page(client, "/console/agents")

@@ -112,7 +112,7 @@ def test_a_running_session_is_listed_and_marked_however_long_ago_it_began(projec
     reply = project.cli("stats", "smells", "--json").json
     assert [(each["session_id"], each["is_running"]) for each in reply["findings"]] == [("loop", True)]
     assert [reply[key] for key in ("sessions_checked", "sessions_flagged", "running_flagged")] == [1, 0, 1]
-    assert "1 of 1 running session has a smell." in project.cli("stats", "smells").out
+    assert "1 of 1 running session has a smell: repeated_call 1" in project.cli("stats", "smells").out
     assert [(each.session_id, each.is_running) for each in project.report().telemetry.findings] == [("loop", True)]
     page = project.cli("agents", "claude_code", "--json").json
     assert {run["id"]: run["status"] for run in page["recent_runs"]} == {"loop": "running", "done": "ok"}

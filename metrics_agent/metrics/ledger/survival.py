@@ -38,6 +38,12 @@ def survival(data: Dataset, window: Window, profile: str | None = None) -> Survi
     return Survival(days=SURVIVAL_DAYS, by_agent=by_agent, by_model=by_model, **_counts(total))
 
 
+def commit_survival(data: Dataset) -> Survival | None:
+    """Return the survival of agents' lines in the commits of `commit_family`. None if no such line has landed."""
+    row = data.db.row(sql("commit_lines"), now=data.now, days=SURVIVAL_DAYS)
+    return Survival(days=SURVIVAL_DAYS, by_agent=[], by_model=[], **_counts(row)) if row else None
+
+
 def _counts(row: Row) -> dict[str, Any]:
     cost, alive = row["cost_usd"], row["lines_alive"]
     return {name: row[name] for name in ("lines_landed", "lines_alive", "lines_unfinished")} | {

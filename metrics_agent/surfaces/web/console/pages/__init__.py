@@ -12,7 +12,10 @@ _MODULES = (
     "alerts",
     # Work
     "ledger",
+    "tasks",
     "task",
+    "commits",
+    "pulls",
     # Money
     "budgets",
     # Agents

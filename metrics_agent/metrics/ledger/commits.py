@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError, NotFoundError
@@ -32,8 +32,8 @@ class CommitRow(Cost, kw_only=True):
     authored_at: datetime
     pr: int | None
     outcome: Outcome = "shipped"
-    evidence: list[str] = []
-    tasks: list[str] = []
+    evidence: list[str] = field(default_factory=list)
+    tasks: list[str] = field(default_factory=list)
     sessions: int = 0
 
 

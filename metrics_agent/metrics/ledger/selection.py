@@ -1,7 +1,5 @@
 """The spend on one commit or pull request: its total, and its sessions, commits and tasks."""
 
-from msgspec import Struct
-
 from metrics_agent.config.loading import Config
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost

@@ -34,7 +34,7 @@ def _commits(pages: PageData, arguments: Arguments) -> Variables:
         rows = list_commits(Attribution(data, window, arguments.get("profile"))) if is_read else []
         groups = {name: [row for row in rows if name in ("all", row.outcome)] for name in _STATUSES}
         return work.about(data, window) | {
-            "status": status,
+            "chosen": status,
             "counts": work.counts(groups),
             "commits": Listing(_COLUMNS, groups[status]),
             "has_commits": is_read,

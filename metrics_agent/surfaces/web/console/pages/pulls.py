@@ -37,7 +37,7 @@ def _pulls(pages: PageData, arguments: Arguments) -> Variables:
         groups = {name: list(filter(fits, rows)) for name, fits in _STATUSES.items()}
         knows_github = bool(on_github(data.config)) and data.known_until("github") is not None
         return work.about(data, window) | {
-            "status": status,
+            "chosen": status,
             # Git shows only merges.
             "counts": {name: len(own) for name, own in groups.items() if knows_github or name in ("all", "merged")},
             "pulls": Listing(_COLUMNS, groups[status]),

@@ -12,7 +12,9 @@ _COLUMNS = (
     Column("status", "Status"),
     work.joined("waits_for"),
     # As text, it sorts from the most urgent, and a filter finds "p0".
-    Column("priority", "Priority", is_minor=True, value=lambda task: None if task.priority is None else f"P{task.priority}"),
+    Column(
+        "priority", "Priority", is_minor=True, value=lambda task: None if task.priority is None else f"P{task.priority}"
+    ),
     Column("agent", "Agent", is_minor=True),
     Column("assignee"),
     Column("created_at", "Created", "time", is_minor=True),
@@ -25,7 +27,7 @@ def _tasks(pages: PageData, arguments: Arguments) -> Variables:
     with pages.agent.dataset() as data:
         groups, tracker = tasks_by_status(data, window) or {}, data.status("beads")
         return {
-            "status": status,
+            "chosen": status,
             "counts": work.counts(groups),
             "tasks": Listing(_COLUMNS, groups.get(status, [])),
             "window": coverage(data, window, None).window,

@@ -7,6 +7,7 @@ from msgspec import structs
 from metrics_agent.alerts.lifecycle import Thresholds
 from metrics_agent.config.budgets import Levels
 from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.budgets import budget_key
 from metrics_agent.metrics.spend.session_names import session_names
 from metrics_agent.metrics.spend.spenders import top_spenders
 from reports.model.report import Alert
@@ -50,7 +51,7 @@ def name_spenders(data: Dataset, budget: BudgetState, alert: Alert) -> Alert:
 
 
 def budget_id(budget: BudgetState) -> str:
-    return ":".join(filter(None, (RULE, budget.scope, budget.scope_id, budget.window)))
+    return f"{RULE}:{budget_key(budget)}"
 
 
 def budget_name(budget: BudgetState) -> str:

@@ -1,7 +1,7 @@
 """A chart's data and scale. A template draws it for pages, and `chart_image` for Slack."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, timedelta
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
@@ -55,6 +55,22 @@ class Chart(Struct, kw_only=True):
     limit: float | None = None
     # The index of the first label for which no source could be read. From there on the chart is marked as unknown.
     unknown_from: int | None = None
+    # The day that each label stands for, in a chart by day.
+    days: list[date] = []
+    # Where each label leads. Only the console sets them: a downloaded report has nowhere to lead.
+    addresses: list[str] = []
+    # Then each series' bars stand on those of the series before it.
+    is_stacked: bool = False
+
+    def linked(self, address_of: Callable[[date], str]) -> "Chart":
+        """Return the chart with each of its days leading to that day's address."""
+        return structs.replace(self, addresses=[address_of(day) for day in self.days]) if self.days else self
+
+    @property
+    def totals(self) -> Values:
+        """Return the height of each label's column: that of the whole stack, or else of the first series."""
+        columns = zip(*(series.values for series in self.series[: None if self.is_stacked else 1]), strict=True)
+        return [None if set(column) == {None} else sum(value or 0 for value in column) for column in columns]
 
     def is_unknown(self, index: int) -> bool:
         return self.unknown_from is not None and index >= self.unknown_from
@@ -73,7 +89,8 @@ class Chart(Struct, kw_only=True):
     @property
     def ticks(self) -> list[float]:
         """Return the values of the grid lines: round steps from zero to just above the highest value."""
-        drawn = [*(series.values for series in self.series), self.band.high if self.band else [], [self.limit]]
+        drawn = [self.totals] if self.is_stacked else [series.values for series in self.series]
+        drawn += [self.band.high if self.band else [], [self.limit]]
         highest = max((value for values in drawn for value in values if value), default=1)
         magnitude = 10.0 ** math.floor(math.log10(highest / 4))
         step = next(factor * magnitude for factor in (1, 2, 5, 10) if factor * magnitude * 4 >= highest)
@@ -117,6 +134,19 @@ class Chart(Struct, kw_only=True):
                 bars.append(Bar(self.labels[index], value, *place))
         return bars
 
+    def layers(self) -> list[list[Bar]]:
+        """Return the bars of each series of a stack, from the bottom up."""
+        top, slot, below = self.ticks[-1], 100 / len(self.labels), [0.0] * len(self.labels)
+        layers: list[list[Bar]] = [[] for _ in self.series]
+        for layer, series in zip(layers, self.series, strict=True):
+            for index, value in enumerate(series.values):
+                if value:
+                    height = 100 * value / top
+                    below[index] += height
+                    place = (self.x(index) - 0.35 * slot, 100 - below[index], 0.7 * slot, height)
+                    layer.append(Bar(self.labels[index], value, *(round(each, 2) for each in place)))
+        return layers
+
     def outline(self, band: Band) -> list[tuple[float, float]]:
         """Return the points around a band: along its top, and back along its bottom."""
         return self.points(band.high) + self.points(band.low)[::-1]
@@ -150,6 +180,7 @@ def completed_chart(report: Report) -> Chart:
         labels=[day_label(day) for day in days],
         series=[Series("Tasks completed", list(history))],
         unknown_from=known if known < len(history) else None,
+        days=days if round(length / _DAY) == 1 else [],
     )
 
 
@@ -163,6 +194,7 @@ def daily_chart(
         labels=[day_label(day) for day in days],
         series=[Series(title, [values.get(day, 0) if day <= known_until else None for day in days])],
         unknown_from=next((index for index, day in enumerate(days) if day > known_until), None),
+        days=days,
     )
 
 

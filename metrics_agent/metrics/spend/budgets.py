@@ -208,3 +208,8 @@ def _day_reached(dollars: dict[date, float], first_day: date, limit: float) -> d
         if round(total, 9) >= limit:
             return day
     return None
+
+
+def budget_key(budget: Forecast | BudgetState) -> str:
+    """Return what names a budget in addresses and in its alert's id, such as `global:monthly` or `profile:coder:daily`."""
+    return ":".join(filter(None, (budget.scope, budget.scope_id, budget.window)))

@@ -30,6 +30,7 @@ from metrics_agent.views.parameters import WINDOW
 from metrics_agent.views.stats import profiles
 from metrics_agent.views.tables import Table
 from reports.model.report import Report
+from reports.render.charts import Chart
 
 _DIGEST_SECONDS = 60
 
@@ -96,7 +97,7 @@ class Console:
             "sources": [],
         }
         shown = {
-            name: each.shown(name, url) if isinstance(each, Listing | Document) else each
+            name: _as_shown(name, each, url)
             for name, each in values.items()
         }
         page = self.renderer.page(f"console/{template}.html.j2", **frame | shown)
@@ -182,6 +183,17 @@ def _table(shown: Variables, name: str, request: Request) -> Table:
     if isinstance(blocks := shown.get("blocks"), Document) and name in (tables := blocks.tables()):
         return tables[name]
     if name not in shown.get("downloads", ()):
+
+
+def _as_shown(name: str, value: Any, url: Addresses) -> Any:
+    """Return a variable for this visitor: a list at the page asked for, and a chart with links to its days."""
+    if isinstance(value, Listing | Document):
+        return value.shown(name, url)
+    if name == "charts":
+        return [chart.linked(url.day) for chart in value]
+    return value.linked(url.day) if isinstance(value, Chart) else value
+
+
         raise NotFoundError(f"This page has no list named {name!r}.")
     table: Table = shown["downloads"][name]()
     return table

@@ -96,10 +96,7 @@ class Console:
             "profiles": [],
             "sources": [],
         }
-        shown = {
-            name: _as_shown(name, each, url)
-            for name, each in values.items()
-        }
+        shown = {name: _as_shown(name, each, url) for name, each in values.items()}
         page = self.renderer.page(f"console/{template}.html.j2", **frame | shown)
         times = self.agent.times()
         commands = Commands(config, scope, None if times.now == times.real else times.now)
@@ -183,6 +180,9 @@ def _table(shown: Variables, name: str, request: Request) -> Table:
     if isinstance(blocks := shown.get("blocks"), Document) and name in (tables := blocks.tables()):
         return tables[name]
     if name not in shown.get("downloads", ()):
+        raise NotFoundError(f"This page has no list named {name!r}.")
+    table: Table = shown["downloads"][name]()
+    return table
 
 
 def _as_shown(name: str, value: Any, url: Addresses) -> Any:
@@ -192,8 +192,3 @@ def _as_shown(name: str, value: Any, url: Addresses) -> Any:
     if name == "charts":
         return [chart.linked(url.day) for chart in value]
     return value.linked(url.day) if isinstance(value, Chart) else value
-
-
-        raise NotFoundError(f"This page has no list named {name!r}.")
-    table: Table = shown["downloads"][name]()
-    return table

@@ -23,6 +23,8 @@ _FEWEST_PULLS = 3
 # A team that has worked through silences in this time must exceed the busiest of them by this factor.
 _REMEMBERED = 60 * DAY
 _UNUSUAL = 1.5
+_HAS_COMMANDS = """SELECT count(*) > 0 FROM session_events
+                   WHERE kind IN ('claim', 'close') AND happened_at > $after AND happened_at <= $until"""
 
 
 def evidence_of_lag(db: Connection, repo: Repository, last_change: datetime, until: datetime) -> str | None:
@@ -34,12 +36,16 @@ def evidence_of_lag(db: Connection, repo: Repository, last_change: datetime, unt
 def _from_agents(db: Connection, repo: Repository, last_change: datetime, until: datetime) -> str | None:
     if until - last_change < _MERGE_DELAY:
         return None
+    after = last_change + _EXPORT_DELAY
+    # Without a command that is overdue, there is no need to read the whole tracker.
+    if not db.value(_HAS_COMMANDS, after=after, until=until - _MERGE_DELAY):
+        return None
     tasks = db.rows(
         sql("unshown_commands"),
         repo=repo.key,
         remotes=[repo.remote or repo.key, *repo.former_remotes],
         folders=[glob.escape(str(repo.root)), *repo.folders],
-        after=last_change + _EXPORT_DELAY,
+        after=after,
         until=until,
     )
     overdue = [task for task in tasks if until - task["first_at"] >= _MERGE_DELAY]

@@ -12,8 +12,10 @@ from metrics_agent.metrics.agents.names import configured_name
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.places import place_folders
 from metrics_agent.metrics.ledger.sharing import VISITS, attribute_across
+from metrics_agent.metrics.ledger.task_sessions import task_sessions
 from metrics_agent.metrics.ledger.tickets import tickets_in
 from metrics_agent.metrics.multi_repo import id_prefix
+from metrics_agent.metrics.spend.session_ids import is_among
 from metrics_agent.metrics.tasks.tracker import github_names, pull_mentions
 from metrics_agent.periods import DAY, HOUR, Window
 from metrics_agent.warehouse.connection import Connection, scripts_beside
@@ -93,7 +95,11 @@ def _attribute(
         "profile": profile,
         "unseen_close_grace": UNSEEN_CLOSE_GRACE,
     }
-    visits = f"{VISITS} AND (runtime, session_id) IN ({among})" if among else VISITS
+    if task and not among:
+        own = data.for_repository(task.repository)
+        own.require(_tasks_and_pulls, now)
+        among = task_sessions(own.db, task.id, now)
+    visits = f"{VISITS} AND {is_among(among)}" if among else VISITS
     if data.config.members:
         attribute_across(data, window, visits, partial(_attribute_visits, values=values))
     else:
@@ -121,10 +127,10 @@ def _attribute_visits(data: Dataset, visits: str, values: dict[str, Any]) -> Non
     # built side by side. On 30,000 sessions that saves up to a seventh of the time.
     with ThreadPoolExecutor(1) as pool:
         finding = pool.submit(_find_sessions, db.fork(), config, visits, values)
-        data.require(pull_mentions)
+        data.require(_tasks_and_pulls, values["now"])
+        # An earlier attribution may have added its tickets.
+        db.execute("DELETE FROM ledger_tasks WHERE is_ticket")
         db.execute("SET VARIABLE unseen_close_grace = $unseen_close_grace", **values)
-        for step in ("tasks", "pulls"):
-            db.run(sql(step), **values)
         finding.result()
     for step in ("spellings", "claims", "turns", "assignees"):
         db.run(sql(step), **values)
@@ -133,6 +139,14 @@ def _attribute_visits(data: Dataset, visits: str, values: dict[str, Any]) -> Non
         db.run(sql(step), **values)
     db.run(sql("entries"), tickets=_tickets(db, config), **values)
     _name_agents(db, config)
+
+
+def _tasks_and_pulls(data: Dataset, now: datetime) -> None:
+    """Create one repository's `ledger_tasks`, `ledger_pulls` and `pull_tasks`, which serve every window."""
+    repo = data.config.repo
+    data.require(pull_mentions)
+    data.db.run(sql("tasks"), now=now)
+    data.db.run(sql("pulls"), now=now, repo=repo.key, github_repo=repo.github_key, github_names=github_names(data))
 
 
 def _find_sessions(db: Connection, config: Config, visits: str, values: dict[str, Any]) -> None:
@@ -150,9 +164,12 @@ def _tickets(db: Connection, config: Config) -> str:
                list(DISTINCT work_branch) FILTER (work_branch ~ '.*[0-9].*') AS branches
            FROM labelled WHERE task_id IS NULL AND evidence <> 'outside'"""
     )
+    if not texts["subjects"] and not texts["branches"]:
+        return "[]"
     taken = db.value(
         """SELECT list(name) FROM (
-               SELECT upper(split_part(id, '-', -2)) AS name FROM spellings UNION SELECT '#' || number FROM ledger_pulls)"""
+               SELECT upper(prefix) AS name FROM (SELECT DISTINCT split_part(id, '-', -2) AS prefix FROM spellings)
+               UNION SELECT '#' || number FROM ledger_pulls)"""
     )
     found = tickets_in(texts["subjects"] or (), texts["branches"] or (), set(taken or ()))
     # Any repository may have a #45, so each of several puts its name first, as it does for an id that they share.

@@ -9,7 +9,7 @@ from metrics_agent.config.people import listed_person
 from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.session_ids import SessionKey
-from metrics_agent.warehouse.connection import scripts_beside
+from metrics_agent.warehouse.connection import Connection, scripts_beside
 
 sql = scripts_beside(__file__)
 
@@ -85,11 +85,18 @@ def session_roots(data: Dataset, *among: SessionKey) -> None:
 
     If sessions are given, it holds only their families.
     """
-    data.db.execute(
-        sql("session_roots").format(sessions=f"({sql('relatives')})" if among else "sessions"),
-        runtimes=[runtime for runtime, _ in among],
-        ids=[session_id for _, session_id in among],
-    )
+    ids = _with_relatives(data.db, {session_id for _, session_id in among})
+    sessions = "(FROM sessions WHERE session_id IN (SELECT unnest($ids::VARCHAR[])))" if among else "sessions"
+    data.db.execute(sql("session_roots").format(sessions=sessions), ids=ids)
+
+
+def _with_relatives(db: Connection, ids: set[str]) -> list[str]:
+    """Return the ids of these sessions' whole families. A recursive query would index every session for each step."""
+    new = ids
+    while new:
+        new = set(db.value(sql("relatives"), ids=sorted(new)) or ()) - ids
+        ids = ids | new
+    return sorted(ids)
 
 
 def session_people(data: Dataset, *among: SessionKey) -> dict[str, str]:

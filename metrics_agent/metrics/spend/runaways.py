@@ -8,7 +8,7 @@ from typing import NamedTuple
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend import runaway_rule as rule
 from metrics_agent.metrics.spend.runaway_rule import Runaway, Step
-from metrics_agent.metrics.spend.session_ids import SessionKey
+from metrics_agent.metrics.spend.session_ids import SessionKey, is_among
 from metrics_agent.periods import HOUR, Window
 from metrics_agent.warehouse.connection import scripts_beside
 from reports.render import words
@@ -72,7 +72,7 @@ def suspects(data: Dataset, window: Window, among: str | None = None) -> Iterato
 
     `among` is a query for the only runtimes and ids to consider.
     """
-    chosen = f"(runtime, session_id) IN ({among})" if among else "true"
+    chosen = is_among(among) if among else "true"
     # Planning the long query takes longer than finding that nothing was spent.
     if not data.db.value(
         f"""SELECT sum(cost_usd) >= $least OR sum(unpriced_calls) > 0 FROM session_facts
@@ -85,13 +85,14 @@ def suspects(data: Dataset, window: Window, among: str | None = None) -> Iterato
         end=window.end,
     ):
         return
+    least = {"least_calls": rule.COSTLY_CALLS, "least_usd": rule.LEAST_USD}
+    data.db.run(sql("runaway_candidates").replace("{chosen}", chosen), start=window.start, end=window.end, **least)
+    if not data.db.value("SELECT count(*) FROM runaway_candidates"):
+        return
     rows = data.db.execute(
-        sql("runaway_steps").replace("{chosen}", chosen),
-        start=window.start,
-        end=window.end,
+        sql("runaway_steps"),
         now=data.now,
-        least_calls=rule.COSTLY_CALLS,
-        least_usd=rule.LEAST_USD,
+        **least,
         input_usd=rule.assumed_usd(1, 0, 0, 0),
         output_usd=rule.assumed_usd(0, 1, 0, 0),
         read_usd=rule.assumed_usd(0, 0, 1, 0),

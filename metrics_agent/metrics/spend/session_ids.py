@@ -16,11 +16,21 @@ SessionKey = tuple[str, str]
 SHORTEST = 8
 
 
+def is_among(sessions: str) -> str:
+    """Return a condition for the rows of the sessions whose `runtime` and `session_id` a query selects.
+
+    DuckDB can skip rows while reading them only by a key of one column, so the id is also tested alone.
+    """
+    return f"session_id IN (SELECT session_id FROM ({sessions})) AND (runtime, session_id) IN ({sessions})"
+
+
 def short_ids(db: Connection, keys: Collection[SessionKey]) -> dict[SessionKey, str]:
     """Return the first 8 characters of each session's id, or as many more as tell it from every other stored session."""
     found = {key: key[1] for key in keys}
     runtimes = defaultdict(set)
-    rows = db.rows(sql("id_neighbours"), ids=sorted({session_id for _, session_id in keys}), shortest=SHORTEST)
+    ids = sorted({session_id for _, session_id in keys})
+    shared = min([SHORTEST, *(len(each.partition("/")[0]) for each in ids)])
+    rows = db.rows(sql("id_neighbours"), ids=ids, shared=shared)
     for row in rows:
         runtimes[row["session_id"]].add(row["runtime"])
     for row in rows:

@@ -5,6 +5,7 @@ from typing import Any
 
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.paging import Paging, Rows, page_of
+from metrics_agent.metrics.spend.session_ids import is_among
 from metrics_agent.periods import Window
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.connection import Row
@@ -48,7 +49,7 @@ class FinishedSessions:
         }
         self._condition = f"({_STARTED} OR {_STILL_ACTIVE})" if include_running else f"{_STARTED} AND NOT is_running"
         self._condition += "" if profile is None else " AND profile = $profile"
-        self._condition += f" AND (runtime, session_id) IN ({among})" if among else ""
+        self._condition += f" AND {is_among(among)}" if among else ""
 
     def rows(self, query: str, **parameters: Any) -> list[Row]:
         return self.data.db.rows(self.with_finished(query), **self.parameters, **parameters)
@@ -56,6 +57,10 @@ class FinishedSessions:
     def page(self, query: str, order: str, paging: Paging) -> Rows:
         """Return the wanted rows of a query, as `page_of` does."""
         return page_of(self.data.db, self.with_finished(query), order, paging, **self.parameters)
+
+    def create(self, table: str, query: str) -> None:
+        """Keep the result of a query in a temporary table."""
+        self.data.db.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS {self.with_finished(query)}", **self.parameters)
 
     def with_finished(self, query: str) -> str:
         facts = self.data.require(facts_at, self.data.now)

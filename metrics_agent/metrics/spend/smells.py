@@ -3,7 +3,7 @@
 A detector that fails is reported, and the others still run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -28,8 +28,7 @@ _SEVERITIES = ("high", "medium", "warning")
 # Among unpriced findings, the larger session comes first.
 _RANK = """doubt IS NOT NULL, at_stake DESC NULLS LAST, cost_usd DESC NULLS LAST, api_calls DESC, started_at DESC,
            session_id, runtime, position"""
-_WITH_RUNAWAYS = "finished LEFT JOIN runaways USING (runtime, session_id)"
-_NOTHING_FIRED = "SELECT *, '' AS smell, '' AS doubt FROM finished WHERE false"
+_NOTHING_FIRED = "SELECT *, '' AS smell, '' AS doubt FROM flagged"
 
 
 class Finding(Struct, gc=False):
@@ -99,19 +98,28 @@ class _Check:
 
     @property
     def query(self) -> str:
-        """SQL for the sessions in which it fires."""
+        """SQL for those of the `flagged` sessions in which it fires."""
         detector = self.detector
         doubts = "".join(f"CASE WHEN {sql} THEN '{reason}' END, " for reason, sql in detector.doubts.items())
         return detectors.fill(
             f"""SELECT runtime, session_id, started_at, api_calls, cost_usd, is_running, '{detector.name}' AS smell,
                     {detectors.DETECTORS.index(detector)} AS position, round({detector.at_stake}, 6) AS at_stake,
                     coalesce({doubts} NULL::VARCHAR) AS doubt
-                FROM {_WITH_RUNAWAYS if detector.name == "runaway" else "finished"} WHERE {detector.condition}""",
+                FROM flagged WHERE {detector.condition}""",
             self.settings,
         )
 
 
+def _fired(checks: Collection[_Check]) -> str:
+    """Return SQL for the checks' findings. The sessions are read once, and only those with a finding once for each."""
+    fires = " OR ".join(f"({detectors.fill(each.detector.condition, each.settings)})" for each in checks) or "false"
+    findings = " UNION ALL ".join(check.query for check in checks) or _NOTHING_FIRED
+    return f", flagged AS MATERIALIZED (FROM finished LEFT JOIN runaways USING (runtime, session_id) WHERE {fires}) {findings}"
+
+
 class SmellSearch:
+    """Runs the detectors, and leaves their findings in the table `fired` until the next search."""
+
     def __init__(self, sessions: FinishedSessions) -> None:
         self.sessions = sessions
         settings = sessions.data.config.settings.telemetry.smells
@@ -171,10 +179,8 @@ class SmellSearch:
 
     def page(self, paging: Paging) -> Rows:
         """Return some of the findings: by the dollars at stake and doubtful ones last, unless they are sorted otherwise."""
-        query = self._with_fired(
-            """SELECT finished.*, runaway_evidence, smell, position, at_stake, at_stake AS at_stake_usd, doubt
-               FROM fired JOIN finished USING (runtime, session_id) LEFT JOIN runaways USING (runtime, session_id)"""
-        )
+        query = """SELECT finished.*, runaway_evidence, smell, position, at_stake, at_stake AS at_stake_usd, doubt
+                   FROM fired JOIN finished USING (runtime, session_id) LEFT JOIN runaways USING (runtime, session_id)"""
         total = self.totals["believed"] + self.totals["doubtful"]
         findings = self._described(self.sessions.page(query, _RANK, paging).rows) if total else []
         name_sessions(self.sessions.data, findings)
@@ -188,17 +194,10 @@ class SmellSearch:
         name_sessions(self.sessions.data, findings)
         return findings
 
-    def _rows(self, query: str) -> list[Row]:
-        """Run a query that reads each finding of each detector as `fired`."""
-        return self.sessions.rows(self._with_fired(query))
-
-    def _with_fired(self, query: str) -> str:
-        fired = " UNION ALL ".join(check.query for check in self.checks.values()) or _NOTHING_FIRED
-        return f", fired AS NOT MATERIALIZED ({fired}) {query}"
-
     def _count(self) -> Row:
-        (totals,) = self._rows(
-            """FROM (SELECT count(*) FILTER (NOT is_running) AS checked, count(*) FILTER (is_running) AS running_checked
+        self.sessions.create("fired", _fired(self.checks.values()))
+        (totals,) = self.sessions.rows(
+            """SELECT * FROM (SELECT count(*) FILTER (NOT is_running) AS checked, count(*) FILTER (is_running) AS running_checked
                      FROM finished),
                     (SELECT count(DISTINCT (runtime, session_id)) FILTER (NOT is_running) AS flagged,
                             count(DISTINCT (runtime, session_id)) FILTER (is_running) AS running_flagged,
@@ -212,7 +211,7 @@ class SmellSearch:
     def _works(self, check: _Check) -> bool:
         """Return whether the check's query runs. If not, record its error."""
         try:
-            self.sessions.rows(f"SELECT count(*), count(doubt) FROM ({check.query})")
+            self.sessions.create("fired", _fired([check]))
         except duckdb.Error as error:
             self.failed[check.detector.name] = str(error).splitlines()[0]
         return check.detector.name not in self.failed
@@ -220,7 +219,7 @@ class SmellSearch:
     def _findings(self, chosen: str, limit: int) -> list[Finding]:
         if not self.totals["believed"] + self.totals["doubtful"]:
             return []
-        rows = self._rows(
+        rows = self.sessions.rows(
             f"""SELECT finished.*, runaway_evidence, smell, at_stake, doubt
                 FROM (SELECT runtime, session_id, smell, position, at_stake, doubt
                       FROM ({chosen}) ORDER BY {_RANK} {limit_clause(limit)})
@@ -259,7 +258,7 @@ class SmellSearch:
     def _by_session(self, chosen: str, limit: int) -> list[SmellySession]:
         if not self.totals["believed"] + self.totals["doubtful"]:
             return []
-        rows = self._rows(
+        rows = self.sessions.rows(
             f"""SELECT session_id, runtime, round(cost_usd, 6) AS cost_usd, is_running, bit_or(1 << position) AS smells,
                     max(at_stake) FILTER (doubt IS NULL) AS at_stake_usd
                 FROM ({chosen}) GROUP BY session_id, runtime, cost_usd, is_running

@@ -76,7 +76,8 @@ def _exclude_titles(db: Connection, config: Config) -> None:
     """Create `excluded_titles`, the titles that match `beads.exclude_titles`."""
     # Matched here and not in SQL, so that patterns have one dialect everywhere.
     patterns = [re.compile(pattern) for pattern in config.settings.beads.exclude_titles]
-    titles = [title for title in _distinct(db, config, "title") if any(pattern.search(title) for pattern in patterns)]
+    every_title = _distinct(db, config, "title") if patterns else []
+    titles = [title for title in every_title if any(pattern.search(title) for pattern in patterns)]
     db.execute(
         "CREATE OR REPLACE TEMP TABLE excluded_titles AS SELECT unnest($titles::VARCHAR[]) AS title", titles=titles
     )

@@ -25,38 +25,44 @@ committers AS (
 starts AS (
     SELECT cwd AS path, avg(coalesce(commits_here OR remote IN $remotes, commits_here, remote IN $remotes)::INTEGER) > 0.5 AS is_clone
     FROM sessions LEFT JOIN committers USING (runtime, session_id)
-    WHERE parent_session_id IS NULL AND cwd IN (SELECT path FROM ancestors)
-      AND len([root FOR root IN $checkouts IF starts_with(cwd || '/', root || '/')]) = 0
+    WHERE parent_session_id IS NULL AND cwd IN (
+        SELECT path FROM ancestors WHERE len([root FOR root IN $checkouts IF starts_with(path || '/', root || '/')]) = 0
+    )
     GROUP BY cwd
     -- One that shows nothing, and is below a folder with the repository's name, is left to the start above it.
     HAVING is_clone IS NOT NULL OR NOT list_contains(parse_path(lower(cwd))[:-2], lower($name))
 ),
 
-matched AS (
-    SELECT folder, path, homes.name, homes.path IS NOT NULL AS is_home,
-        -- The nearest start decides, since a session may begin in a folder that holds many projects.
-        coalesce(len(path) = max(len(starts.path)) OVER (PARTITION BY folder) AND starts.is_clone AND contains(folder || '/', $inner || '/'), false)
-            AS is_in_clone,
+paths AS (
+    SELECT
+        path, homes.name, homes.path IS NOT NULL AS is_home, starts.path IS NOT NULL AS is_start, is_clone,
         len([pattern FOR pattern IN $listed::VARCHAR[] IF path GLOB pattern]) > 0 AS is_listed,
         len([root FOR root IN $roots IF starts_with(root || '/', path || '/')]) > 0 AS is_shared
-    FROM ancestors LEFT JOIN homes USING (path) LEFT JOIN starts USING (path)
+    FROM (SELECT DISTINCT path FROM ancestors) LEFT JOIN homes USING (path) LEFT JOIN starts USING (path)
 ),
 
-placed AS (
+nearest AS (
     SELECT
         folder,
-        bool_or(is_home OR is_listed OR is_in_clone AND NOT is_shared) AS is_inside,
-        max(len(path)) FILTER (is_home OR is_listed OR is_in_clone AND NOT is_shared) AS depth,
+        max(len(path)) FILTER (is_home OR is_listed) AS home_depth,
+        max(len(path)) FILTER (is_start) AS start_depth,
+        max(len(path)) FILTER (is_clone AND NOT is_shared) AS clone_depth,
         coalesce(arg_max(name, len(path)), parse_filename(min(path) FILTER (is_listed))) AS checkout,
         -- The part of the path that it does not share with the checkout, so that a user's home folder is not taken for
         -- an agent's name.
         lower(folder[1 + coalesce(max(len(path)) FILTER (is_shared), 0):]) AS own_part
-    FROM matched
+    FROM ancestors JOIN paths USING (path)
     GROUP BY folder
+),
+
+-- The nearest start decides, since a session may begin in a folder that holds many projects.
+placed AS (
+    SELECT *, greatest(home_depth, CASE WHEN clone_depth = start_depth AND contains(folder || '/', $inner || '/') THEN clone_depth END) AS depth
+    FROM nearest
 )
 
 SELECT
-    folder, is_inside, depth, own_part,
+    folder, depth IS NOT NULL AS is_inside, depth, own_part,
     -- A worktree may have come and gone between two collections.
     coalesce(checkout, nullif(regexp_extract(own_part, '(?:worktrees?|[/.](?:trees|wt))/([^/]+)', 1), '')) AS worktree
 FROM placed

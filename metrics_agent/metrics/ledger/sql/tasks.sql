@@ -20,12 +20,15 @@ SELECT
 FROM versions
 WHERE (previous_seen_from IS NULL OR is_known) AND coalesce(later_status_from > $now, true) AND coalesce(created_at <= $now, true);
 
+-- If no task has vanished, the next step need not look at any id.
+SET VARIABLE has_vanished_tasks = (SELECT count(*) > 0 FROM versions WHERE is_last_known AND seen_until IS NOT NULL);
+
 -- A task that vanished while its twin appeared under another prefix was renamed, not deleted.
 CREATE OR REPLACE TEMP TABLE renamed_tasks AS
 SELECT old.id AS old_id, new.id
 FROM (FROM versions WHERE is_last_known AND seen_until IS NOT NULL) AS old
 JOIN (FROM versions WHERE is_last_known AND seen_until IS NULL) AS new
     ON new.created_at = old.created_at AND suffix_of(new.id) = suffix_of(old.id)
-WHERE prefix_of(old.id) NOT IN (SELECT prefix_of(id) FROM versions WHERE seen_until IS NULL);
+WHERE getvariable('has_vanished_tasks') AND prefix_of(old.id) NOT IN (SELECT prefix_of(id) FROM versions WHERE seen_until IS NULL);
 
 DELETE FROM ledger_tasks WHERE id IN (SELECT old_id FROM renamed_tasks)

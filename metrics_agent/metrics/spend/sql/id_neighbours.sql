@@ -6,7 +6,8 @@ WITH wanted AS (
 alike AS (
     SELECT runtime, session_id, split_part(session_id, '/', 1) AS head, session_id[length(head) + 2:] AS tail
     FROM session_facts
-    WHERE left(split_part(session_id, '/', 1), $shortest) IN (SELECT left(split_part(session_id, '/', 1), $shortest) FROM wanted)
+    -- Only ids that begin alike matter, and splitting all the others would be the slowest step.
+    WHERE left(session_id, $shared) IN (SELECT left(session_id, $shared) FROM wanted)
 ),
 
 heads AS (

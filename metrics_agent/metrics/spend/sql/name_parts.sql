@@ -5,8 +5,8 @@ WITH wanted AS (
 
 by_branch AS (
     SELECT runtime, session_id, branch, count(*) AS calls
-    FROM model_calls SEMI JOIN wanted USING (runtime, session_id)
-    WHERE branch NOT IN ('', 'HEAD') AND called_at <= $now
+    FROM model_calls
+    WHERE session_id IN (SELECT session_id FROM wanted) AND branch NOT IN ('', 'HEAD') AND called_at <= $now
     GROUP BY runtime, session_id, branch
 ),
 
@@ -19,8 +19,8 @@ branches AS (
 
 claims AS (
     SELECT runtime, session_id, arg_min(task_id, (happened_at, position)) AS task_id, count(DISTINCT task_id) AS tasks
-    FROM session_events SEMI JOIN wanted USING (runtime, session_id)
-    WHERE kind IN ('claim', 'close') AND task_id IS NOT NULL AND succeeded IS NOT false AND happened_at <= $now
+    FROM session_events
+    WHERE session_id IN (SELECT session_id FROM wanted) AND kind IN ('claim', 'close') AND task_id IS NOT NULL AND succeeded IS NOT false AND happened_at <= $now
     GROUP BY runtime, session_id
 )
 

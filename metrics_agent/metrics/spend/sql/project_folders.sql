@@ -6,7 +6,7 @@ remotes AS (
 ),
 
 starts AS (
-    SELECT folder, true AS is_start FROM session_roots UNION SELECT cwd, true FROM sessions WHERE parent_session_id IS NULL
+    SELECT folder, true AS is_start FROM session_roots UNION SELECT cwd, true FROM sessions WHERE parent_session_id IS NULL AND cwd IN (SELECT folder FROM folders)
 )
 
 SELECT folder, repo, remote, is_start

@@ -1,15 +1,12 @@
--- The rows of `sessions` for some sessions' whole families: up to the topmost parent, and down from there.
-WITH RECURSIVE above AS (
-    SELECT unnest($runtimes::VARCHAR[]) AS runtime, unnest($ids::VARCHAR[]) AS session_id
-    UNION
-    SELECT runtime, parent_session_id FROM sessions JOIN above USING (runtime, session_id) WHERE parent_session_id IS NOT NULL
+-- The parents and the subagents of the sessions with these ids.
+WITH wanted AS (
+    SELECT unnest($ids::VARCHAR[])
 ),
 
-related AS (
-    FROM above
+relatives AS (
+    SELECT parent_session_id AS id FROM sessions WHERE parent_session_id IS NOT NULL AND session_id IN (FROM wanted)
     UNION
-    SELECT child.runtime, child.session_id
-    FROM sessions AS child JOIN related ON child.runtime = related.runtime AND child.parent_session_id = related.session_id
+    SELECT session_id FROM sessions WHERE parent_session_id IN (FROM wanted)
 )
 
-FROM sessions SEMI JOIN related USING (runtime, session_id)
+SELECT list(id) FROM relatives

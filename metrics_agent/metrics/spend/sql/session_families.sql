@@ -18,8 +18,12 @@ SELECT
     END AS status
 FROM members JOIN session_facts USING (runtime, session_id);
 
+-- Only the calls from the families' first one on need to be read whole.
+SET VARIABLE first_family_call = (SELECT min(called_at) FROM model_calls WHERE session_id IN (SELECT session_id FROM families));
+
 CREATE OR REPLACE TEMP TABLE family_calls AS
-FROM model_calls JOIN (SELECT runtime, top_id, session_id FROM families) USING (runtime, session_id) WHERE called_at <= $now;
+FROM model_calls JOIN (SELECT runtime, top_id, session_id FROM families) USING (runtime, session_id)
+WHERE session_id IN (SELECT session_id FROM families) AND called_at BETWEEN getvariable('first_family_call') AND $now;
 
 -- What each member spent itself. A session without a call has no known cost.
 CREATE OR REPLACE TEMP TABLE members AS

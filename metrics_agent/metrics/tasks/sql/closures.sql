@@ -1,6 +1,6 @@
 -- One row each time a work item was closed. Deleting the task later does not take its row away.
 CREATE OR REPLACE TEMP TABLE closures AS
-WITH last_sightings AS (
+WITH last_sightings AS MATERIALIZED (
     SELECT
         repo, id, title, priority, agent, created_at, started_at, closed_at, review_iterations, was_sent_back, failed_while_live,
         seen_from,
@@ -12,9 +12,14 @@ WITH last_sightings AS (
 ),
 
 -- After a reopening, work starts anew.
-rounds AS (
-    SELECT *, lag(closed_at, 1, '-infinity'::TIMESTAMP) OVER (PARTITION BY id ORDER BY closed_at) AS round_from
-    FROM last_sightings
+reopened AS (
+    SELECT id, closed_at, lag(closed_at) OVER (PARTITION BY id ORDER BY closed_at) AS closed_before
+    FROM last_sightings WHERE id IN (SELECT id FROM versions WHERE status = 'closed' AND NOT is_last_known)
+),
+
+rounds AS NOT MATERIALIZED (
+    SELECT * EXCLUDE (closed_before), coalesce(closed_before, '-infinity') AS round_from
+    FROM last_sightings LEFT JOIN reopened USING (id, closed_at)
 ),
 
 -- A first sighting tells when work began only if the collection before it was recent.
@@ -42,18 +47,23 @@ closes AS (
     LEFT JOIN observed_starts USING (id, closed_at)
 ),
 
-bursts AS (
-    SELECT *, coalesce(lead(closed_at, 19) OVER (ORDER BY closed_at, id) <= closed_at + INTERVAL 1 MINUTE, false) AS starts_burst
-    FROM closes
+-- Twenty closes within a minute are a bulk close. Only the times are sorted, which is far quicker than whole rows.
+bursts AS MATERIALIZED (
+    SELECT closed_at, row_number() OVER in_order AS place, lead(closed_at, 19) OVER in_order <= closed_at + INTERVAL 1 MINUTE AS starts_burst
+    FROM last_sightings
+    WINDOW in_order AS (ORDER BY closed_at)
+),
+
+bulk_times AS (
+    SELECT closed_at FROM bursts WHERE place IN (SELECT unnest(range(place, place + 20)) FROM bursts WHERE starts_burst)
 ),
 
 flagged AS (
-    SELECT *, bool_or(starts_burst) OVER (ORDER BY closed_at, id ROWS 19 PRECEDING) AS is_bulk
-    FROM bursts
+    SELECT *, closed_at IN (FROM bulk_times) AS is_bulk FROM closes
 )
 
 SELECT
-    * EXCLUDE (starts_burst),
+    *,
     coalesce(closed_at < created_at, false) AS closed_before_created,
     outcome = 'completed' AND NOT is_bulk AND NOT coalesce(closed_at < created_at, false) AS is_timed,
     CASE WHEN is_timed AND closed_at >= started_at THEN epoch(closed_at - started_at) / 60 END AS work_minutes,

@@ -11,7 +11,7 @@ found AS (
     SELECT name, id, as_words(id) AS worded_id
     FROM words
     JOIN query_table(tasks) ON word = regexp_extract(lower(id), '[a-z0-9]*(?:\.\d[a-z0-9]*)*$')
-    WHERE word <> '' AND contains(worded, worded_id)
+    WHERE len(word) > 0 AND contains(worded, worded_id)
 )
 -- `app-1` is not named by `web-app-1`, where that is a task too.
 SELECT name, id FROM found

@@ -1,45 +1,53 @@
-"""How long each page of the console takes, with 100,000 sessions and 50,000 tasks."""
+"""How long the first view of each page of the console takes, with 100,000 sessions and 50,000 tasks."""
 
+import html
 import random
+import re
 import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
+from typing import NamedTuple
 
 import httpx
 
+import metrics_agent
 from benchmarks.installation import Size, write_runtime_store, write_skill_log
 from benchmarks.ledger import END, large_swarm
 from benchmarks.measure import BASELINE, COMMAND, environment, first_run, run_once, served_address
 from benchmarks.results import Result
+from metrics_agent.surfaces.web.console.pages import all_pages
+from metrics_agent.warehouse.archive import Archive
+from metrics_agent.warehouse.database import FILE_NAME
 
-_MENU = ("agents", "ledger", "efficiency", "smells", "budgets", "skills", "runtime", "alerts", "reports")
-# `serve` computes these in the background, so after the wait even their first view is a cache hit.
-MENU_PAGES = ("/", *(f"/console/{name}" for name in _MENU))
-OTHER_PAGES = (
-    "/console/agents/shop/polecats/nux",
-    "/console/ledger/s-49001",
-    *(f"/console/{name}?days=30" for name in ("ledger", "efficiency", "smells", "skills", "runtime")),
-)
 GOAL_MS = 300
-# The first views that miss the goal, as multiples of `import duckdb`.
-RECORDED = {"/console/agents/shop/polecats/nux": 7.3, "/console/ledger/s-49001": 4.4, "/console/ledger?days=30": 7.0}
+# Besides one page of each kind: a longer window, the oldest epic, and a search.
+MORE_PAGES = ("/console/ledger?days=30", "/console/ledger/s-1", "/console/search?q=s-4900")
+# The first views that miss the goal or nearly do, as multiples of `import duckdb`.
+RECORDED: dict[str, float] = {}
 # A page has only one first view, so there is no median, and the room for noise is wider than elsewhere.
 _NOISE = 1.5
-_SECONDS_TO_PREPARE = 20
 _CONFIG = """\
 timezone: UTC
 state_dir: state
 beads: {{use_bd: false}}
+budgets: {{global: {{monthly_usd: 1000}}}}
 sources:
   claude_code: {{paths: [{swarm}/claude]}}
   codex: {{paths: [{swarm}/codex]}}
   skill_log: {{paths: [injection_log.csv]}}
   runtime: {{paths: [runtime.db]}}
 """
+
+
+class FirstView(NamedTuple):
+    # The page's address as it is declared, such as /console/ledger/{task_id:text}.
+    kind: str
+    milliseconds: float
+    # A page whose source is off or unreadable is fast, and has status 200 too.
+    has_data: bool
 
 
 def run() -> Iterator[Result]:
@@ -53,40 +61,50 @@ def run() -> Iterator[Result]:
             command, env=environment(home), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         ) as server:
             try:
-                address = served_address(server)
-                time.sleep(_SECONDS_TO_PREPARE)
-                with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
-                    yield from (_measure(client, page, baseline_ms) for page in (*MENU_PAGES, *OTHER_PAGES))
+                with httpx.Client(base_url=served_address(server), timeout=120, trust_env=False) as client:
+                    views = list(first_views(client, home / "state" / FILE_NAME, MORE_PAGES))
             finally:
                 server.terminate()
+    if unseen := all_pages().keys() - {view.kind for view in views if view.has_data}:
+        raise RuntimeError(f"These pages had no data, or no link: {', '.join(sorted(unseen))}")
+    for kind, milliseconds, _ in views:
+        tolerated = RECORDED[kind] * _NOISE * baseline_ms if kind in RECORDED else None
+        note = f"{milliseconds / baseline_ms:.1f}x baseline"
+        yield Result(kind, milliseconds, "ms", at_most=GOAL_MS, tolerated=tolerated, note=note)
 
 
 def _install(home: Path, repo: Path) -> list[str]:
-    """Copy the swarm's warehouse, and add the sources of the Skills and Runtime pages. Return the options that use it."""
-    size = Size().times(10)
+    """Copy the swarm's warehouse, and add what the other pages show. Return the options that use it."""
+    size, config = Size().times(10), home / "metrics-agent.yaml"
     shutil.copytree(repo.parent / "state", home / "state")
     write_skill_log(home / "injection_log.csv", random.Random(0), size.skill_decisions, END)
     write_runtime_store(home / "runtime.db", size.runtime_requests, END)
-    (home / "metrics-agent.yaml").write_text(_CONFIG.format(swarm=repo.parent))
-    options = ["--repo", str(repo), "--config", str(home / "metrics-agent.yaml")]
+    config.write_text(_CONFIG.format(swarm=repo.parent))
+    options = ["--repo", str(repo), "--config", str(config)]
     run_once([COMMAND, "collect", *options], home)
+    agent = metrics_agent.open(repo=repo, config=config, now=END)
+    report = agent.report(collect=False)
+    with agent.warehouse.write() as db:
+        Archive(db, agent.config.repo.key).save(report)
     return options
 
 
-def _measure(client: httpx.Client, page: str, baseline_ms: float) -> Result:
-    first, later = view_ms(client, page), median(view_ms(client, page) for _ in range(5))
-    how = "prepared in the background" if page in MENU_PAGES else f"computed, {first / baseline_ms:.1f}x baseline"
-    tolerated = RECORDED[page] * _NOISE * baseline_ms if page in RECORDED else None
-    return Result(
-        f"{page}: first view", first, "ms", at_most=GOAL_MS, tolerated=tolerated, note=f"{how}; then {later:.0f} ms"
-    )
+def first_views(client: httpx.Client, warehouse: Path, more: tuple[str, ...] = ()) -> Iterator[FirstView]:
+    """View each page once, beginning with the overview. The page of one thing is that of the first link to any.
 
-
-def view_ms(client: httpx.Client, page: str) -> float:
-    started = time.perf_counter()
-    reply = client.get(page).raise_for_status()
-    milliseconds = 1000 * (time.perf_counter() - started)
-    # A page whose source is off or unreadable is fast, and has status 200 too.
-    if "Nothing to show yet" in reply.text:
-        raise RuntimeError(f"{page} shows no data")
-    return milliseconds
+    The warehouse is marked as changed before each view. So nothing that was computed before is used, and nothing is
+    computed in the background.
+    """
+    unlinked = [kind for kind in all_pages() if "{" in kind]
+    waiting = [(page, page) for page in (*sorted(all_pages().keys() - unlinked), *more)]
+    while waiting:
+        kind, address = waiting.pop(0)
+        warehouse.touch()
+        started = time.perf_counter()
+        page = client.get(address).raise_for_status().text
+        yield FirstView(kind, 1000 * (time.perf_counter() - started), "Nothing to show yet" not in page)
+        for other in list(unlinked):
+            pattern = re.sub(r"{.*?}", '[^/?#"]+', other)
+            if link := re.search(f'href="({pattern})[?#"]', page):
+                unlinked.remove(other)
+                waiting.append((other, html.unescape(link[1])))

@@ -94,12 +94,15 @@ def test_the_long_tests_do_not_pass_by_being_skipped_or_missing(tmp_path, monkey
         next(unattended.run_tests([str(tests), "-k", "no_such_test"]))
 
 
-def test_the_console_benchmark_covers_the_menu_and_refuses_a_page_without_data(project):
-    project.track(issue("a"))
-    app = create_app(project.agent(), Access("127.0.0.1", True, None, None))
-    with TestClient(app, base_url="http://127.0.0.1") as client:
-        menu = re.search(r"<nav.*?</nav>", client.get("/").text, re.DOTALL)[0]
-        assert tuple(re.findall(r'href="([^"?]+)', menu)) == console.MENU_PAGES
-        assert console.view_ms(client, "/") > 0
-        with pytest.raises(RuntimeError, match="/console/skills shows no data"):
-            console.view_ms(client, "/console/skills")
+def test_the_console_benchmark_follows_links_computes_each_page_anew_and_notices_one_without_data(project, monkeypatch):
+    project.track(issue("a", labels=["human"]))
+    kinds = ("/", "/console/skills", "/console/ledger/{task_id:text}", "/console/commits/{sha:text}")
+    monkeypatch.setattr(console, "all_pages", lambda: dict.fromkeys(kinds))
+    agent, reports = project.agent(), []
+    monkeypatch.setattr(agent, "report", lambda *_, build=agent.report, **given: reports.append(1) or build(**given))
+    agent.collect()
+    with TestClient(create_app(agent, Access("127.0.0.1", True, None, None)), base_url="http://127.0.0.1") as client:
+        views = list(console.first_views(client, agent.warehouse.path, more=("/",)))
+    assert [view.kind for view in views] == ["/", "/console/skills", "/", "/console/ledger/{task_id:text}"]
+    assert [view.has_data for view in views[:2]] == [True, False]
+    assert len(reports) == 2

@@ -4,10 +4,15 @@ import json
 
 import pytest
 
+import metrics_agent
 from benchmarks.ledger import accuracy
 from benchmarks.swarm import Swarm
+from metrics_agent.metrics.ledger.attribution import Attribution
+from metrics_agent.metrics.ledger.task_sessions import task_sessions
 from metrics_agent.metrics.tasks.tracker import sql
 from metrics_agent.metrics.tasks.worktrees import ids_in
+from metrics_agent.periods import BEGINNING, Window
+from metrics_agent.sources import SOURCES
 from tests.ledger.conftest import opens
 from tests.support.project import NOW, ago, closed, issue, lines
 from tests.support.telemetry import codex_line, token_count
@@ -226,6 +231,23 @@ def test_a_simulated_swarm(tmp_path):
     score = accuracy(swarm)
     assert score.right_of_attributed >= 99
     assert score.attributed_of_attributable >= 90
+
+
+def test_no_session_of_a_task_is_left_out_when_the_ledger_is_narrowed_to_it(tmp_path):
+    swarm = Swarm(tmp_path.resolve() / "simulated", 7, NOW, 10)
+    swarm.write(tasks=40)
+    with metrics_agent.open(repo=swarm.root, now=NOW).dataset(collect=SOURCES) as data:
+        db = Attribution(data, Window(BEGINNING, NOW)).db
+        tasks = db.rows(
+            """SELECT task_id, list(DISTINCT (runtime, session_id)) AS sessions, list(DISTINCT evidence) AS evidence
+               FROM entries JOIN ledger_sessions USING (session) WHERE task_id IS NOT NULL GROUP BY task_id"""
+        )
+        kept = [set(db.execute(task_sessions(db, task["task_id"], NOW)).fetchall()) for task in tasks]
+        everything = db.value("SELECT count(*) FROM ledger_sessions")
+    kinds = {kind for task in tasks for kind in task["evidence"]}
+    assert kinds >= {"claim", "parent", "branch", "worktree", "assignment", "pr"}
+    assert [task for task, own in zip(tasks, kept, strict=True) if not own >= set(task["sessions"])] == []
+    assert min(map(len, kept)) < everything / 10
 
 
 def test_a_release_by_a_session_outside_the_window_ends_a_claim(swarm):

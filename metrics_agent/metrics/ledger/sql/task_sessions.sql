@@ -6,7 +6,7 @@ SELECT DISTINCT branch AS name FROM model_calls UNION SELECT DISTINCT cwd FROM m
 -- A session too many costs only time, since the ledger's rules still decide.
 CREATE OR REPLACE TABLE scratch.task_sessions AS
 WITH pulls AS (
-    SELECT number, head_branch FROM ledger_pulls SEMI JOIN (FROM pull_tasks WHERE task_id IN (SELECT id FROM task_family)) USING (number)
+    SELECT number, head_branch FROM pull_tasks LEFT JOIN ledger_pulls USING (number) WHERE task_id IN (SELECT id FROM task_family)
 ),
 
 named_places AS (

@@ -1,7 +1,6 @@
 """`make bench` fails for a regression or a wrong result, and for nothing else."""
 
 import math
-import re
 from importlib import import_module
 
 import pytest

@@ -43,11 +43,6 @@ class Console:
         self.data = PageData(agent, self.digest, self.renderer)
         self.pages = all_pages()
         self._profiles = Content("profiles", partial(profiles, agent, collect=False))
-        names = ("layout", "parts", *(page.template for page in self.pages.values()))
-        templates = [f"console/{name}.html.j2" for name in names]
-        self.cache.pin(
-            Content("templates", partial(self.renderer.compile, *templates, "charts.html.j2", "shared_wording.j2"))
-        )
         self.cache.pin(self._profiles)
         for page in self.pages.values():
             if "{" not in page.address and page.template != "view":

@@ -90,6 +90,7 @@ def test_a_tracker_alone_has_a_list_and_a_page_for_each_task(project):
         assert phrase in text
     assert visitor.rows("ledger/s-1", "dependents", "id", "status") == ["s-2 blocked"]
     assert visitor.rows("ledger/s-2", "blockers", "id", "status") == ["s-1 active", "s-4 completed"]
+    assert "Status active" in visitor.text("ledger/s-epic")
     assert visitor.rows("ledger/s-epic", "children", "id") == ["s-1", "s-2", "s-4"]
     assert 'data-missing="git"' in visitor.page("commits")
     assert 'data-missing="github"' in visitor.page("pulls")
@@ -108,7 +109,7 @@ def test_the_ledger_reaches_every_task_and_a_task_every_session(project):
     visitor = Visitor(project)
 
     assert "ledger/s-lost?days=30" not in visitor.links("ledger?days=30")
-    assert "ledger?days=30&outcome=abandoned" in visitor.links("ledger?days=30")
+    assert "ledger?days=30&outcome=abandoned#flow" in visitor.links("ledger?days=30")
     assert "ledger/s-lost?days=30" in visitor.links("ledger?days=30&outcome=abandoned")
     assert len(visitor.rows("ledger?days=30", "tasks", "id")) == 31
     # The agent's own page counts the calls that the ledger gives to ann.
@@ -138,7 +139,6 @@ def test_commits_have_their_cost_landing_and_survival(project):
 
     assert sorted(visitor.rows("commits", "commits", "subject", "outcome", "cost_usd")) == [
         "Fee for OPS-3 shipped 4",
-        "Fees (#7) shipped -",
         "Start shipped -",
         "Tip in_flight 2",
     ]

@@ -56,6 +56,8 @@ def tasks_by_status(data: Dataset, window: Window) -> dict[str, list[TaskRow]] |
 def open_tasks(state: SwarmState) -> dict[str, TaskRow]:
     """Return by id the open tasks and epics, and any other issue that a report counts, such as a gate."""
     statuses = {issue.id: status for status in reversed(OPEN_STATUSES) for issue in getattr(state, status)}
+    # The tracker calls an epic ready even while its children are worked on.
+    statuses |= {epic.id: "active" for epic in state.active_epics if statuses.get(epic.id, "ready") == "ready"}
     graph = state.graph
     return {
         issue.id: TaskRow(

@@ -38,8 +38,9 @@ def _pulls(pages: PageData, arguments: Arguments) -> Variables:
         knows_github = bool(on_github(data.config)) and data.known_until("github") is not None
         return work.about(data, window) | {
             "chosen": status,
-            # Git shows only merges.
-            "counts": {name: len(own) for name, own in groups.items() if knows_github or name in ("all", "merged")},
+            # Without GitHub, a count of none would be a guess.
+            "counts": {name: len(own) for name, own in groups.items() if knows_github or own or name == "all"},
+            "knows_github": knows_github,
             "pulls": Listing(_COLUMNS, groups[status]),
             "reads_github": bool(on_github(data.config)),
         }

@@ -7,7 +7,5 @@ def test_the_overview_has_every_need_and_the_top_blocker_without_an_alert(projec
     project.track(*many(7, "ask", labels=["human"]), issue("root"), *many(2, blocked_by=["root"]))
     project.collect()
     page = serve().get("/console", follow_redirects=True).text
-    first, rest = page.split("And 2 more")
-    assert "bd show ask-4" in first
-    assert "bd show ask-6" in rest
-    assert "Finish root first" in rest
+    assert all(f"bd show ask-{number}" in page for number in range(7))
+    assert "Finish root first" in page

@@ -51,9 +51,9 @@ def serve(project):
     """Starts the application on loopback, and returns a client. `is_loopback` is only what it is told of its address."""
     with ExitStack() as running:
 
-        def start(token=TOKEN, *, is_loopback=True, public_url=None, now=NOW):
+        def start(token=TOKEN, *, is_loopback=True, public_url=None, now=NOW, agent=None):
             listener = running.enter_context(listen("127.0.0.1", 0))
-            app = create_app(project.agent(now), Access("127.0.0.1", is_loopback, token, public_url))
+            app = create_app(agent or project.agent(now), Access("127.0.0.1", is_loopback, token, public_url))
             server = uvicorn.Server(uvicorn.Config(app, log_config=None))
             thread = threading.Thread(target=server.run, args=[[listener]])
             thread.start()

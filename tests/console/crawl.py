@@ -60,7 +60,9 @@ class Crawl:
             self.faults += [f"{address}: {fault}" for fault in self._gaps(page)]
             self.commands |= set(map(html.unescape, re.findall(r"<code>(metrics-agent [^<]*)</code>", page)))
             for href, text in _LINK.findall(page):
-                if (target := urldefrag(urljoin(address, html.unescape(href))).url).startswith(("/console", "/?")) or target == "/":
+                if (target := urldefrag(urljoin(address, html.unescape(href))).url).startswith(
+                    ("/console", "/?")
+                ) or target == "/":
                     self._meet(address, target, text)
 
     def _gaps(self, page):

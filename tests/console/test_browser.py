@@ -4,17 +4,28 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
+import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 
+import metrics_agent
+from benchmarks import teams
 from metrics_agent.surfaces.web.console.pages import all_pages
 from tests.console.conftest import HOSTILE, NUX, TOKEN
-from tests.support.needs import need
-from tests.support.project import COMMAND, NOW
+from tests.console.crawl import Crawl
+from tests.support.needs import need, shared
+from tests.support.project import COMMAND, NOW, closed, issue
+from tests.support.telemetry import assistant
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PLAIN_PAGES = [path for path, page in all_pages().items() if "{" not in path and page.template != "view"]
+PLAIN_PAGES = [
+    path for path, page in all_pages().items() if "{" not in path and page.template not in ("view", "search")
+]
+# A form leads to the first. The second stands for the stored reports, whose routes name their period.
+UNLINKED = {"/console/search", "/console/reports/*"}
+FAINT_TEXT = Path(__file__).with_name("contrast.js").read_text()
 
 
 @pytest.fixture
@@ -44,39 +55,112 @@ def badges(tab):
     )
 
 
-def test_the_demo_fills_every_page_at_both_widths(tab, tmp_path):
+def dead_ends(tab, client, window, *, has, profile, with_contrast=False):
+    """Follows the links from the overview, as `Crawl` describes. Returns the faults, and the routes that it reached.
+
+    Pages are fetched over HTTP, with a window chosen. With a profile, that is done again with the profile too. Chromium
+    then opens one page of each route at 360 px, and measures its width and, if asked, its contrast in light and dark.
+    """
+    crawl = Crawl(client, f"/?{window}", has=has)
+    faults = crawl.faults + (Crawl(client, f"/?{window}&profile={profile}", has=has).faults if profile else [])
+    tab.set_viewport_size({"width": 360, "height": 800})
+    for address in crawl.by_route.values():
+        tab.goto(str(client.base_url.join(address)))
+        if (width := tab.evaluate("document.documentElement.scrollWidth")) > 360:
+            faults.append(f"{address}: {width} px wide")
+        for scheme in ("light", "dark") if with_contrast else ():
+            tab.emulate_media(color_scheme=scheme)
+            faults += [f"{address}, {scheme}: {text}" for text in tab.evaluate(FAINT_TEXT)]
+    return sorted(set(faults)), set(crawl.by_route)
+
+
+def test_no_link_of_the_demo_is_a_dead_end(tab, tmp_path):
     command = [*COMMAND, "demo", "--serve", "--port", "0", "--dir", tmp_path / "demo", "--now", NOW.isoformat()]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as server:
         try:
             base = next(found[0] for line in server.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
-            others = [
-                "/console/agents/coder-agent",
-                "/console/agents/triage",
-                "/console/ledger/shop-7hq.8",
-                "/console/reports/weekly/2026-W01",
-            ]
-            grounds = set()
-            for width, scheme in ((1200, "light"), (360, "dark")):
-                tab.set_viewport_size({"width": width, "height": 800})
-                tab.emulate_media(color_scheme=scheme)
-                for path in PLAIN_PAGES + others:
-                    assert tab.goto(base + path).status == 200, path
-                    assert (tab.locator(".empty").count(), tab.locator(".card").count()) == (
-                        0,
-                        tab.locator(".badge").count(),
-                    ), path
-                    assert tab.evaluate("document.documentElement.scrollWidth") == width, path
-                grounds.add(tab.evaluate("getComputedStyle(document.body).backgroundColor"))
-            assert len(grounds) == 2
+            with httpx.Client(base_url=base, timeout=60) as client:
+                has = ("tracker", "telemetry", "git", "skill_log", "runtime", "budgets")
+                faults, routes = dead_ends(tab, client, "days=30", has=has, profile=None, with_contrast=True)
+            assert faults == []
+            assert {re.sub(r"{.*", "*", address) for address in all_pages()} - routes == UNLINKED
+            tab.goto(f"{base}/console/budgets")
+            assert (tab.locator(".plot .band").is_visible(), tab.inner_text(".plot .limit")) == (True, "Limit $400")
+            tab.goto(f"{base}/console/reports/weekly/2026-W01")
             with tab.expect_download() as saving:
                 tab.get_by_text("Download as one file").click()
             saving.value.save_as(tmp_path / "weekly.html")
-            tab.goto(f"{base}/console/budgets")
-            assert (tab.locator(".plot .band").is_visible(), tab.inner_text(".plot .limit")) == (True, "Limit $400")
         finally:
             server.terminate()
     tab.goto((tmp_path / "weekly.html").as_uri())
-    assert tab.locator(".plot").count() == 2
+    assert (tab.locator(".plot").count(), tab.evaluate(FAINT_TEXT)) == (2, [])
+
+
+def test_no_link_is_a_dead_end_with_a_tracker_alone(tab, project, serve):
+    project.track(
+        issue("s-1", issue_type="epic"),
+        issue("s-2", labels=["human"], parent="s-1", title="w" * 200),
+        issue("s-3", blocked_by=["s-2"], assignee=NUX),
+        closed("s-4", assignee=NUX, close_reason="Failed", title=HOSTILE),
+    )
+    project.run()
+    faults, routes = dead_ends(tab, serve(), "since=2026-01-01", has=["tracker"], profile=None)
+    assert (faults, {"/console/ledger/*", "/console/agents/*", "/console/reports/daily/*"} - routes) == ([], set())
+
+
+def test_no_link_is_a_dead_end_with_telemetry_alone(tab, project, claude, hermes, serve):
+    project.beads.rmdir()
+    claude(assistant("m1", tokens=(0, 100_000), cwd="/home/ana/shop", gitBranch="ENG-12-totals"))
+    hermes.run("h1", status="error", profile="writer", cron_job_id="news", cost=2)
+    project.configure(budgets={"per_profile": {"default": {"monthly_usd": 1}}})
+    project.run()
+    faults, routes = dead_ends(tab, serve(), "days=30", has=["telemetry", "budgets"], profile="writer")
+    assert (faults, {"/console/session/*", "/console/days/*", "/console/people/*"} - routes) == ([], set())
+
+
+def test_no_link_is_a_dead_end_for_a_real_team(tab, tmp_path, serve):
+    shared("data/teams")
+    agent = metrics_agent.open(teams.unpack("detergent", tmp_path), now="2026-03-01")
+    agent.collect()
+    has = ["tracker", "telemetry", "git"]
+    faults, routes = dead_ends(tab, serve(agent=agent), "since=2026-01-01", has=has, profile=None)
+    assert (faults, {"/console/ledger/*", "/console/commits/*", "/console/session/*"} - routes) == ([], set())
+
+
+def test_the_frame_works_by_keyboard_and_every_tone_is_legible(tab, project, serve):
+    project.track(issue("s-1"))
+    tab.set_viewport_size({"width": 360, "height": 800})
+    tab.goto(f"{serve().base_url}/console/report?profile=writer")
+    stops = []
+    while "SUMMARY" not in stops[-1:] and len(stops) < 20:
+        tab.keyboard.press("Tab")
+        assert tab.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
+        stops.append(tab.evaluate("document.activeElement.tagName"))
+    assert stops[:2] + stops[-1:] == ["A", "INPUT", "SUMMARY"]
+    tab.keyboard.press("Enter")
+    assert tab.evaluate("document.documentElement.scrollWidth") == 360
+    tab.get_by_label("From").fill("2026-01-02")
+    tab.get_by_label("Through").fill("2026-01-03")
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Use these dates").press("Enter")
+    tab.get_by_role("searchbox").fill("s-1")
+    with tab.expect_navigation():
+        tab.keyboard.press("Enter")
+    assert tab.url.endswith("/console/ledger/s-1?since=2026-01-02&until=2026-01-04&profile=writer")
+
+    # The longest row of the menu is one line.
+    tab.get_by_role("navigation").get_by_role("link", name="Agents").click()
+    assert len({link.bounding_box()["y"] for link in tab.locator("nav a").all()}) == 2
+
+    pills = "".join(f'<span class="pill {tone}">text</span>' for tone in ("", "good", "warn", "bad", "busy"))
+    callouts = "".join(
+        f'<p class="callout {tone}">text <a href="/">link</a></p>' for tone in ("", "good", "warning", "critical")
+    )
+    samples = f'{pills}{callouts}<div class="card">{pills}<b style="color: #777">too faint</b></div>'
+    tab.locator("main").evaluate("(main, samples) => main.innerHTML = samples", samples)
+    for scheme in ("light", "dark"):
+        tab.emulate_media(color_scheme=scheme)
+        assert ["too faint" in text for text in tab.evaluate(FAINT_TEXT)] == [True]
 
 
 def test_one_selector_filters_what_can_be_filtered(tab, swarm, serve):
@@ -93,7 +177,8 @@ def test_one_selector_filters_what_can_be_filtered(tab, swarm, serve):
         "Global",
         1,
     )
-    tab.get_by_role("link", name="Ledger").click()
+    for label in ("Work", "Ledger"):
+        tab.get_by_role("navigation").get_by_role("link", name=label).click()
     assert tab.locator(".tiles dd").first.inner_text().startswith("$8")
     tab.goto(f"{tab.url.partition('/console')[0]}/?profile=idle")
     assert tab.locator(".callout").count() == 0

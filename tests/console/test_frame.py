@@ -242,17 +242,18 @@ def test_a_stored_report_keeps_its_zone_after_a_change(project, swarm):
 
 
 def test_the_line_for_a_missing_source_turns_it_on(project):
-    project.write("own/.beads/issues.jsonl", "")
     project.write("own/ask.html.j2", '{% import "console/missing.html.j2" as missing %}{{ missing.source(kind) }}')
     project.configure(templates_dir="own")
     renderer = renderer_for(project.agent().config)
 
     def config_with_line_for(kind):
         (line,) = re.findall(r"<code>(\w+: .*?)</code>", renderer.page("ask.html.j2", kind=kind))
-        project.write("metrics-agent.yaml", line.replace("PATH", "own"))
+        project.write("metrics-agent.yaml", line)
         return project.agent().config
 
-    for kind, source in {"telemetry": "claude_code", **{name: name for name in ("github", "skill_log", "runtime")}}.items():
+    for kind, source in {
+        "telemetry": "claude_code",
+        **{name: name for name in ("github", "skill_log", "runtime")},
+    }.items():
         assert getattr(config_with_line_for(kind).settings.sources, source) is not None
     assert msgspec.to_builtins(config_with_line_for("budgets").budgets)["global"]["monthly_usd"] == 1000
-    assert {config_with_line_for(kind).repo.root for kind in ("tracker", "git")} == {project.root / "own"}

@@ -73,7 +73,7 @@ def matches(data: Dataset, typed: str, others: Collection[Thing], paging: Paging
     return page_of(
         data.db,
         sql("matches").format(things=sql("things"), has_words=has_words or "false"),
-        "distance, kind_rank, last_at DESC NULLS LAST, id DESC, repository",
+        "distance, kind_rank, last_at DESC NULLS LAST, id DESC, repository, runtime",
         paging,
         typed=typed.lower(),
         other_kinds=[each.kind for each in others],

@@ -14,7 +14,7 @@ texts AS (
 )
 
 SELECT
-    kind, id, repository, title, last_at,
+    kind, id, repository, title, last_at, runtime,
     CASE WHEN lower_id IN ($typed, '#' || $typed) THEN 0 WHEN kind IN ('agent', 'person') THEN 1 ELSE 2 END AS distance,
     list_position(['agent', 'person', 'epic', 'task', 'pull request', 'commit', 'session', 'day'], kind) AS kind_rank
 FROM texts

@@ -19,20 +19,20 @@ pulls AS (
 
 SELECT
     CASE latest.type WHEN 'epic' THEN 'epic' ELSE 'task' END AS kind, prefix || id AS id, repository,
-    latest.title AS title, latest.at AS last_at
+    latest.title AS title, latest.at AS last_at, NULL AS runtime
 FROM tasks JOIN repositories USING (repo)
 
 UNION ALL
 
-SELECT 'pull request', '#' || number, repository, title, updated_at FROM pulls JOIN repositories USING (repo)
+SELECT 'pull request', '#' || number, repository, title, updated_at, NULL FROM pulls JOIN repositories USING (repo)
 
 UNION ALL
 
-SELECT 'commit', sha, repository, subject, committed_at
+SELECT 'commit', sha, repository, subject, committed_at, NULL
 FROM git_commits JOIN repositories USING (repo) WHERE committed_at <= $now
 
 UNION ALL
 
-SELECT 'session', session_id, NULL, title, last_at
+SELECT 'session', session_id, NULL, title, last_at, runtime
 FROM session_facts LEFT JOIN (FROM session_titles WHERE $with_titles) USING (runtime, session_id)
 WHERE started_at <= $now

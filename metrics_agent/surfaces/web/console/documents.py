@@ -16,7 +16,8 @@ from reports.render.document import Block, Bullets, Item, Line, Span, Table, Tex
 _MENTION = re.compile(
     r"""(?P<day>\b\d{4}-\d\d-\d\d\b(?!\ \d\d:|[-\w]))                  # but not the date of a time
     | (?<=\ ·\ )(?P<person>[^·]+?)(?=\ ·\ \d{4}-)                      # in a session's name, before its start
-    | (?:(?<=\()|(?<=\(P\d,\ ))(?!P\d,)(?P<agent>[^(),\#]+)(?=[,)])    # in the notes after a task
+    | (?:(?<=\()|(?<=\(P\d,\ )|(?<=claimed\ by\ ))                     # in the notes on a task
+      (?!P\d,)(?P<agent>[^\s(),]+)(?=[,)])
     | (?P<id>(?<![\w\#])(?=[\w.:@/-]*[-\d\#])[\w\#][\w.:\#@/-]*\w)     # a word with a digit or a hyphen
     """,
     re.VERBOSE,

@@ -11,7 +11,7 @@ _PERIODS = ("weekly", "monthly", "daily", "milestone")
 _COLUMNS = (
     Column("period_key", "Report"),
     Column("summary", "Summary"),
-    Column("status", "Status"),
+    Column("status", "Status", is_minor=True),
     Column("instant", "Made for", "time", is_minor=True),
     Column("origin"),
 )

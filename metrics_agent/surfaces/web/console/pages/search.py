@@ -10,11 +10,12 @@ from metrics_agent.surfaces.web.console.lists import Column, Listing
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
 
 _COLUMNS = (
-    Column("id", "Id or name"),
+    Column("id", "Name"),
     Column("title", "Title"),
     Column("kind", "Kind"),
     Column("last_at", "Last change", "time", is_minor=True),
     Column("repository"),
+    Column("runtime"),
 )
 
 

@@ -80,7 +80,7 @@ def _is_carried(name, value, redirect):
 
 
 def _kind(address):
-    return re.sub(r"^(/console/(?:agents|ledger|reports/\w+))/.+", r"\1/{name}", address)
+    return re.sub(r"^(/console/(?:reports/\w+|(?!reports/)\w+))/.+", r"\1/{name}", address)
 
 
 def _words(reply):

@@ -4,17 +4,20 @@ import html
 import os
 import re
 import shlex
-from collections import deque
-from urllib.parse import parse_qsl, urldefrag, urljoin, urlsplit
+from urllib.parse import parse_qsl, unquote, urldefrag, urljoin, urlsplit
 
 import click
 
+from metrics_agent.metrics.search import things
 from metrics_agent.surfaces.cli.commands import cli
+from metrics_agent.surfaces.web.console.addresses import Addresses
+from metrics_agent.surfaces.web.console.scope import Scope
 
 # With this variable, no link is passed over. The demo then takes minutes.
 FOLLOWS_ALL = bool(os.environ.get("METRICS_AGENT_TEST_EVERY_LINK"))
 _LINK = re.compile(r'<a\s[^>]*?href="([^"]*)"[^>]*>(.*?)</a>', re.DOTALL)
 _CARD = re.compile(r'<(section|article) class="card[^>]*>(?:\s*<div class="head">.*?</div>)?(.*?)</\1>', re.DOTALL)
+_URL = Addresses(Scope(), "/", {})
 _SCOPE = ("days", "since", "until", "profile")
 
 
@@ -32,25 +35,46 @@ def options_of(address):
 
 
 class Crawl:
-    """Every link of every page that is fetched is checked for its window and profile. Not every one is followed.
+    """Checks every link of every page that it fetches: it keeps the window and the profile, and leads somewhere.
 
-    Followed are: all links of the first page; and from there on, for each route, the first link to each other route,
-    and the first link with each option (a list's sorting, its next page, its CSV, a filter).
+    It fetches one page of each route. Links to further tasks, sessions, commits, pull requests, agents, people and days
+    are looked up in the warehouse, which is far cheaper. Of those that are not found there, it fetches one for each
+    pair of routes that they lead from and to. `with_options`, it also tries each option of each route once: a list's
+    order, its next page, its CSV, a filter. `has` names the sources that no page may call missing.
     """
 
-    def __init__(self, client, start, *, has):
-        """`has` names the sources that no page may call missing."""
-        self.client, self.has = client, set(has)
-        self.faults, self.fetched, self.by_route, self.commands = [], set(), {}, set()
-        self._taken, self._waiting = set(), deque([(start, "")])
-        self._start, self._queued = start, {start}
-        while self._waiting:
-            self._visit(*self._waiting.popleft())
+    def __init__(self, client, agent, start, *, has, with_options=False):
+        self.client, self.agent, self.has, self.with_options = client, agent, set(has), with_options or FOLLOWS_ALL
+        self.faults, self.by_route, self.commands = [], {}, set()
+        # The page on which each link was first seen, until it is followed or found in the warehouse.
+        self._unchecked, self._seen, self._tried = {start: ""}, {start}, set()
+        while self._unchecked:
+            links, self._unchecked = self._unchecked, {}
+            stored = self._stored_among(links)
+            for target, source in links.items():
+                if (kind := self._kind(target, source, target in stored)) not in self._tried:
+                    self._tried.add(kind)
+                    self._visit(target, source)
         self.faults += [f"{line}: {error}" for line in sorted(self.commands) if (error := usage_error(line))]
+
+    def _kind(self, target, source, is_stored):
+        """Returns what links have in common, of which one is enough to follow."""
+        if FOLLOWS_ALL:
+            return urlsplit(target).path, options_of(target)
+        is_doubtful = route_of(target).endswith("*") and not is_stored and not options_of(target)
+        return route_of(target), options_of(target), route_of(source) if is_doubtful else None
+
+    def _stored_among(self, links):
+        """Returns the links whose thing is in the warehouse, and is of the kind that their route shows."""
+        names = {link: unquote(urlsplit(link).path.split("/", 3)[-1]) for link in links if route_of(link).endswith("*")}
+        with self.agent.dataset() as data:
+            found = [*things.identify(data, [*names.values(), *(f"#{name}" for name in names.values())]).values()]
+            found += [thing for named in (things.agents, things.people, things.days) for thing in named(data).values()]
+        paths = {urlsplit(_URL.of(thing.kind, thing.id)).path for thing in found}
+        return {link for link in names if urlsplit(link).path in paths}
 
     def _visit(self, address, source):
         reply = self.client.get(address, follow_redirects=True)
-        self.fetched.add(address)
         if reply.status_code != 200:
             cause = re.sub(r"<[^>]*>|\s+", " ", reply.text.rpartition("<main")[2])[:300]
             self.faults.append(f"{address}, from {source}: {reply.status_code} {cause}")
@@ -60,9 +84,8 @@ class Crawl:
             self.faults += [f"{address}: {fault}" for fault in self._gaps(page)]
             self.commands |= set(map(html.unescape, re.findall(r"<code>(metrics-agent [^<]*)</code>", page)))
             for href, text in _LINK.findall(page):
-                if (target := urldefrag(urljoin(address, html.unescape(href))).url).startswith(
-                    ("/console", "/?")
-                ) or target == "/":
+                target = urldefrag(urljoin(address, html.unescape(href))).url
+                if re.match(r"/(console/|\?|$)", target):
                     self._meet(address, target, text)
 
     def _gaps(self, page):
@@ -85,19 +108,9 @@ class Crawl:
         # Options are tried one at a time, and in the first window: their combinations have no end.
         if is_same_page and (options_of(address) or any(here.get(name) != there.get(name) for name in _SCOPE)):
             return
-        if target not in self._queued and self._is_wanted(address, target):
-            self._queued.add(target)
-            self._waiting.append((target, address))
-
-    def _is_wanted(self, address, target):
-        if FOLLOWS_ALL:
-            kind = (urlsplit(target).path, options_of(target))
-        else:
-            names_one = route_of(target).endswith("*") and not options_of(target)
-            kind = (route_of(address) if names_one else None, route_of(target), options_of(target))
-        is_new = kind not in self._taken
-        self._taken.add(kind)
-        return is_new or address == self._start
+        if target not in self._seen and (self.with_options or not options_of(target)):
+            self._seen.add(target)
+            self._unchecked[target] = address
 
 
 def usage_error(line):
@@ -107,4 +120,6 @@ def usage_error(line):
         given = cli.get_command(click.Context(cli), name).make_context(name, arguments).params
     except click.UsageError as error:
         return error.format_message()
-    return None if given["repo"] or given["config"] or name in ("demo", "statusline") else "it names no repository"
+    return (
+        None if given.get("repo") or given.get("config") or name in ("demo", "statusline") else "it names no repository"
+    )

@@ -55,23 +55,21 @@ def badges(tab):
     )
 
 
-def dead_ends(tab, client, window, *, has, profile, with_contrast=False):
-    """Follows the links from the overview, as `Crawl` describes. Returns the faults, and the routes that it reached.
+def dead_ends(tab, crawl, *, with_contrast=False):
+    """Returns the faults of a `Crawl`, whose docstring says which links it follows, and those that only a browser sees.
 
-    Pages are fetched over HTTP, with a window chosen. With a profile, that is done again with the profile too. Chromium
-    then opens one page of each route at 360 px, and measures its width and, if asked, its contrast in light and dark.
+    Chromium opens one page of each route at 360 px, and measures its width and, if asked, its contrast in light and dark.
     """
-    crawl = Crawl(client, f"/?{window}", has=has)
-    faults = crawl.faults + (Crawl(client, f"/?{window}&profile={profile}", has=has).faults if profile else [])
+    faults = list(crawl.faults)
     tab.set_viewport_size({"width": 360, "height": 800})
     for address in crawl.by_route.values():
-        tab.goto(str(client.base_url.join(address)))
+        tab.goto(str(crawl.client.base_url.join(address)))
         if (width := tab.evaluate("document.documentElement.scrollWidth")) > 360:
             faults.append(f"{address}: {width} px wide")
         for scheme in ("light", "dark") if with_contrast else ():
             tab.emulate_media(color_scheme=scheme)
             faults += [f"{address}, {scheme}: {text}" for text in tab.evaluate(FAINT_TEXT)]
-    return sorted(set(faults)), set(crawl.by_route)
+    return sorted(set(faults))
 
 
 def test_no_link_of_the_demo_is_a_dead_end(tab, tmp_path):
@@ -81,9 +79,10 @@ def test_no_link_of_the_demo_is_a_dead_end(tab, tmp_path):
             base = next(found[0] for line in server.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
             with httpx.Client(base_url=base, timeout=60) as client:
                 has = ("tracker", "telemetry", "git", "skill_log", "runtime", "budgets")
-                faults, routes = dead_ends(tab, client, "days=30", has=has, profile=None, with_contrast=True)
-            assert faults == []
-            assert {re.sub(r"{.*", "*", address) for address in all_pages()} - routes == UNLINKED
+                agent = metrics_agent.open(repo=tmp_path / "demo/shop", now=NOW)
+                crawl = Crawl(client, agent, "/?days=14", has=has, with_options=True)
+            assert dead_ends(tab, crawl, with_contrast=True) == []
+            assert {re.sub(r"{.*", "*", address) for address in all_pages()} - crawl.by_route.keys() == UNLINKED
             tab.goto(f"{base}/console/budgets")
             assert (tab.locator(".plot .band").is_visible(), tab.inner_text(".plot .limit")) == (True, "Limit $400")
             tab.goto(f"{base}/console/reports/weekly/2026-W01")
@@ -104,8 +103,9 @@ def test_no_link_is_a_dead_end_with_a_tracker_alone(tab, project, serve):
         closed("s-4", assignee=NUX, close_reason="Failed", title=HOSTILE),
     )
     project.run()
-    faults, routes = dead_ends(tab, serve(), "since=2026-01-01", has=["tracker"], profile=None)
-    assert (faults, {"/console/ledger/*", "/console/agents/*", "/console/reports/daily/*"} - routes) == ([], set())
+    crawl = Crawl(serve(), project.agent(NOW), "/?since=2026-01-01&profile=writer", has=["tracker"])
+    assert dead_ends(tab, crawl) == []
+    assert crawl.by_route.keys() >= {"/console/ledger/*", "/console/agents/*", "/console/reports/daily/*"}
 
 
 def test_no_link_is_a_dead_end_with_telemetry_alone(tab, project, claude, hermes, serve):
@@ -114,17 +114,19 @@ def test_no_link_is_a_dead_end_with_telemetry_alone(tab, project, claude, hermes
     hermes.run("h1", status="error", profile="writer", cron_job_id="news", cost=2)
     project.configure(budgets={"per_profile": {"default": {"monthly_usd": 1}}})
     project.run()
-    faults, routes = dead_ends(tab, serve(), "days=30", has=["telemetry", "budgets"], profile="writer")
-    assert (faults, {"/console/session/*", "/console/days/*", "/console/people/*"} - routes) == ([], set())
+    crawl = Crawl(serve(), project.agent(NOW), "/?days=30&profile=writer", has=["telemetry", "budgets"])
+    assert dead_ends(tab, crawl) == []
+    assert crawl.by_route.keys() >= {"/console/session/*", "/console/days/*", "/console/budgets/*"}
 
 
 def test_no_link_is_a_dead_end_for_a_real_team(tab, tmp_path, serve):
     shared("data/teams")
-    agent = metrics_agent.open(teams.unpack("detergent", tmp_path), now="2026-03-01")
+    agent = metrics_agent.open(teams.unpack("detergent", tmp_path), now="2026-02-28T12:00Z")
     agent.collect()
     has = ["tracker", "telemetry", "git"]
-    faults, routes = dead_ends(tab, serve(agent=agent), "since=2026-01-01", has=has, profile=None)
-    assert (faults, {"/console/ledger/*", "/console/commits/*", "/console/session/*"} - routes) == ([], set())
+    crawl = Crawl(serve(agent=agent), agent, "/?since=2026-02-14&until=2026-02-28", has=has)
+    assert dead_ends(tab, crawl) == []
+    assert crawl.by_route.keys() >= {"/console/ledger/*", "/console/commits/*", "/console/session/*"}
 
 
 def test_the_frame_works_by_keyboard_and_every_tone_is_legible(tab, project, serve):

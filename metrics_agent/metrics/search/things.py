@@ -10,7 +10,7 @@ from metrics_agent.metrics.agents.directory import Directory
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.multi_repo import id_prefix
 from metrics_agent.metrics.paging import Paging, Rows, page_of
-from metrics_agent.metrics.spend.people import session_people
+from metrics_agent.metrics.spend.people import HOME, session_people
 from metrics_agent.periods import DAY
 from metrics_agent.warehouse.connection import scripts_beside
 
@@ -54,6 +54,13 @@ def people(data: Dataset) -> dict[str, Thing]:
     authors = data.require(session_people)
     rows = data.db.rows("SELECT DISTINCT person FROM session_people WHERE person IS NOT NULL")
     return {row["person"]: Thing("person", row["person"], title=authors.get(row["person"])) for row in rows}
+
+
+def may_be_a_person(data: Dataset, word: str) -> bool:
+    """Return False if no person's name or title has the word. This takes a small part of the time that `people` does."""
+    settings = data.config.settings
+    configured = [*settings.people, settings.export.name or ""]
+    return bool(data.db.value(sql("person_hints"), word=word.lower(), home=HOME, configured=configured))
 
 
 def days(data: Dataset) -> dict[str, Thing]:

@@ -28,7 +28,8 @@ def _search(pages: PageData, arguments: Arguments) -> Variables:
             days = things.days(data)
             if exact := days.get(typed) or things.identify(data, [typed]).get(typed):
                 return {"goes_to": exact}
-            others = [*things.agents(data).values(), *things.people(data).values(), *days.values()]
+            people = things.people(data) if things.may_be_a_person(data, max(typed.split(), key=len)) else {}
+            others = [*things.agents(data).values(), *people.values(), *days.values()]
     found = Listing(_COLUMNS, partial(_matches, pages.agent, typed, others) if typed else [])
     return {"typed": typed, "found": found}
 

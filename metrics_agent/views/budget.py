@@ -54,7 +54,7 @@ def _standing(
     if id or (not found and scope in (None, "global")):
         found = [budgets.forecast(scope or "global", id, each) for each in WINDOWS]
     found.sort(key=lambda forecast: (forecast.scope != "global", -(forecast.spent_pct or 0)))
-    rows = [_use_of(forecast) for forecast in found if window in (None, forecast.window)]
+    rows = [use_of(forecast) for forecast in found if window in (None, forecast.window)]
     worst = max((row["status"] for row in rows), key=_LEVELS.index, default=None)
     return Reply(
         Standing(worst, rows, month_so_far(data) if scope in (None, "global") else []),
@@ -62,7 +62,7 @@ def _standing(
     )
 
 
-def _use_of(forecast: Forecast) -> BudgetUse:
+def use_of(forecast: Forecast) -> BudgetUse:
     return BudgetUse(
         enabled=forecast.enabled,
         scope=forecast.scope,

@@ -1,5 +1,8 @@
 """How much of each flat-rate plan's limits is used."""
 
+from dataclasses import dataclass
+from typing import Any
+
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.limits import AGENTS, Limits, limits
 from metrics_agent.sources import AGENT_LOGS, SESSION_SOURCES
@@ -7,8 +10,18 @@ from metrics_agent.views.replies import Reply
 from metrics_agent.views.view import View
 
 
+@dataclass(frozen=True)
+class LimitsReply(Reply):
+    # The agents that could give readings, and are not under `sources:`.
+    unlisted: tuple[str, ...] = ()
+
+    def variables(self) -> dict[str, Any]:
+        return super().variables() | {"unlisted": self.unlisted}
+
+
 def _limits(data: Dataset) -> Reply:
-    return Reply(limits(data))
+    unlisted = (source.name for source in SESSION_SOURCES if source.name in AGENTS and not data.config.is_on(source))
+    return LimitsReply(limits(data), unlisted=tuple(unlisted))
 
 
 LIMITS = View(

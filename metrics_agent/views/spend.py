@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -48,11 +48,56 @@ class Spend(Struct, kw_only=True):
 
 @dataclass(frozen=True)
 class SpendReply(Reply):
-    # What only the text shows.
-    shown: dict[str, Any] = field(default_factory=dict)
+    """The reply, with the figures that only the text shows. Its template knows it as `reply`."""
+
+    body: Spend
+    # The usual commit author of each person who is known only by a user name.
+    authors: dict[str, str] = field(default_factory=dict)
+    # Then the rows were cut already, and the text shows them all.
+    has_limit: bool = False
+    has_table: bool = True
+
+    long_prompt_tokens: ClassVar[int] = LONG_PROMPT_TOKENS
 
     def variables(self) -> dict[str, Any]:
-        return super().variables() | self.shown
+        return super().variables() | {"reply": self}
+
+    @property
+    def rows(self) -> list[SpendRow]:
+        used = [row for row in self.body.rows if not row.get("is_unshared")]
+        return used if self.has_limit or set(self.body.by) & set(TIME_KEYS) else _costliest(used)
+
+    @property
+    def paid_usd(self) -> float:
+        return sum(row.get("paid_usd") or 0 for row in self.body.rows)
+
+    @property
+    def unshared_usd(self) -> float:
+        """What was paid for plans that no row has a share of."""
+        return sum(row["paid_usd"] for row in self.body.rows if row.get("is_unshared"))
+
+    @property
+    def unused_usd(self) -> float:
+        """What was paid for plans in months without priced use."""
+        return sum(plan.unshared_usd or 0 for plan in self.body.plans)
+
+    @property
+    def costliest_day(self) -> str | None:
+        return _costliest_day(self.rows) if self.body.by == ["day"] else None
+
+    @property
+    def rise_usd(self) -> float | None:
+        """How much more the day cost than a usual one."""
+        usual = self.body.why.baseline if self.body.why else None
+        return (self.body.total_usd or 0) - usual.cost_usd if usual else None
+
+    @staticmethod
+    def per_hundred(dollars: float, calls: float) -> float:
+        return 100 * dollars / calls
+
+    @staticmethod
+    def weekday(day: str) -> str:
+        return f"{date.fromisoformat(day):%A}"
 
 
 def _check(values: Values) -> None:
@@ -73,7 +118,7 @@ def _check(values: Values) -> None:
         raise ConfigError(f"{given[0]} and {given[1]} both set the window. Give one of them.")
 
 
-def _window(
+def spend_window(
     data: Dataset, by: Sequence[str], named: str | None, days: float | None, since: str | None, until: str | None
 ) -> Window:
     """Return the window asked for. By default it starts with a whole day or month, so that no first row is partial."""
@@ -104,7 +149,7 @@ def _spend(
     limit: int | None,
     **ends: Any,
 ) -> Reply:
-    window = _window(data, by or (), when or month, **ends)
+    window = spend_window(data, by or (), when or month, **ends)
     is_one_day = _is_one_day(data, window)
     keys = list(by or ["session" if is_one_day else "day"])
     body, authors = Spend(by=keys, unknown_days=data.unknown_days(SESSION_SOURCES, window)), {}
@@ -126,25 +171,16 @@ def _spend(
             breakdown(data, window, profile, keys, 0).rows if is_cut else body.rows,
         )
 
-    is_whole = limit is not None or any(key in TIME_KEYS for key in keys)
-    used = [row for row in body.rows if not row.get("is_unshared")]
-    shown = {
-        "rows": used if is_whole else _costliest(used),
-        "unshared_usd": sum(row["paid_usd"] for row in body.rows if row.get("is_unshared")),
-        "paid_usd": sum(row.get("paid_usd") or 0 for row in body.rows),
-        "unused_usd": sum(plan.unshared_usd or 0 for plan in body.plans),
-        "costliest_day": _costliest_day(used) if keys == ["day"] else None,
-        "rise_usd": (body.total_usd or 0) - usual.cost_usd if (usual := body.why and body.why.baseline) else None,
-        "time_key": "day" if "day" in keys else "month",
-        "is_by_session": "session" in keys,
-        "per_hundred": lambda dollars, calls: 100 * dollars / calls,
-        "has_table": bool(by) or not body.why,
-        "authors": authors,
-        "long_prompt": LONG_PROMPT_TOKENS,
-        "as_date": date.fromisoformat,
-    }
     sources = [status for status in data.statuses(_SOURCES) if status.state != "off"]
-    return SpendReply(body, coverage=coverage(data, window, profile), sources=sources, make_table=table, shown=shown)
+    return SpendReply(
+        body,
+        coverage=coverage(data, window, profile),
+        sources=sources,
+        make_table=table,
+        authors=authors,
+        has_limit=limit is not None,
+        has_table=bool(by) or not body.why,
+    )
 
 
 def _costliest_day(rows: list[SpendRow]) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Required, TypedDict, cast
 from metrics_agent.metrics.arithmetic import usd
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.breakdown_periods import Gap, Gaps
-from metrics_agent.metrics.spend.calls import DAY_OF_QUARTER, QUARTER, calls_in
+from metrics_agent.metrics.spend.calls import DAY_OF_QUARTER, QUARTER, Scope, calls_in
 from metrics_agent.metrics.spend.people import session_people, session_roots
 from metrics_agent.metrics.spend.plans import PlanMonth, plan_months, share_of_plans
 from metrics_agent.metrics.spend.projects import session_projects
@@ -100,14 +100,14 @@ def columns(keys: Sequence[str], *, with_plans: bool) -> list[str]:
 
 def sum_calls(data: Dataset, window: Window, profile: str | None, keys: Sequence[str]) -> list[Row]:
     """Sum the window's calls by any keys, in no order. A row has each key, `cost_usd`, `tokens`, `calls` and `unpriced_calls`."""
-    return _rows(data, _sums_query(data, profile, keys), window, profile)
+    return _rows(data, sums_query(data, profile, keys), window, profile)
 
 
 def breakdown(data: Dataset, window: Window, profile: str | None, keys: Sequence[str], limit: int) -> Breakdown:
     """Sum the window's calls by the keys. Rows beyond the `limit` costliest are added up in one; 0 is no limit."""
-    grouped, months = _grouped_by(keys), data.require(plan_months, window)
+    grouped, months = grouped_by(keys), data.require(plan_months, window)
     query = sql("breakdown_top").format(
-        sums=_sums_query(data, profile, keys, months), columns=", ".join(grouped), names=grouped
+        sums=sums_query(data, profile, keys, months), columns=", ".join(grouped), names=grouped
     )
     found = _rows(data, query, window, profile, limit=limit or 2**62)
     for row in found:
@@ -162,19 +162,27 @@ def _cost(row: Row) -> float | None:
     return None if row["unpriced_calls"] and not row["cost_usd"] else usd(row["cost_usd"] or 0)
 
 
-def _grouped_by(keys: Sequence[str]) -> list[str]:
+def grouped_by(keys: Sequence[str]) -> list[str]:
     """Return the keys, with the runtime if there is a session: its id is unique only within one."""
     return [*keys, *(["runtime"] if "session" in keys else [])]
 
 
-def _sums_query(data: Dataset, profile: str | None, keys: Sequence[str], months: Sequence[PlanMonth] = ()) -> str:
+def sums_query(
+    data: Dataset,
+    profile: str | None,
+    keys: Sequence[str],
+    months: Sequence[PlanMonth] = (),
+    *,
+    scope: Scope = "profile",
+) -> str:
+    """Return SQL for the sums by the keys. With another `scope`, `profile` is the id of a cron job or a sender."""
     chosen = {name: _KEYS[name] for name in keys}
     for build in (key.build for key in chosen.values() if key.build):
         data.require(build)
-    values = {name: chosen[name].value if name in chosen else name for name in _grouped_by(list(chosen))}
+    values = {name: chosen[name].value if name in chosen else name for name in grouped_by(list(chosen))}
     return sql("breakdown").format(
         call_columns=", ".join(dict.fromkeys(column for key in chosen.values() for column in key.call_columns)),
-        calls=calls_in("global" if profile is None else "profile", of_one=True),
+        calls=calls_in("global" if profile is None else scope, of_one=True),
         keys=", ".join(f"{value} AS {name}" for name, value in values.items()),
         paid=share_of_plans(months),
         joins=" ".join(key.join for key in chosen.values()),

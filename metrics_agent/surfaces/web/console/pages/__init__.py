@@ -17,7 +17,12 @@ _MODULES = (
     "commits",
     "pulls",
     # Money
+    "spend",
+    "day",
+    "people",
+    "savings",
     "budgets",
+    "limits",
     # Agents
     "agents",
     "sessions",

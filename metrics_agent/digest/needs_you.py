@@ -24,6 +24,7 @@ _FORGOTTEN_HOURS = 30 * 24
 _STILL_SPENDING = 6 * HOUR
 # Spend of this many times the threshold is listed however briefly it went on.
 _ALARMING = 10
+_LOOK_AT = "Look at session "
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ def needs_you(
     return [need for need in ranked.values() if need.id not in hidden.tasks]
 
 
+def session_to_look_at(need: Need) -> str:
+    """Return the short id of the session that a need for spend without progress names."""
+    return need.next_step.removeprefix(_LOOK_AT).partition(" (")[0]
+
+
 def _weight(need: Need) -> float:
     return (need.holds_up or 0) + (need.at_stake_usd or 0) / _DOLLARS_PER_TASK
 
@@ -102,7 +108,7 @@ def _spend_without_progress(
                 id=spend.id,
                 title=spend.title,
                 figure=f"{words.dollars(spend.cost_usd)} spent in {words.hours(hours)} with no commit or status change",
-                next_step=f"Look at session {spend.session}, and stop it if it is stuck",
+                next_step=f"{_LOOK_AT}{spend.session}, and stop it if it is stuck",
                 at_stake_usd=round(spend.cost_usd, 2),
             )
 

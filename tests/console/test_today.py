@@ -73,6 +73,14 @@ def test_all_that_needs_a_person_leads_somewhere(project, claude):
     assert client.get("/console/alerts/nothing").status_code == 404
 
 
+def test_spend_without_progress_leads_to_its_session(project, claude):
+    project.track(issue("s-1", "in_progress", started_at=ago(3)))
+    claude(assistant("m1", 1, session=LOOP, tokens=(0, 20_000_000), cwd=str(project.root), gitBranch="s-1"))
+    client = console(project)
+    address = re.search(r'href="([^"]+)">Look at session 7f3a9c01', content(client, "/"))[1]
+    assert (address, LOOP in content(client, address)) == ("/console/session/7f3a9c01", True)
+
+
 def test_a_pull_request_is_told_from_a_task(project):
     project.write(
         "own/ids.html.j2",
@@ -93,6 +101,7 @@ def test_without_a_source_nothing_is_called_quiet_or_silenced(project):
     shutil.rmtree(project.beads)
     page = content(console(project), "/console/alerts")
     assert ("No alert is on" in page, re.findall(r'data-missing="(\w+)"', page)) == (False, ["tracker", "telemetry"])
+    assert "--repo" in content(console(project), "/")
     assert "No alert is on" not in project.cli("alerts").out
     for rule in ("blocked_tasks", "budget"):
         reply = project.cli("alerts", "silence", rule, "--for", "2d")

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from metrics_agent.alerts import runaways
 from metrics_agent.digest.builder import build_report
+from metrics_agent.digest.needs_you import session_to_look_at
 from metrics_agent.errors import SourceOffError
 from metrics_agent.metrics.agents.toggles import DIGEST, left_out
 from metrics_agent.periods import DAY, last_24_hours
@@ -45,6 +46,7 @@ def _overview(pages: PageData, arguments: Arguments) -> Variables:
         "sources": report.sources,
         "completed": completed_chart(report),
         "needs": _needs(report),
+        "session_to_look_at": session_to_look_at,
         "repositories": Listing(_REPOSITORY_COLUMNS, report.repositories),
     }
     with suppress(SourceOffError):

@@ -106,15 +106,17 @@ def test_the_ledger_reaches_every_task_and_a_task_every_session(project):
     for _ in range(25):
         swarm.session(None, branch="s-0")
     swarm.session(None, branch="s-lost")
+    swarm.session(None, name="stray", cwd="../elsewhere")
     visitor = Visitor(project)
 
     assert "ledger/s-lost?days=30" not in visitor.links("ledger?days=30")
     assert "ledger?days=30&outcome=abandoned#flow" in visitor.links("ledger?days=30")
     assert "ledger/s-lost?days=30" in visitor.links("ledger?days=30&outcome=abandoned")
     assert len(visitor.rows("ledger?days=30", "tasks", "id")) == 31
+    assert visitor.rows("ledger?outcome=unattributed", "sessions", "session_id", "evidence") == ["stray outside"]
     # The agent's own page counts the calls that the ledger gives to ann.
-    assert "claude_code $1 $86 in all" in visitor.text("ledger?days=30")
-    assert project.cli("agents", "claude_code", "--json").json["metrics"]["cost_usd"] == 86
+    assert "claude_code $2 $87 in all" in visitor.text("ledger?days=30")
+    assert project.cli("agents", "claude_code", "--json").json["metrics"]["cost_usd"] == 87
 
     assert "1–25 of 26" in visitor.text("ledger/s-0")
     assert len(visitor.rows("ledger/s-0", "sessions", "session_id")) == 26
@@ -184,7 +186,9 @@ def test_pull_requests_of_several_repositories(project, tmp_path, capsys, monkey
     assert visitor.rows("pulls/1", "timeline", "event") == ["first call", "opened", "approved", "merged"]
     assert f"pulls/1?repository={name}" in visitor.links(f"ledger/{name}:s-1")
     assert visitor.rows(f"ledger/{name}:s-2", "blockers", "id", "status") == [f"{name}:s-3 ready"]
-    assert "Tokens" in visitor.text("ledger/api:s-1")
+    assert visitor.rows("ledger?outcome=shipped", "sessions", "cost_usd") == ["1"]
+    assert {f"pulls/1?repository={name}", f"ledger/{name}%3As-1"} <= visitor.links("ledger")
+    assert visitor.text("ledger/api:s-1").startswith("Tokens ready Task api:s-1")
     assert "No pull request #1 is known" in visitor.text("pulls/1?repository=api", 404)
     assert "number" in visitor.text("pulls/x", 400)
 

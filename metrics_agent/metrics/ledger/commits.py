@@ -98,8 +98,10 @@ def commit_detail(data: Dataset, typed: str) -> CommitDetail:
     attribution = Attribution(data, Window(min(aware(first_call) or data.now, data.now), data.now), among=_SESSIONS)
     spend = selected_spend(attribution, repository, "sha IN (SELECT sha FROM commit_family)")
     own = next((commit for commit in spend.commits if commit.sha == sha), None)
+    # Git knows a commit's pull request only once it has landed.
+    row["pr"] = own.pr if own and own.pr else row["pr"]
     return CommitDetail(
-        **row | {"pr": own.pr if own and own.pr else row["pr"]},
+        **row,
         repository=repository.repo.name if repository.group else None,
         own=own,
         spend=spend,

@@ -5,7 +5,9 @@ from collections import defaultdict
 from metrics_agent.metrics.agents.names import configured_name
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost
+from metrics_agent.metrics.ledger.story import SessionCost, session_costs
 from metrics_agent.metrics.ledger.workers import Kind
+from metrics_agent.metrics.spend.session_names import name_sessions
 from metrics_agent.warehouse.connection import Row
 from reports.model.ledger import Cost, Outcome
 
@@ -40,6 +42,14 @@ def agent_totals(attribution: Attribution) -> dict[str, Cost]:
         for agent in {configured_name(name, configured) or name for name in row["names"] if name}:
             shares[agent].append(row)
     return {agent: Cost(**cost(*own)) for agent, own in shares.items()}
+
+
+def listed_sessions(attribution: Attribution) -> list[SessionCost]:
+    """Return the sessions behind the attribution's outcome. The evidence of unattributed spend is its reason."""
+    entries = "(SELECT * REPLACE (coalesce(reason, commit_evidence, evidence) AS evidence) FROM listed)"
+    sessions = session_costs(attribution.db, entries, 0)
+    name_sessions(attribution.data, sessions)
+    return sessions
 
 
 def by_profile(attribution: Attribution) -> dict[str | None, Cost]:

@@ -1,7 +1,7 @@
 """What a window's spend was for, and how that ended."""
 
 from metrics_agent.metrics.ledger.attribution import Attribution
-from metrics_agent.metrics.ledger.splits import agent_totals, flows
+from metrics_agent.metrics.ledger.splits import agent_totals, flows, listed_sessions
 from metrics_agent.metrics.ledger.workers import Kind
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.surfaces.web.console import work
@@ -40,10 +40,13 @@ def _ledger(pages: PageData, arguments: Arguments) -> Variables:
         window = pages.window(arguments)
         attribution = Attribution(data, window, arguments.get("profile"), outcome=arguments.get("outcome"))
         reply = ledger_reply(attribution, 0)
+        # Unattributed spend has no task or commit, so only its sessions lead on.
+        sessions = listed_sessions(attribution) if attribution.outcome and reply.body.total_tokens else []
         return {
             **work.cut_result(reply, arguments),
             **work.about(data, window),
             **_lists(reply.body),
+            "sessions": Listing(work.SESSION_COSTS, sessions, _ROWS),
             **(_picture(attribution) if reply.body.total_tokens else {}),
         }
 

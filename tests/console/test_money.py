@@ -51,6 +51,10 @@ def test_spend_agrees_with_the_command_and_can_be_narrowed(project, claude, serv
     assert costs(client, "/console/people/bo?csv=sessions", "session") == {"s2": 1, "s3": 2}
     assert costs(client, "/console/people/bo?days=7&csv=sessions", "session") == {"s2": 1}
     assert list(costs(client, "/console/spend?by=session&spend.find=ana&csv=spend", "session")) == ["s1"]
+    # A row of two keys opens just its own calls.
+    two_keys = client.get("/console/spend?by=day,model").text
+    narrower = [html.unescape(each) for each in re.findall(r'href="([^"]*model=claude-haiku[^"]*)"', two_keys)]
+    assert [costs(client, f"{each}&csv=spend", "session") for each in narrower] == [{"s2": 1}, {"s3": 2}]
     page = client.get("/console/spend?by=branch,month&days=30").text
     assert (HOSTILE in page, "onerror" in page) == (False, True)
     assert f'class="column" href="/console/days/{TODAY - timedelta(days=20)}?days=30"' in page
@@ -75,6 +79,11 @@ def test_a_day_lists_its_tasks_with_a_tracker_alone(project, serve):
         True,
         False,
     )
+    assert re.findall(r'class="column" href="/console/days/([^"]+)"', client.get("/").text) == [
+        str((NOW - timedelta(days=5)).date()),
+        str(day),
+    ]
+    assert "/console/days/" not in project.cli("report", "weekly", "--format", "html").out
     assert "is not a day" in client.get("/console/days/soon").text
 
 

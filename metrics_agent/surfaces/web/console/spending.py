@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import date
+from zoneinfo import ZoneInfo
 
 from metrics_agent.digest.format_warnings import with_lower_bounds
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.paging import Paging, Rows
 from metrics_agent.metrics.spend.breakdown import added
+from metrics_agent.metrics.spend.breakdown_periods import calendar_window
 from metrics_agent.metrics.spend.selection import Selection, session_sums, sums_by
 from metrics_agent.periods import DAY, Window
 from metrics_agent.sources import SESSION_SOURCES
@@ -19,6 +21,7 @@ from reports.render.charts import Chart, Series, day_label, each_day
 
 # In an address, this stands for the calls whose person, model, project or branch is unknown.
 UNKNOWN = "(unknown)"
+NARROWING_KEYS = ("model", "project", "branch", "person", "agent")
 # There are so many colours. The last is for all the others.
 _LAYERS = 6
 _MOST_DAYS = 366
@@ -38,6 +41,7 @@ def spend_summary(data: Dataset, selection: Selection, stacked_by: str) -> Varia
         "total": {**added(rows), "is_estimate": any(row["is_estimate"] for row in rows)} if is_known else None,
         "by_day": _stacked_chart(data, selection, rows, stacked_by),
         "unknown": UNKNOWN,
+        "narrowing": _narrowing,
     }
 
 
@@ -52,6 +56,15 @@ def spend_list(pages: PageData, data: Dataset, selection: Selection, *keys: str)
             return session_sums(later, selection, keys, paging)
 
     return Listing([*columns, Column("name"), Column("runtime")], fetch)
+
+
+def _narrowing(row: Row) -> dict[str, object]:
+    """Return the query with which the Spend page shows only the row's calls."""
+    query: dict[str, object] = {key: row[key] or UNKNOWN for key in NARROWING_KEYS if key in row}
+    if period := row.get("day") or row.get("month"):
+        dates = calendar_window(period, ZoneInfo("UTC"))
+        query |= {"since": dates.start.date(), "until": dates.end.date()}
+    return query
 
 
 def _stacked_chart(data: Dataset, selection: Selection, rows: Sequence[Row], key: str) -> Chart:

@@ -64,6 +64,8 @@ def _budget(pages: PageData, arguments: Arguments) -> Variables:
         return spend_summary(data, selection, "model") | {
             "name": budget_name(forecast.for_report()),
             "result": forecast,
+            # The budget says whose spend it is, so there is no profile to pick.
+            "profiles": [],
             "month": _month_chart(budgets, forecast, pages.today) if period == "monthly" else None,
             "people": spend_list(pages, data, selection, "person"),
             "models": spend_list(pages, data, selection, "model"),

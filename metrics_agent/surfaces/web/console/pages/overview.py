@@ -7,14 +7,14 @@ from metrics_agent.digest.builder import build_report
 from metrics_agent.digest.needs_you import session_to_look_at
 from metrics_agent.errors import SourceOffError
 from metrics_agent.metrics.agents.toggles import DIGEST, left_out
-from metrics_agent.periods import DAY, last_24_hours
-from metrics_agent.surfaces.web.console.daily_spend import spend_since
+from metrics_agent.periods import DAY, WEEK, last_24_hours
+from metrics_agent.surfaces.web.console.daily_spend import completed_since, spend_since
 from metrics_agent.surfaces.web.console.lists import Column, Listing
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
 from metrics_agent.views.budget import FORECAST
 from metrics_agent.views.stats import SMELLS
 from reports.model.report import Report
-from reports.render.charts import completed_chart, spend_chart
+from reports.render.charts import spend_chart
 
 _TREND_DAYS = 14
 _NEEDS_ON_A_PAGE = 10
@@ -44,7 +44,7 @@ def _overview(pages: PageData, arguments: Arguments) -> Variables:
     shown = {
         "report": report,
         "sources": report.sources,
-        "completed": completed_chart(report),
+        "completed": completed_since(pages, pages.today - WEEK),
         "needs": _needs(report),
         "session_to_look_at": session_to_look_at,
         "repositories": Listing(_REPOSITORY_COLUMNS, report.repositories),

@@ -1,6 +1,5 @@
 """The agents, and one of them."""
 
-import shlex
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -94,7 +93,6 @@ def _one_agent(pages: PageData, arguments: Arguments) -> Variables:
         return Reply(page, sources=view.listed_sources(data)), {
             "volume": _volume_chart(page.metrics, first, last),
             "knows_spend": data.known(SESSION_SOURCES, window),
-            "toggle_command": shlex.join(["agents", page.name, "--set", "alerts=off"]),
             "role": page.role,
             "is_role": page.is_role,
             "pending": Listing(_PENDING, page.pending_actions, _PART_ROWS),

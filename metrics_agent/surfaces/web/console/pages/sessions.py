@@ -30,7 +30,7 @@ _SUMS = (
 _SUBAGENTS = (
     *SESSION_COLUMNS,
     Column("model"),
-    Column("status", "Status"),
+    Column("status"),
     Column("started_at", kind="time"),
     Column("last_at", "Last active", "time", is_minor=True),
     Column("subagent_count", kind="number"),
@@ -47,7 +47,7 @@ _PARTS = {
         Column("sha"),
         Column("subject", "Commit"),
         Column("pr", kind="number"),
-        Column("outcome", "Outcome"),
+        Column("outcome", "Outcome", is_minor=True),
         _COST,
     ),
     "tools": (

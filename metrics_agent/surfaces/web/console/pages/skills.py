@@ -18,7 +18,7 @@ _LISTS = {
         Column("count", "Times", "number"),
     ),
     "what_if": (
-        Column("threshold", "Threshold", "number"),
+        Column("threshold", "Threshold"),
         Column("matches", "Matches", "number"),
         Column("match_rate", "Rate", "number"),
         Column("fallback_searches", "Searches", "number"),

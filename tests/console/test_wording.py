@@ -111,7 +111,13 @@ def test_a_log_without_times_claims_no_window(project, says):
     project.track(issue("s-1"))
     project.list_source("skill_log", "log.csv")
     project.write("log.csv", "top_skill,top_score,injected\npdf,0.9,true\n")
-    for phrase in ("The whole log, which has no timestamps", "Duplicates avoided", "pdf takes 100% of all injections."):
+    for phrase in (
+        "The log cannot tell whether injection pays",
+        "saved about 200 tokens",
+        "The whole log, which has no timestamps",
+        "Duplicates avoided",
+        "pdf takes 100% of all injections.",
+    ):
         assert says(phrase, "stats skills", "/console/skills") == BOTH, phrase
 
 

@@ -11,7 +11,7 @@ from metrics_agent.metrics.agents.names import role
 from metrics_agent.metrics.agents.work import OWN_SESSIONS, AgentWork, task_counts
 from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost
 from metrics_agent.metrics.spend.sessions import FinishedSessions
-from metrics_agent.metrics.tasks.outcomes import outcomes
+from metrics_agent.metrics.tasks.outcomes import records_failures
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import scripts_beside
 
@@ -78,8 +78,7 @@ def performance(work: AgentWork) -> Performance:
     knows_tasks = holds_tasks and data.known("beads", window)
     if holds_tasks:
         volume = completed + failed if knows_tasks else None
-        records_failures = outcomes(data, window, "weekly").throughput.success_rate is not None
-        success = _rate(completed, completed + failed) if records_failures else None
+        success = _rate(completed, completed + failed) if knows_tasks and records_failures(data, window) else None
     else:
         volume = runs["finished"] if knows_sessions else None
         success = _rate(runs["succeeded"], runs["succeeded"] + runs["failed"])

@@ -78,6 +78,11 @@ def efficiency(data: Dataset, window: Window, profile: str | None, limit: int | 
     return Efficiency(count, mean, sum(group["lower_bounds"] for group in groups), sessions, histogram, worst)
 
 
+def best_sessions(data: Dataset, window: Window, profile: str | None, limit: int) -> list[ScoredSession]:
+    """Return the window's best sessions, without their names."""
+    return _listed(FinishedSessions(data, window, profile), _BEST_FIRST, limit)
+
+
 def scored_page(data: Dataset, window: Window, profile: str | None, paging: Paging) -> Rows:
     """Return some of the window's finished sessions, worst first unless they are sorted otherwise."""
     rows, total = FinishedSessions(data, window, profile).page(_SCORED, f"{_WORST_FIRST}, runtime", paging)

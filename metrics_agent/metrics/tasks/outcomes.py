@@ -55,6 +55,12 @@ def outcomes(data: Dataset, window: Window, period: PeriodName) -> Outcomes:
     )
 
 
+def records_failures(data: Dataset, window: Window) -> bool:
+    """Return whether the tracker marks failures. If not, there is no success rate."""
+    data.require(task_history)
+    return bool(data.db.totals(sql("intake"), start=window.start, end=window.end, instant=data.now)["records_failures"])
+
+
 def completed_count(data: Dataset, window: Window) -> int | None:
     if not data.known("beads", window):
         return None

@@ -4,7 +4,7 @@ from functools import partial
 
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.paging import Rows
-from metrics_agent.metrics.spend.efficiency import efficiency, scored_page
+from metrics_agent.metrics.spend.efficiency import best_sessions, efficiency, scored_page
 from metrics_agent.periods import Window
 from metrics_agent.surfaces.web.console.lists import Column
 from metrics_agent.surfaces.web.console.page import USUAL_DAYS, Arguments, Page, PageData, Variables
@@ -36,8 +36,9 @@ def _efficiency(pages: PageData, arguments: Arguments) -> Variables:
         def opened(data: Dataset) -> partial[Rows]:
             return partial(scored_page, data, window, profile)
 
-        # A user's copy of the template may list the best sessions.
-        found = efficiency(data, window, profile, LIMIT.parse(arguments.get("limit")))
+        found = efficiency(data, window, profile, None)
+        # A user's copy of 0.1.0's template lists these.
+        found.sessions = best_sessions(data, window, profile, LIMIT.parse(arguments.get("limit")))
         return Reply(found), {"sessions": stored_list(pages, _COLUMNS, opened(data), opened)}
 
     shown = ask_with(pages, EFFICIENCY, arguments, answer)

@@ -31,6 +31,8 @@ class LedgerShare(Struct, kw_only=True):
     """The part of an agent's spend that the ledger, which counts each call once, lists under `agent`."""
 
     agent: str
+    # Whether that is this agent itself.
+    is_own: bool
     cost_usd: float | None
     tokens: int
     calls: int
@@ -108,7 +110,9 @@ def _in_ledger(work: AgentWork) -> list[LedgerShare]:
     configured, groups = work.data.config.settings.agents, defaultdict(list)
     for row in work.db.rows(f"SELECT agent, agent = task_agent AS is_of_task, {SUMS} FROM own_entries GROUP BY ALL"):
         groups[role(row["agent"]) if row["is_of_task"] and row["agent"] not in configured else row["agent"]].append(row)
-    shares = [LedgerShare(agent=agent, **cost(*rows)) for agent, rows in groups.items()]
+    shares = [
+        LedgerShare(agent=agent, is_own=agent == work.entry.name, **cost(*rows)) for agent, rows in groups.items()
+    ]
     return sorted(shares, key=lambda share: (-(share.cost_usd or 0), -share.tokens, share.agent))
 
 

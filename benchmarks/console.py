@@ -24,7 +24,9 @@ from metrics_agent.warehouse.database import FILE_NAME
 
 GOAL_MS = 300
 # Besides one page of each kind: a longer window, the oldest epic, and a search.
-MORE_PAGES = ("/console/ledger?days=30", "/console/ledger/s-1", "/console/search?q=s-4900")
+MORE_PAGES = ("/console/ledger?days=30", "/console/ledger/s-1", "/console/search?q=4900")
+# The swarm has no commits.
+_NOT_IN_THE_SWARM = {"/console/commits/{sha:text}"}
 # The first views that miss the goal or nearly do, as multiples of `import duckdb`.
 RECORDED: dict[str, float] = {}
 # A page has only one first view, so there is no median, and the room for noise is wider than elsewhere.
@@ -65,7 +67,7 @@ def run() -> Iterator[Result]:
                     views = list(first_views(client, home / "state" / FILE_NAME, MORE_PAGES))
             finally:
                 server.terminate()
-    if unseen := all_pages().keys() - {view.kind for view in views if view.has_data}:
+    if unseen := all_pages().keys() - _NOT_IN_THE_SWARM - {view.kind for view in views if view.has_data}:
         raise RuntimeError(f"These pages had no data, or no link: {', '.join(sorted(unseen))}")
     for kind, milliseconds, _ in views:
         tolerated = RECORDED[kind] * _NOISE * baseline_ms if kind in RECORDED else None

@@ -7,7 +7,7 @@ from metrics_agent.metrics.arithmetic import usd
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.breakdown_periods import Gap, Gaps
 from metrics_agent.metrics.spend.calls import DAY_OF_QUARTER, QUARTER, Scope, calls_in
-from metrics_agent.metrics.spend.people import session_people, session_roots
+from metrics_agent.metrics.spend.people import session_people, subagent_roots
 from metrics_agent.metrics.spend.plans import PlanMonth, plan_months, share_of_plans
 from metrics_agent.metrics.spend.projects import session_projects
 from metrics_agent.metrics.spend.session_names import session_names
@@ -46,8 +46,8 @@ _KEYS = {
     "session": _Key(
         "coalesce(root_id, session_id)",
         _BY_SESSION,
-        session_roots,
-        "LEFT JOIN session_roots USING (runtime, session_id)",
+        subagent_roots,
+        "LEFT JOIN subagent_roots USING (runtime, session_id)",
     ),
 }
 KEYS = tuple(_KEYS)

@@ -87,7 +87,14 @@ def session_roots(data: Dataset, *among: SessionKey) -> None:
     """
     ids = _with_relatives(data.db, {session_id for _, session_id in among})
     sessions = "(FROM sessions WHERE session_id IN (SELECT unnest($ids::VARCHAR[])))" if among else "sessions"
-    data.db.execute(sql("session_roots").format(sessions=sessions), ids=ids)
+    data.db.execute(sql("session_roots").format(table="session_roots", sessions=sessions), ids=ids)
+
+
+def subagent_roots(data: Dataset) -> None:
+    """Create `subagent_roots`, which is `session_roots` without the many sessions that have no relatives."""
+    related = """(FROM sessions WHERE session_id IN (
+                      SELECT unnest([session_id, parent_session_id]) FROM sessions WHERE parent_session_id IS NOT NULL))"""
+    data.db.execute(sql("session_roots").format(table="subagent_roots", sessions=related))
 
 
 def _with_relatives(db: Connection, ids: set[str]) -> list[str]:

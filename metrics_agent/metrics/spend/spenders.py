@@ -5,7 +5,7 @@ from typing import cast
 from metrics_agent.metrics.agents.toggles import DIGEST, LeftOut, left_out
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.calls import Scope, calls_in
-from metrics_agent.metrics.spend.people import session_roots
+from metrics_agent.metrics.spend.people import subagent_roots
 from metrics_agent.metrics.spend.session_ids import SessionKey
 from metrics_agent.periods import Window, midnight
 from metrics_agent.warehouse.connection import scripts_beside
@@ -22,7 +22,7 @@ def top_spenders(data: Dataset, budget: BudgetState, limit: int, *, names_all: b
     today = data.now.astimezone(data.config.zone).date()
     window = Window(midnight(today.replace(day=1) if budget.window == "monthly" else today, data.config.zone), data.now)
     hidden = LeftOut() if names_all else left_out(data, DIGEST, window)
-    data.require(session_roots)
+    data.require(subagent_roots)
     rows = data.db.rows(
         sql("top_spenders").format(calls=calls_in(cast(Scope, budget.scope), of_one=budget.scope_id is not None)),
         start=window.start,

@@ -1,5 +1,5 @@
 -- Each session, with the id and the first folder of the session that began its family of subagents.
-CREATE OR REPLACE TEMP TABLE session_roots AS
+CREATE OR REPLACE TEMP TABLE {table} AS
 WITH RECURSIVE stated AS (
     -- Where Hermes' two databases name different parents, the plugin's wins, as in session_facts.sql.
     SELECT

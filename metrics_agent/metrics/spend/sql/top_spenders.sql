@@ -3,6 +3,11 @@ WITH own AS (
     SELECT runtime, session_id, sum(cost_usd)::DOUBLE AS usd FROM {calls} GROUP BY runtime, session_id
 ),
 
+rooted AS (
+    SELECT runtime, coalesce(root_id, session_id) AS root_id, usd
+    FROM own SEMI JOIN sessions USING (runtime, session_id) LEFT JOIN subagent_roots USING (runtime, session_id)
+),
+
 hidden AS (
     SELECT runtime, session_id AS root_id FROM session_facts WHERE list_has_any($hidden_names::VARCHAR[], [profile, cron_job_id, runtime])
     UNION ALL
@@ -10,7 +15,7 @@ hidden AS (
 )
 
 SELECT runtime, root_id AS session_id, sum(usd) AS usd
-FROM own JOIN session_roots USING (runtime, session_id) ANTI JOIN hidden USING (runtime, root_id)
+FROM rooted ANTI JOIN hidden USING (runtime, root_id)
 GROUP BY runtime, root_id
 HAVING sum(usd) > 0
 ORDER BY usd DESC, root_id, runtime

@@ -94,8 +94,8 @@ def _install(home: Path, repo: Path) -> list[str]:
 def first_views(client: httpx.Client, warehouse: Path, more: tuple[str, ...] = ()) -> Iterator[FirstView]:
     """View each page once, beginning with the overview. The page of one thing is that of the first link to any.
 
-    The warehouse is marked as changed before each view. So nothing that was computed before is used, and nothing is
-    computed in the background.
+    The warehouse is marked as changed before each view. So nothing that was computed before is used, whether for
+    another page or in the background.
     """
     unlinked = [kind for kind in all_pages() if "{" in kind]
     waiting = [(page, page) for page in (*sorted(all_pages().keys() - unlinked), *more)]

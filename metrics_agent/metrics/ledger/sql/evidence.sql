@@ -1,4 +1,5 @@
 -- Each piece's task and pull request, by the strongest evidence in its own session.
+-- A new kind of evidence also needs a line in task_sessions.sql.
 CREATE OR REPLACE TEMP TABLE own_evidence AS
 WITH located AS MATERIALIZED (
     SELECT

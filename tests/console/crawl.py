@@ -99,6 +99,8 @@ class Crawl:
 
     def _meet(self, address, target, text):
         here, there = query_of(address), query_of(target)
+        if "next" in there:  # the sign-in leads back to it
+            there = query_of(there["next"])
         # A link may choose another window, such as a day's, or say that it drops the profile.
         if here.keys() & {"days", "since"} and not there.keys() & {"days", "since"}:
             self.faults.append(f"{route_of(address)}: the link to {route_of(target)} loses the window")

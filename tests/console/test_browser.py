@@ -55,21 +55,22 @@ def badges(tab):
     )
 
 
-def dead_ends(tab, crawl, *, with_contrast=False):
+def dead_ends(tab, crawl, *, opens="", with_contrast=False):
     """Returns the faults of a `Crawl`, whose docstring says which links it follows, and those that only a browser sees.
 
-    Chromium opens one page of each route at 360 px, and measures its width and, if asked, its contrast in light and dark.
+    Chromium opens one page of each route that ends in `opens`, at 360 px. It measures the page's width and, if asked,
+    its contrast in light and dark. The faults are one to a line.
     """
     faults = list(crawl.faults)
     tab.set_viewport_size({"width": 360, "height": 800})
-    for address in crawl.by_route.values():
+    for address in (address for route, address in crawl.by_route.items() if route.endswith(opens)):
         tab.goto(str(crawl.client.base_url.join(address)))
         if (width := tab.evaluate("document.documentElement.scrollWidth")) > 360:
             faults.append(f"{address}: {width} px wide")
         for scheme in ("light", "dark") if with_contrast else ():
             tab.emulate_media(color_scheme=scheme)
             faults += [f"{address}, {scheme}: {text}" for text in tab.evaluate(FAINT_TEXT)]
-    return sorted(set(faults))
+    return "\n".join(sorted(set(faults)))
 
 
 def test_no_link_of_the_demo_is_a_dead_end(tab, tmp_path):
@@ -81,7 +82,7 @@ def test_no_link_of_the_demo_is_a_dead_end(tab, tmp_path):
                 has = ("tracker", "telemetry", "git", "skill_log", "runtime", "budgets")
                 agent = metrics_agent.open(repo=tmp_path / "demo/shop", now=NOW)
                 crawl = Crawl(client, agent, "/?days=14", has=has, with_options=True)
-            assert dead_ends(tab, crawl, with_contrast=True) == []
+            assert not (faults := dead_ends(tab, crawl, with_contrast=True)), faults
             assert {re.sub(r"{.*", "*", address) for address in all_pages()} - crawl.by_route.keys() == UNLINKED
             tab.goto(f"{base}/console/budgets")
             assert (tab.locator(".plot .band").is_visible(), tab.inner_text(".plot .limit")) == (True, "Limit $400")
@@ -104,7 +105,7 @@ def test_no_link_is_a_dead_end_with_a_tracker_alone(tab, project, serve):
     )
     project.run()
     crawl = Crawl(serve(), project.agent(NOW), "/?since=2026-01-01&profile=writer", has=["tracker"])
-    assert dead_ends(tab, crawl) == []
+    assert not (faults := dead_ends(tab, crawl, opens="*")), faults
     assert crawl.by_route.keys() >= {"/console/ledger/*", "/console/agents/*", "/console/reports/daily/*"}
 
 
@@ -115,7 +116,7 @@ def test_no_link_is_a_dead_end_with_telemetry_alone(tab, project, claude, hermes
     project.configure(budgets={"per_profile": {"default": {"monthly_usd": 1}}})
     project.run()
     crawl = Crawl(serve(), project.agent(NOW), "/?days=30&profile=writer", has=["telemetry", "budgets"])
-    assert dead_ends(tab, crawl) == []
+    assert not (faults := dead_ends(tab, crawl, opens="*")), faults
     assert crawl.by_route.keys() >= {"/console/session/*", "/console/days/*", "/console/budgets/*"}
 
 
@@ -125,7 +126,7 @@ def test_no_link_is_a_dead_end_for_a_real_team(tab, tmp_path, serve):
     agent.collect()
     has = ["tracker", "telemetry", "git"]
     crawl = Crawl(serve(agent=agent), agent, "/?since=2026-02-14&until=2026-02-28", has=has)
-    assert dead_ends(tab, crawl) == []
+    assert not (faults := dead_ends(tab, crawl)), faults
     assert crawl.by_route.keys() >= {"/console/ledger/*", "/console/commits/*", "/console/session/*"}
 
 

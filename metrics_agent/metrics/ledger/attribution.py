@@ -97,7 +97,7 @@ def _attribute(
     }
     if task and not among:
         own = data.for_repository(task.repository)
-        own.require(_tasks_and_pulls, now)
+        own.require(tasks_and_pulls, now)
         among = task_sessions(own.db, task.id, now)
     visits = f"{VISITS} AND {is_among(among)}" if among else VISITS
     if data.config.members:
@@ -127,7 +127,7 @@ def _attribute_visits(data: Dataset, visits: str, values: dict[str, Any]) -> Non
     # built side by side. On 30,000 sessions that saves up to a seventh of the time.
     with ThreadPoolExecutor(1) as pool:
         finding = pool.submit(_find_sessions, db.fork(), config, visits, values)
-        data.require(_tasks_and_pulls, values["now"])
+        data.require(tasks_and_pulls, values["now"])
         # An earlier attribution may have added its tickets.
         db.execute("DELETE FROM ledger_tasks WHERE is_ticket")
         db.execute("SET VARIABLE unseen_close_grace = $unseen_close_grace", **values)
@@ -141,7 +141,7 @@ def _attribute_visits(data: Dataset, visits: str, values: dict[str, Any]) -> Non
     _name_agents(db, config)
 
 
-def _tasks_and_pulls(data: Dataset, now: datetime) -> None:
+def tasks_and_pulls(data: Dataset, now: datetime) -> None:
     """Create one repository's `ledger_tasks`, `ledger_pulls` and `pull_tasks`, which serve every window."""
     repo = data.config.repo
     data.require(pull_mentions)

@@ -7,21 +7,28 @@ from msgspec import Struct
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError, NotFoundError
 from metrics_agent.metrics.dataset import Dataset
-from metrics_agent.metrics.ledger.attribution import Attribution, TaskRef
+from metrics_agent.metrics.ledger.attribution import Attribution, TaskRef, tasks_and_pulls
 from metrics_agent.metrics.ledger.costs import cost
 from metrics_agent.metrics.ledger.selection import SelectedSpend, TaskShare, selected_spend
 from metrics_agent.metrics.ledger.story import Moment
+from metrics_agent.metrics.ledger.task_sessions import task_sessions
 from metrics_agent.metrics.multi_repo import id_prefix
 from metrics_agent.metrics.services.github import open_pull_rows
-from metrics_agent.metrics.tasks.tracker import github_names, pull_mentions
+from metrics_agent.metrics.tasks.tracker import github_names
 from metrics_agent.periods import DAY, Window
-from metrics_agent.warehouse.connection import scripts_beside
+from metrics_agent.warehouse.connection import aware, scripts_beside
 from reports.model.ledger import Cost
 
 sql = scripts_beside(__file__)
 
 _IN_WINDOW = "state = 'open' OR calls > 0 OR ended_at >= $start AND ended_at < $end"
 _OF_TASK = "calls > 0 OR number IN (SELECT number FROM pull_tasks WHERE task_id = $id)"
+# Each task takes a search of all sessions, so with more of them nothing is narrowed.
+_MOST_TASKS = 5
+_ADD_SUBAGENTS = """
+    INSERT INTO pull_sessions
+    SELECT runtime, session_id FROM session_facts WHERE parent_session_id IN (SELECT session_id FROM pull_sessions)
+    EXCEPT FROM pull_sessions"""
 
 
 class PullRow(Cost, kw_only=True):
@@ -74,7 +81,8 @@ def pull_detail(data: Dataset, number: int, repository_name: str | None) -> Pull
     """Return one pull request with all its spend, in every profile."""
     repository, began_at = _find_pull(data, number, repository_name)
     # A day's margin, since trackers and transcripts are written by different clocks.
-    attribution = Attribution(data, Window(began_at - DAY, data.now))
+    window = Window(began_at - DAY, data.now)
+    attribution = Attribution(data, window, among=_sessions_of(data.for_repository(repository), number))
     rows = _rows(attribution, repository, "number = $number", number=number)
     if not rows:
         raise _not_found(data, number)
@@ -117,17 +125,38 @@ def _find_pull(data: Dataset, number: int, name: str | None) -> tuple[Config, da
         if name and name.lower() != part.repo.name.lower():
             continue
         own, repo = data.for_repository(part), part.repo
-        own.require(pull_mentions)
+        own.require(tasks_and_pulls, data.now)
         names = {"repo": repo.key, "github_repo": repo.github_key, "github_names": github_names(own)}
-        row = own.db.totals(sql("pull_start"), number=number, now=data.now, **names)
-        stored += [(part, row["began_at"])] if row["is_stored"] else []
-        named += [(part, row["began_at"])] if row["is_named"] else []
+        ((is_stored, is_named, began_at),) = own.db.run(
+            sql("pull_start"), number=number, now=data.now, **names
+        ).fetchall()
+        stored += [(part, aware(began_at))] if is_stored else []
+        named += [(part, aware(began_at))] if is_named else []
     if not (found := stored or named):
         raise _not_found(data, number)
     if len(found) > 1:
         choices = " or ".join(f"`?repository={part.repo.name}`" for part, _ in found)
         raise ConfigError(f"Several repositories have a pull request #{number}. Add {choices} to the address.")
     return found[0]
+
+
+def _sessions_of(data: Dataset, number: int) -> str | None:
+    """Return a query for the only sessions that can have spent on the pull request, or None if any may have.
+
+    They are those of `pull_workers`, those of its tasks, and their subagents.
+    """
+    db = data.db
+    tasks = db.rows("SELECT task_id FROM pull_tasks WHERE number = $number", number=number)
+    if len(tasks) > _MOST_TASKS:
+        return None
+    db.execute("CREATE OR REPLACE TABLE scratch.pull_sessions AS FROM pull_workers")
+    for task in tasks:
+        if (query := task_sessions(db, task["task_id"], data.now)) is None:
+            return None
+        db.execute(f"INSERT INTO pull_sessions {query}")
+    while db.value(_ADD_SUBAGENTS):
+        pass
+    return "SELECT runtime, session_id FROM pull_sessions"
 
 
 def _not_found(data: Dataset, number: int) -> NotFoundError:

@@ -1,34 +1,19 @@
--- Whether a repository knows a pull request, and the earliest time at which work on it may have begun: that of any
--- session or task that could be tied to it.
-WITH branches AS (
-    SELECT head_branch AS branch FROM own_pulls WHERE number = $number
-),
-
-commits AS (
+-- The sessions that opened one pull request, made its commits, or worked on its branch.
+CREATE OR REPLACE TEMP TABLE pull_workers AS
+WITH commits AS (
     SELECT repo, sha FROM commit_outcomes WHERE repo = $repo AND pr_number = $number
-),
-
-openers AS (
-    SELECT runtime, session_id FROM session_events
-    WHERE pr_number = $number AND ($github_repo = '' OR coalesce(lower(pr_repository), $github_repo) IN $github_names)
-),
-
-workers AS MATERIALIZED (
-    FROM openers
-    UNION SELECT runtime, session_id FROM commit_links SEMI JOIN commits USING (repo, sha)
-    UNION SELECT runtime, session_id FROM model_calls SEMI JOIN branches USING (branch)
-),
-
-tasks AS (
-    SELECT lower(id) AS lowered_id FROM pull_mentions WHERE number = $number
-    UNION SELECT lower(task_id) FROM session_events SEMI JOIN workers USING (runtime, session_id) WHERE kind = 'claim'
 )
+SELECT runtime, session_id FROM session_events
+WHERE pr_number = $number AND ($github_repo = '' OR coalesce(lower(pr_repository), $github_repo) IN $github_names)
+UNION SELECT runtime, session_id FROM commit_links SEMI JOIN commits USING (repo, sha)
+UNION SELECT runtime, session_id FROM model_calls WHERE branch IN (SELECT head_branch FROM own_pulls WHERE number = $number);
 
+-- Whether the repository knows it, and the earliest time at which work on it may have begun.
 SELECT
-    EXISTS (FROM branches) OR EXISTS (FROM commits) AS is_stored,
-    EXISTS (FROM openers) OR EXISTS (FROM pull_mentions WHERE number = $number) AS is_named,
+    $number IN (SELECT number FROM ledger_pulls) AS is_stored,
+    EXISTS (FROM pull_workers) OR $number IN (SELECT number FROM pull_tasks) AS is_named,
     least(
-        (SELECT min(started_at) FROM session_facts SEMI JOIN workers USING (runtime, session_id)),
-        (SELECT min(created_at) FROM versions WHERE lower(id) IN (FROM tasks)),
+        (SELECT min(started_at) FROM session_facts SEMI JOIN pull_workers USING (runtime, session_id)),
+        (SELECT min(created_at) FROM ledger_tasks WHERE id IN (SELECT task_id FROM pull_tasks WHERE number = $number)),
         $now
     ) AS began_at

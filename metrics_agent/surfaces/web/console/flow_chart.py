@@ -1,9 +1,9 @@
 """Lays out the picture of spend flowing from agents or models to outcomes. `console/flow.html.j2` draws it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 from metrics_agent.metrics.ledger.splits import Flow
 from reports.model.ledger import Outcome
@@ -71,7 +71,7 @@ def flow_chart(flows: Sequence[Flow]) -> FlowChart | None:
 
 
 def _largest_first(amounts: Mapping[tuple[str, Outcome], float]) -> list[str]:
-    totals: dict[str, float] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for (name, _), amount in amounts.items():
         totals[name] += amount
     return sorted((name for name in totals if totals[name]), key=lambda name: -totals[name])
@@ -81,7 +81,7 @@ def _room(thickness: float) -> float:
     return max(thickness, _LABEL_HEIGHT) + _GAP
 
 
-def _stack(amounts: Mapping[str | None, float], scale: float, height: float) -> list[Node]:
+def _stack(amounts: Mapping[Any, float], scale: float, height: float) -> list[Node]:
     """Place the nodes one below the other, spread over the height."""
     spare = (height - sum(_room(amount * scale) for amount in amounts.values())) / len(amounts)
     nodes, top = [], 0.0

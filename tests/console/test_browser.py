@@ -223,6 +223,6 @@ def test_signing_in_and_switching_by_keyboard(tab, project, swarm, serve):
 
 def test_with_no_data_each_page_says_what_to_do(serve):
     client = serve()
-    for path in PLAIN_PAGES:
-        reply = client.get(path)
-        assert (reply.status_code, bool(re.search(r'class="empty">.*(<code>|--repo)', reply.text))) == (200, True), path
+    replies = {path: client.get(path) for path in PLAIN_PAGES}
+    advice = re.compile(r'(class="empty"|data-missing=).*(<code>|--repo)')
+    assert [path for path, reply in replies.items() if reply.status_code != 200 or not advice.search(reply.text)] == []

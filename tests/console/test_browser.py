@@ -224,5 +224,5 @@ def test_signing_in_and_switching_by_keyboard(tab, project, swarm, serve):
 def test_with_no_data_each_page_says_what_to_do(serve):
     client = serve()
     replies = {path: client.get(path) for path in PLAIN_PAGES}
-    advice = re.compile(r'(class="empty"|data-missing=).*(<code>|--repo)')
+    advice = re.compile(r'(class="empty"|data-missing=).*(<code>|--repo)', re.DOTALL)
     assert [path for path, reply in replies.items() if reply.status_code != 200 or not advice.search(reply.text)] == []

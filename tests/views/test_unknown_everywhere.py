@@ -14,7 +14,7 @@ NOTHING_HAPPENED = re.compile(
 )
 ANY_ZERO = re.compile(r"(?<![\w.:,–-])0(?![\w.:,–-])")
 NAMES_THE_CAUSE = re.compile(
-    "stale|failed|could not be read|no valid issue|No source is on|under `?sources:|agents' records|No agent's logs are read"
+    "stale|failed|could not be read|no valid issue|No source is on|under `?sources:|agents' records|sources: [{]"
 )
 # These show the tracker's last known state, with its date, and that may hold a zero.
 WITH_LAST_STATE = ("report", "health", "agents", "/")

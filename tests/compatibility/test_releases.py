@@ -79,10 +79,8 @@ def test_every_template_page_gauge_and_phrase_is_still_offered(release, config, 
 def test_the_released_templates_work_as_overrides(config, phrases, released, tmp_path):
     with renders.watching() as seen:
         tour.show_everything(config, phrases, templates_dir=str(tmp_path / "released"))
-    # Words that are no command now get the nearest questions, which no release had a template for.
-    filled = {
-        render.environment.get_template(render.name).filename for render in seen if render.name != "chat_unsure.md.j2"
-    }
+    # Pages and replies that are newer than the release have no template in it.
+    filled = {render.environment.get_template(render.name).filename for render in seen if render.name in released}
     assert filled <= set(map(str, released.values()))
     assert sorted(released.keys() - {name for render in seen for name in render.repeat()}) == []
 

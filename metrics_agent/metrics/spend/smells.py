@@ -160,6 +160,10 @@ class SmellSearch:
         name_sessions(self.sessions.data, [*findings, *by_session])
         return self.with_lists(findings, by_session)
 
+    def worst_sessions(self, limit: int) -> list[SmellySession]:
+        """Return the first sessions of `by_session`, without their names."""
+        return self._by_session("SELECT * FROM fired WHERE doubt IS NULL", limit)
+
     def with_lists(self, findings: list[Finding], by_session: list[SmellySession]) -> Smells:
         """Return the counts, with these lists."""
         totals = self.totals

@@ -34,7 +34,8 @@ def _smells(pages: PageData, arguments: Arguments) -> Variables:
         found = search(data)
         listing = stored_list(pages, FINDING_COLUMNS, found.page, lambda data: search(data).page)
         first = listing.fetch(FIRST_PAGE).rows
-        return Reply(found.with_lists(list(first), [])), {"findings": listing}
+        # Users' copies of the template may read `by_session`.
+        return Reply(found.with_lists(list(first), found.worst_sessions(len(first) or 1))), {"findings": listing}
 
     return ask_with(pages, SMELLS, arguments, answer) | {"agent": agent}
 

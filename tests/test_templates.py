@@ -38,8 +38,7 @@ from tests.support.project import NOW
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 ARITHMETIC = (nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod, nodes.Pow)
 COMPUTING_FILTERS = {"selectattr", "rejectattr", "sort", "dictsort", "groupby", "sum", "min", "max", "unique"}
-# The layout adds the visitor's own choice to the options of its form.
-FORMATTING = sorted({*templates.FOLDER.rglob("*.j2")} - {templates.FOLDER / "console/layout.html.j2"})
+FORMATTING = sorted(templates.FOLDER.rglob("*.j2"))
 
 
 def report(period="daily", **parts):

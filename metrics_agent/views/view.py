@@ -1,6 +1,7 @@
 """The declaration of a question, and the steps that answering any question takes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -81,7 +82,8 @@ class View:
                 # The clock is read after collecting, so that the window holds what that collection saw.
                 values["window"] = window = _take_window(values, data.now, data.config, self.default_window)
                 covered = coverage(data, window, values.get("profile"))
-            reply = self._answer_or_explain(data, values)
+            with naming_failed_sources(data, self.sources or ()):
+                reply = self.answer(data, **values)
             reply = replace(
                 reply,
                 template=reply.template or self.template,
@@ -112,17 +114,19 @@ class View:
         self.check(values)
         return values
 
-    def _answer_or_explain(self, data: Dataset, values: Values) -> Reply:
-        """Call the view's function. If a name is not found, say which sources that might hold it could not be read."""
-        try:
-            return self.answer(data, **values)
-        except NotFoundError as error:
-            failed = [status.name for status in data.statuses(self.sources or ()) if status.state == "failed"]
-            if not failed:
-                raise
-            raise NotFoundError(
-                f"{error} It may be missing because {words.listing(failed)} failed; `metrics-agent doctor` says why."
-            ) from error
+
+@contextmanager
+def naming_failed_sources(data: Dataset, sources: Sequence[Source]) -> Iterator[None]:
+    """If a name is not found, say which of the sources that might hold it could not be read."""
+    try:
+        yield
+    except NotFoundError as error:
+        failed = [status.name for status in data.statuses(sources) if status.state == "failed"]
+        if not failed:
+            raise
+        raise NotFoundError(
+            f"{error} It may be missing because {words.listing(failed)} failed; `metrics-agent doctor` says why."
+        ) from error
 
 
 def _with_lower_bounds(data: Dataset, reply: Reply) -> Reply:

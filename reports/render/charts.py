@@ -106,6 +106,10 @@ class Chart(Struct, kw_only=True):
         """Format a value in the chart's unit."""
         return words.dollars(value) if self.unit == "usd" else words.compact(value)
 
+    @property
+    def column_width(self) -> float:
+        return round(100 / len(self.labels), 2)
+
     def x(self, index: int) -> float:
         """Return the middle of a label's column, in percent from the left."""
         return round(100 * (index + 0.5) / len(self.labels), 2)

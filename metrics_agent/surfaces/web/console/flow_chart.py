@@ -11,6 +11,8 @@ from reports.model.ledger import Outcome
 _MOST_SOURCES = 6
 # In pixels. A node takes at least the room of its label, which has two lines.
 _TOTAL_THICKNESS, _LABEL_HEIGHT, _GAP = 170, 42, 8
+# Anything thinner would not be seen.
+_THINNEST = 1
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Node:
     def middle(self) -> float:
         return self.top + self.height / 2
 
+    @property
+    def bottom(self) -> float:
+        return self.top + max(self.height, _THINNEST)
+
 
 @dataclass(frozen=True)
 class Band:
@@ -35,6 +41,15 @@ class Band:
     left: float
     right: float
     thickness: float
+
+    @property
+    def outline(self) -> str:
+        """The band as an SVG path, 100 units wide."""
+        half = max(self.thickness, _THINNEST) / 2
+        left_top, right_top = round(self.left - half, 1), round(self.right - half, 1)
+        left_bottom, right_bottom = round(self.left + half, 1), round(self.right + half, 1)
+        upper = f"M0 {left_top}C50 {left_top} 50 {right_top} 100 {right_top}"
+        return f"{upper}V{right_bottom}C50 {right_bottom} 50 {left_bottom} 0 {left_bottom}Z"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from metrics_agent.surfaces.web.console.page import Arguments, PageData, Variabl
 from metrics_agent.views.ledger import LEDGER
 from metrics_agent.views.parameters import LIMIT
 from metrics_agent.views.replies import Reply, coverage
+from metrics_agent.views.view import naming_failed_sources
 
 
 def field(row: Any, key: str) -> Any:
@@ -81,7 +82,8 @@ def open_dataset(pages: PageData) -> Iterator[Dataset]:
             data = stack.enter_context(pages.agent.dataset(needs=SESSION_SOURCES))
         except MetricsError:
             data = stack.enter_context(pages.agent.dataset())
-        yield data
+        with naming_failed_sources(data, LEDGER.sources or ()):
+            yield data
 
 
 def about(data: Dataset, window: Window | None = None) -> Variables:

@@ -38,6 +38,8 @@ from tests.support.project import NOW
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 ARITHMETIC = (nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod, nodes.Pow)
 COMPUTING_FILTERS = {"selectattr", "rejectattr", "sort", "dictsort", "groupby", "sum", "min", "max", "unique"}
+# Asking whether a list has a value is no search in text.
+LISTS = {"by", "partial_because", "without_readings"}
 FORMATTING = sorted(templates.FOLDER.rglob("*.j2"))
 
 
@@ -99,7 +101,10 @@ def computations(text):
     found += [
         test
         for test in tree.find_all(nodes.Compare)
-        if isinstance(test.expr, nodes.Const) and test.ops[0].op == "in" and isinstance(test.ops[0].expr, nodes.Getattr)
+        if isinstance(test.expr, nodes.Const)
+        and test.ops[0].op == "in"
+        and isinstance(test.ops[0].expr, nodes.Getattr)
+        and test.ops[0].expr.attr not in LISTS
     ]
     return [node.lineno for node in found]
 

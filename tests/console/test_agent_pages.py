@@ -196,4 +196,4 @@ def test_smells_are_ordered_by_dollars_and_all_can_be_reached(project, hermes, c
     for query in ("findings.find=running", "agent=coder"):
         assert linked_sessions(page(client, f"/console/smells?{query}")) == ["loop"]
     assert linked_sessions(page(client, "/console/smells?findings.sort=at_stake_usd"))[0] == "cent00"
-    assert "1 of 1 running session has a smell: loop_trap 1." in words(page(client, "/console/smells"))
+    assert "1 of 1 running session has a smell: loop trap 1." in words(page(client, "/console/smells"))

@@ -8,6 +8,7 @@ from metrics_agent.metrics.agents.names import UNASSIGNED
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.tasks.listing import current_state
 from metrics_agent.metrics.tasks.swarm import SwarmState
+from metrics_agent.metrics.tasks.tracker import task_history
 from metrics_agent.periods import Window
 from metrics_agent.warehouse.connection import aware, scripts_beside
 
@@ -38,19 +39,26 @@ def tasks_by_status(data: Dataset, window: Window) -> dict[str, list[TaskRow]] |
     """Return the tasks of each of STATUSES, or None without a tracker that could be read.
 
     Open tasks are those of `data.now`, most urgent first. Ended ones are those of the window, latest first.
+    If `data.now` is a past time at which the open tasks are unknown, their statuses are left out.
     """
-    if (state := current_state(data)) is None:
+    state = current_state(data)
+    if state is None and not data.known("beads", window):
         return None
-    live = open_tasks(state)
+    live = open_tasks(state) if state else {}
+    data.require(task_history)
     ended = [TaskRow(**row) for row in data.db.rows(sql("ended"), start=window.start, end=window.end)]
     # Of a task that failed and was then completed, the later ending stands.
     latest = {task.id: task for task in reversed(ended) if task.id not in live}
     return {
         "all": [*live.values(), *(task for task in ended if latest.get(task.id) is task)],
-        **{status: [live[issue.id] for issue in getattr(state, status)] for status in OPEN_STATUSES},
-        "epics": [task for task in live.values() if task.is_epic],
+        **(_open_by_status(state, live) if state else {}),
         **{ending: [task for task in ended if task.status == ending] for ending in ENDINGS},
     }
+
+
+def _open_by_status(state: SwarmState, live: dict[str, TaskRow]) -> dict[str, list[TaskRow]]:
+    by_status = {status: [live[issue.id] for issue in getattr(state, status)] for status in OPEN_STATUSES}
+    return {**by_status, "epics": [task for task in live.values() if task.is_epic]}
 
 
 def open_tasks(state: SwarmState) -> dict[str, TaskRow]:

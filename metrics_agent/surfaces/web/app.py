@@ -98,7 +98,9 @@ def create_app(agent: Agent, access: Access) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     def explain_status(request: Request, error: HTTPException) -> Response:
-        return refuse(request, error.status_code, error.detail, dict(error.headers or {}))
+        is_no_page = error.detail == "Not Found" and is_page(request.scope["path"])
+        detail = "The console has no page at this address." if is_no_page else error.detail
+        return refuse(request, error.status_code, detail, dict(error.headers or {}))
 
     @app.exception_handler(TemplateError)
     def name_template(_: Request, error: TemplateError) -> Response:

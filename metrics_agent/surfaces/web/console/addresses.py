@@ -61,6 +61,10 @@ class Addresses:
     def person(self, name: str) -> str:
         return self._named("people", name)
 
+    def author(self, name: str) -> str:
+        """Return the address of someone as git or GitHub names them, which leads on to the person."""
+        return self._named("authors", name)
+
     def day(self, day: date) -> str:
         return self._named("days", day.isoformat())
 

@@ -17,6 +17,8 @@ from metrics_agent.views.view import View
 _PRINTED = re.compile(r"<code>((?:metrics-agent|bd) [^<]+)</code>(?=([^<]*))")
 # These read no configuration, or go into an agent's settings for all its repositories.
 _PLACELESS = ("demo", "completion", "statusline")
+# A report on a past time names this as the way to see the present.
+_OF_THE_PRESENT = ["report"]
 _WINDOW_FLAGS = {"--days", "--since", "--until", "--month", "--week", "--changed"}
 _PROFILE_FLAGS = {"--profile", "--scope"}
 
@@ -67,7 +69,7 @@ class Commands:
 
     def _scope_options(self, words: list[str], flags: set[str]) -> dict[str, str]:
         views = [view for view in all_views().values() if words[: len(view.command.split())] == view.command.split()]
-        if not views or "--set" in flags:
+        if not views or "--set" in flags or words == _OF_THE_PRESENT:
             return {}
         view = max(views, key=lambda each: len(each.command))
         rest = words[len(view.command.split()) :]

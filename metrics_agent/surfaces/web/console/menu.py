@@ -25,7 +25,7 @@ _GROUPS = {
     "Reports": {"reports": "Stored", "report": "Right now", "stats": "Telemetry", "usage": "Usage"},
 }
 # Pages that the menu has no room for, and the entry that each comes under.
-_UNDER = {"days": "spend", "budget": "budgets", "forecast": "budgets", "backtest": "budgets"}
+_UNDER = {"days": "spend", "authors": "people", "budget": "budgets", "forecast": "budgets", "backtest": "budgets"}
 
 
 def menu(path: str) -> tuple[list[Entry], list[Entry]]:

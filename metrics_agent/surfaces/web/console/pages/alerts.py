@@ -79,6 +79,9 @@ def _one_alert(pages: PageData, arguments: Arguments) -> Variables:
         "label": words.alert_label(key) if rule != runaways.RULE else words.alert_name(rule),
         "rule": rule,
         "subject": subject,
+        "alert_repository": next(
+            (each.repo.name for each in config.members if key == f"{rule}@{each.repo.name}"), None
+        ),
         "alert": alert,
         "sources": status.sources,
         "source": next((each for each in status.sources if rule == sources.RULE and each.name == subject), None),

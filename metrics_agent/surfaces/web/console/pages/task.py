@@ -41,6 +41,7 @@ def _task(pages: PageData, arguments: Arguments) -> Variables:
             **_spend_lists(reply.body, record),
             **_related_lists(record, with_costs=about["knows_spend"]),
             "record": record,
+            "tracker_id": task.id,
             "task_repository": task.repository.repo.name if task.repository.group else None,
             "pulls": Listing(work.PULL_COSTS, pulls_of_task(attribution, task)),
             # This comes last, since it attributes the calls anew.

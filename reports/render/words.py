@@ -66,8 +66,7 @@ def percent(value: float | None, missing: str = UNKNOWN) -> str:
     if value is None:
         return missing
     # Rounding must not turn "nearly all" into all, or "a few" into none.
-    # A whole that was added up in another order differs only in its last digits, and is still all.
-    near_an_end = 0 < value < 1 or 99 < round(value, 9) < 100
+    near_an_end = 0 < value < 1 or 99 < value < 100
     return f"{min(max(value, 0.1), 99.9):.1f}%" if near_an_end else f"{value:,.0f}%"
 
 

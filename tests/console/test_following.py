@@ -1,6 +1,5 @@
 """A question is followed from page to page: the figures stay the same, and no link ends in the dark."""
 
-from reports.render import words
 from tests.console.test_money import costs
 from tests.console.test_work import Visitor
 from tests.support.project import NOW, ago, closed, issue, lines
@@ -64,5 +63,8 @@ def test_a_repositorys_row_and_its_alert_lead_to_its_own_tasks(project):
     visitor.page("tasks?repository=other", 404)
 
 
-def test_a_whole_that_was_added_in_another_order_is_all_of_it():
-    assert (words.share_of(0.3, 0.1 + 0.2), words.share_of(99_999, 100_000)) == ("100%", "99.9%")
+def test_the_only_spender_has_all_of_the_spend(project, claude):
+    # Each day costs $0.0015306, which is rounded up.
+    usage = {"usage": {"cache_read_input_tokens": 2}, "cwd": "/home/ana/shop"}
+    claude(*(assistant(f"m{day}", hours=24 * day, **usage) for day in range(1, 9)))
+    assert "ana $0.01 100%" in Visitor(project).text("people")

@@ -30,7 +30,7 @@ def _tasks(pages: PageData, arguments: Arguments) -> Variables:
     status, window = work.chosen_status(arguments, STATUSES), pages.window(arguments)
     members = {member.repo.name: member for member in pages.agent.config.members}
     name = arguments.get("repository")
-    about = {"repository_names": list(members), "chosen_repository": name}
+    about = {"repository_choices": [None, *members] if members else [], "chosen_repository": name}
     with pages.agent.dataset() as data:
         if name is None:
             return _listed(data, status, window) | about

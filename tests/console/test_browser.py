@@ -210,9 +210,11 @@ def test_signing_in_and_switching_by_keyboard(tab, project, swarm, serve):
     tab.get_by_label("Token").press_sequentially(TOKEN)
     with tab.expect_navigation():
         tab.keyboard.press("Enter")
-    for _ in range(40):
-        if tab.evaluate("document.activeElement.role") != "switch":
-            tab.keyboard.press("Tab")
+    for _ in range(tab.locator("a, button, input, select, summary, [tabindex]").count()):
+        if tab.evaluate("document.activeElement.role") == "switch":
+            break
+        tab.keyboard.press("Tab")
+    assert tab.evaluate("document.activeElement.role") == "switch"
     with tab.expect_navigation():
         tab.keyboard.press("Space")
     assert ("no restart" in tab.get_by_role("status").inner_text(), "days=30" in tab.url) == (True, True)

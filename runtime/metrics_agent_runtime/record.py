@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from sqlite3 import Row
 from typing import Any
 
+from metrics_agent_runtime.database import Row
 from metrics_agent_runtime.policy import Signals
 
 RECENT_REQUESTS = 1000

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import logging
-import threading
+import itertools
 import time
 import uuid
+import weakref
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from metrics_agent_runtime import record, shapes
 from metrics_agent_runtime.compiler import Compiler
 from metrics_agent_runtime.intents import Intent
+from metrics_agent_runtime.locks import Lock, Recent
 from metrics_agent_runtime.memory import Memories, Memory
 from metrics_agent_runtime.policy import TOOL_SHARE
 from metrics_agent_runtime.prompt_cache import Prices
@@ -25,11 +26,10 @@ from metrics_agent_runtime.store import Store
 from metrics_agent_runtime.tool_choice import ToolChooser
 from metrics_agent_runtime.trimmer import Trimmer
 from metrics_agent_runtime.turn import Turn
+from metrics_agent_runtime.warn import Warnings, logger
 
 if TYPE_CHECKING:
     from metrics_agent_runtime.embeddings import Embedder
-
-logger = logging.getLogger("metrics_agent_runtime")
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _RETUNE_EVERY = 200
@@ -49,6 +49,7 @@ class Runtime:
         *,
         embeddings: Place | None = DEFAULT_MODEL,
         shadow: bool = False,
+        keep_days: float | None = None,
         intents: Sequence[Intent] = (),
         classify: Callable[[str], str] | None = None,
         skills: Sequence[Skill] | Place = (),
@@ -64,12 +65,14 @@ class Runtime:
     ) -> None:
         if not 0 < tool_share <= 1 or (max_tools is not None and max_tools < 1):
             raise ValueError("tool_share is above 0 and at most 1, and max_tools is at least 1.")
+        if keep_days is not None and not keep_days > 0:
+            raise ValueError("keep_days is above 0, or None to keep every row.")
         path = None if store is None else Path(store).expanduser().absolute()
         embedder = _load_embedder(embeddings)
         listed = read_skills(Path(skills).expanduser()) if isinstance(skills, str | PathLike) else skills
         log = Path(skill_log).expanduser().absolute() if skill_log else path and path.with_name("injection_log.csv")
         self.matcher = "embeddings" if embedder else "lexical"
-        self.shadow, self._clock, self._store = shadow, clock, Store(path)
+        self.shadow, self._clock, self._store = shadow, clock, Store(path, keep_days, clock)
         self._trimmer = Trimmer(
             Router(intents, embedder, classify),
             Compiler(
@@ -84,9 +87,9 @@ class Runtime:
             mode_seconds=60 * mode_minutes,
             tool_share=tool_share,
         )
-        self._lock = threading.RLock()
-        self._requests = 0
-        self._logged_errors: set[str] = set()
+        self._locks = Recent[Lock](10_000)
+        self._requests, self._warnings = itertools.count(), Warnings()
+        weakref.finalize(self, self._store.abandon)
 
     def before_llm_call(
         self,
@@ -115,58 +118,51 @@ class Runtime:
             }
 
         keep_tools = [keep_tools] if isinstance(keep_tools, str) else keep_tools
-        with self._lock:
-            try:
-                if self._requests % _RETUNE_EVERY == 0:
-                    self._retune()
-                self._requests += 1
+        try:
+            if next(self._requests) % _RETUNE_EVERY == 0:
+                self._trimmer.starts = record.tuning(self._store.latest_in_memory(record.RECENT_REQUESTS))
+            with self._lock_of(session_id):
                 turn, row = self._trimmer.trim(unchanged, self._clock(), keep_tools if may_hide_tools else None)
-                self._store.add(common() | row)
-            except Exception as error:
-                unchanged.failure = self._log_failure(error)
-                with suppress(Exception):
-                    self._store.add(common() | {"failure": type(error).__name__})
-                return unchanged
+            self._store.add(common() | row)
+        except Exception as error:
+            unchanged.failure = self._log_failure(error)
+            with suppress(Exception):
+                self._store.add(common() | {"failure": type(error).__name__})
+            return unchanged
         if self.shadow:
             turn.messages, turn.tools = messages, tools
         return turn
 
     def after_llm_call(self, turn: Turn, response: Any) -> None:
         """Record which tools the model called, and the provider's token counts. This never raises."""
-        with self._lock:
-            try:
-                calls, usage = shapes.read_response(response)
-                self._store.update(turn.id, asdict(usage) | self._trimmer.learn(turn, [call.name for call in calls]))
-            except Exception as error:
-                self._log_failure(error)
+        try:
+            calls, usage = shapes.read_response(response)
+            with self._lock_of(turn.session_id):
+                learnt = self._trimmer.learn(turn, [call.name for call in calls])
+            self._store.update(turn.id, asdict(usage) | learnt)
+        except Exception as error:
+            self._log_failure(error)
 
     def get_tuning(self) -> dict[str, dict[str, float]]:
         """Return the values from which each intent's next conversation starts, learnt from the last 1,000 requests."""
-        with self._lock:
-            self._retune()
-            return {intent: asdict(signals) for intent, signals in self._trimmer.starts.items()}
+        starts = self._trimmer.starts = record.tuning(self._store.latest(record.RECENT_REQUESTS))
+        return {intent: asdict(signals) for intent, signals in starts.items()}
 
     def health(self) -> dict[str, Any]:
         """Return `score` and `dimensions`, from 0 to 100, and the number of `requests` behind them (at most 1,000)."""
-        with self._lock:
-            return record.health(self._store.latest(record.RECENT_REQUESTS))
+        return record.health(self._store.latest(record.RECENT_REQUESTS))
 
     def close(self) -> None:
-        with self._lock:
-            self._store.close()
+        """Write the rows that are still in memory, and close the store. The end of the process does so too."""
+        self._store.close()
 
-    def _retune(self) -> None:
-        self._trimmer.starts = record.tuning(self._store.latest(record.RECENT_REQUESTS))
+    def _lock_of(self, session_id: str | None) -> Lock:
+        return self._locks.get_or_make(str(session_id), Lock)
 
     def _log_failure(self, error: Exception) -> str:
-        """Log a failure and return its description.
-
-        Each exception type is logged once, so that the log cannot flood.
-        """
+        """Log the first failure of each type, and return its description."""
         cause = f"{type(error).__name__}: {error}"
-        if type(error).__name__ not in self._logged_errors:
-            self._logged_errors.add(type(error).__name__)
-            logger.warning("metrics-agent-runtime is passing requests through unchanged, after %s", cause)
+        self._warnings.once(type(error).__name__, f"is passing requests through unchanged, after {cause}")
         return cause
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from metrics_agent_runtime import text
 from metrics_agent_runtime.matching import Index
+from metrics_agent_runtime.warn import Warnings
 
 if TYPE_CHECKING:
     from metrics_agent_runtime.embeddings import Embedder
@@ -69,6 +70,7 @@ def read_skills(folder: Path) -> list[Skill]:
 class Skills:
     def __init__(self, skills: Sequence[Skill], embedder: Embedder | None, threshold: float, log: Path | None) -> None:
         self.all, self.threshold, self.log = list(skills), threshold, log
+        self._warnings = Warnings()
         self._index = Index([(skill.name, skill.description) for skill in self.all], embedder)
 
     def ranked(self, request: str) -> list[tuple[Skill, float]]:
@@ -94,5 +96,9 @@ class Skills:
         csv.writer(line).writerow(
             [moment, f"{score:.4f}", best.name, int(not decision.skip_reason), decision.skip_reason, top]
         )
-        with self.log.open("ab", buffering=0) as file:
-            file.write((("" if file.tell() else _HEADER) + line.getvalue()).encode(errors="replace"))
+        try:
+            self.log.parent.mkdir(parents=True, exist_ok=True)
+            with self.log.open("ab", buffering=0) as file:
+                file.write((("" if file.tell() else _HEADER) + line.getvalue()).encode(errors="replace"))
+        except OSError as error:
+            self._warnings.once("log", f"cannot write to {self.log}: {error}. Skills are still matched.")

@@ -30,6 +30,7 @@ def test_the_figures_are_the_runtimes_own(project, runtime, start):
     ]
     ask(start(shadow=True), "buy AAPL shares", "c", used(SEARCH_TOOL, "c")[0])
     runtime.before_llm_call(None)
+    runtime.close()
     found, health = project.stats("runtime"), runtime.health()
     assert (found["health_score"], {each["name"]: each["score"] for each in found["dimensions"]}) == (
         health["score"],
@@ -65,6 +66,7 @@ def test_stats_skills_reads_its_log(project, runtime):
 
 def test_a_later_response_a_bad_row_and_a_new_store(project, runtime, start, tmp_path):
     turn = runtime.before_llm_call([user("refactor a.py")], OPENAI_TOOLS)
+    runtime.close()
     assert project.stats("runtime")["dimensions"][0]["score"] is None
     runtime.after_llm_call(turn, reply(used("bash", "c")[0]))
     ask(runtime, "hello", "bad")

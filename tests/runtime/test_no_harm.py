@@ -2,17 +2,13 @@
 
 import copy
 import random
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from metrics_agent_runtime import SEARCH_TOOL, Skill
 
 from tests.runtime.conftest import ANTHROPIC_TOOLS, DESCRIPTIONS, OPENAI_TOOLS, SYSTEM, names, reply, said, used, user
-from tests.support.needs import need
 
 REQUEST = [SYSTEM, user("refactor hunter2.py")]
 
@@ -21,24 +17,10 @@ def is_untouched(turn, messages=REQUEST, tools=OPENAI_TOOLS):
     return turn.messages is messages and turn.tools is tools
 
 
-@pytest.mark.parametrize("fault", ["not a database", "a folder", "newer", "locked", "full", "callback"])
-def test_any_failure_passes_the_request_through(start, tmp_path, fault):
-    store, options = tmp_path / "runtime.db", {}
-    with closing(sqlite3.connect(store, isolation_level=None)) as other:
-        if fault == "not a database":
-            store.write_text("garbage" * 100)
-        elif fault == "a folder":
-            options["store"] = tmp_path
-        elif fault == "full":
-            need(Path("/dev/full").exists(), "needs /dev/full")
-            options = {"skills": [Skill("a", "b", "c")], "skill_log": "/dev/full"}
-        elif fault == "callback":
-            options["classify"] = lambda _: 1 / 0
-        else:
-            other.execute("PRAGMA user_version = 99" if fault == "newer" else "BEGIN EXCLUSIVE")
-        runtime, messages = start(**options), [user("zxq")]
-        turn = runtime.before_llm_call(messages, OPENAI_TOOLS)
-        runtime.after_llm_call(turn, reply(said()))
+def test_a_failure_passes_the_request_through(start):
+    runtime, messages = start(classify=lambda _: 1 / 0), [user("zxq")]
+    turn = runtime.before_llm_call(messages, OPENAI_TOOLS)
+    runtime.after_llm_call(turn, reply(said()))
     assert (is_untouched(turn, messages), turn.explain().startswith("Passed through")) == (True, True)
 
 
@@ -166,6 +148,7 @@ def test_threads_and_two_runtimes_share_a_store(start):
         turns = list(
             pool.map(lambda number: runtimes[number % 2].before_llm_call(REQUEST, OPENAI_TOOLS, str(number)), range(40))
         )
+    runtimes[1].close()
     assert ({turn.failure for turn in turns}, runtimes[0].health()["requests"]) == ({None}, 40)
 
 

@@ -6,20 +6,21 @@ import itertools
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metrics_agent_runtime import record, shapes
+from metrics_agent_runtime import bodies, record, shapes
 from metrics_agent_runtime.compiler import Compiler
 from metrics_agent_runtime.intents import Intent
 from metrics_agent_runtime.locks import Lock, Recent
 from metrics_agent_runtime.memory import Memories, Memory
 from metrics_agent_runtime.policy import TOOL_SHARE
 from metrics_agent_runtime.prompt_cache import Prices
+from metrics_agent_runtime.provider_rules import rules_for
 from metrics_agent_runtime.router import Router
 from metrics_agent_runtime.skills import THRESHOLD, Skill, Skills, read_skills
 from metrics_agent_runtime.store import Store
@@ -99,11 +100,38 @@ class Runtime:
         *,
         keep_tools: Collection[str] = (),
         may_hide_tools: bool = True,
+        system: Any = None,
+        model: str | None = None,
     ) -> Turn:
         """Return the messages and tools to send, as a `Turn`. This never raises, and does not modify its arguments.
 
         If you force a `tool_choice`, name that tool in `keep_tools`.
         """
+        return self._trim(messages, tools, session_id, keep_tools, may_hide_tools, system, {"model": model})
+
+    def before_request(
+        self, request: Mapping[str, Any], session_id: str | None = None, *, may_hide_tools: bool = True
+    ) -> Turn:
+        """Trim the whole body of a Chat Completions, Responses or Anthropic Messages request. This never raises.
+
+        `turn.request` is the body to send. It is `request` itself if nothing changed.
+        """
+        messages, tools = bodies.messages_of(request), shapes.get(request, "tools") or None
+        forced, system = bodies.forced_tools(request), bodies.system_of(request)
+        turn = self._trim(messages, tools, session_id, forced, may_hide_tools, system, request)
+        turn.request = bodies.rebuilt(request, turn.messages, turn.tools)
+        return turn
+
+    def _trim(
+        self,
+        messages: Sequence[Any],
+        tools: Sequence[Any] | None,
+        session_id: str | None,
+        keep_tools: Collection[str],
+        may_hide_tools: bool,
+        system: Any,
+        request: Mapping[str, Any],
+    ) -> Turn:
         started, request_id = time.perf_counter(), uuid.uuid4().hex
         unchanged = Turn(messages, tools, request_id, session_id, matcher=self.matcher, is_shadow=self.shadow)
 
@@ -122,6 +150,7 @@ class Runtime:
             if next(self._requests) % _RETUNE_EVERY == 0:
                 self._trimmer.starts = record.tuning(self._store.latest_in_memory(record.RECENT_REQUESTS))
             with self._lock_of(session_id):
+                unchanged.system, unchanged.rules = system, rules_for(messages, tools, request.get("model"), request)
                 turn, row = self._trimmer.trim(unchanged, self._clock(), keep_tools if may_hide_tools else None)
             self._store.add(common() | row)
         except Exception as error:
@@ -139,7 +168,7 @@ class Runtime:
             calls, usage = shapes.read_response(response)
             with self._lock_of(turn.session_id):
                 learnt = self._trimmer.learn(turn, [call.name for call in calls])
-            self._store.update(turn.id, asdict(usage) | learnt)
+            self._store.update(turn.id, usage.columns | learnt)
         except Exception as error:
             self._log_failure(error)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from metrics_agent_runtime.planner import Plan
 from metrics_agent_runtime.policy import Policy
+from metrics_agent_runtime.provider_rules import Rules
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Turn:
     stages: list[Stage] = field(default_factory=list)
     # The tools that were chosen, where some were left out.
     chosen_tools: frozenset[str] | None = None
+    # The whole body to send, from `Runtime.before_request`.
+    request: Any = None
+    # The system prompt that stands outside the messages. None is unknown.
+    system: Any = None
+    rules: Rules = field(default_factory=Rules)
 
     def explain(self) -> str:
         if self.failure:

@@ -122,6 +122,8 @@ def _with_content(result: Any, content: Any, is_answer: bool) -> dict[str, Any]:
 
 def _read_item(raw: Any) -> Message:
     kind = get(raw, "type")
+    if kind in (*_CALL_ITEMS, *_OUTPUT_ITEMS) and get(raw, "call_id") is None:
+        raise ValueError(f"a {kind} item has no call_id")
     if kind in _CALL_ITEMS:
         return Message(raw, "assistant", "", [_call(get(raw, "call_id"), raw)])
     if kind in _OUTPUT_ITEMS:

@@ -32,6 +32,10 @@ class Recent(Generic[Kept]):
         self._most, self._lock = most, Lock()
         self._values: dict[Hashable, Kept] = {}
 
+    def get(self, key: Hashable) -> Kept | None:
+        with self._lock:
+            return self.put(key, self._values[key]) if key in self._values else None
+
     def get_or_make(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """Return the key's value, making it if there is none. A slow `make` holds up no other thread."""
         with self._lock:

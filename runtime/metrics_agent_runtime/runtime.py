@@ -88,7 +88,7 @@ class Runtime:
             mode_seconds=60 * mode_minutes,
             tool_share=tool_share,
         )
-        self._locks = Recent[Lock](10_000)
+        self._locks, self._refusals = Recent[Lock](10_000), Recent[str](10_000)
         self._requests, self._warnings = itertools.count(), Warnings()
         weakref.finalize(self, self._store.abandon)
 
@@ -145,6 +145,11 @@ class Runtime:
                 "added_ms": round(1000 * (time.perf_counter() - started), 2),
             }
 
+        if refusal := self._refusals.get(str(session_id)):
+            unchanged.failure = refusal
+            with suppress(Exception):
+                self._store.add(common() | {"failure": refusal})
+            return unchanged
         keep_tools = [keep_tools] if isinstance(keep_tools, str) else keep_tools
         try:
             if next(self._requests) % _RETUNE_EVERY == 0:
@@ -167,10 +172,25 @@ class Runtime:
         try:
             calls, usage = shapes.read_response(response)
             with self._lock_of(turn.session_id):
-                learnt = self._trimmer.learn(turn, [call.name for call in calls])
+                learnt = {} if turn.failure else self._trimmer.learn(turn, [call.name for call in calls])
             self._store.update(turn.id, usage.columns | learnt)
         except Exception as error:
             self._log_failure(error)
+
+    def after_error(self, turn: Turn) -> None:
+        """Record that the request got no answer, as after a rate limit, so that it counts in no saving."""
+        self._store.update(turn.id, dict.fromkeys(("tokens_before", "tokens_after", "usd_before", "usd_after")))
+
+    def after_refusal(self, turn: Turn, reason: str) -> None:
+        """Record that the provider refused the trimmed request, and leave its session unchanged from now on.
+
+        Send the original in its place. `reason` is stored, so it should not quote the request.
+        """
+        turn.failure = reason
+        if turn.session_id is not None:
+            self._refusals.put(str(turn.session_id), reason)
+        self._store.update(turn.id, {"failure": reason})
+        self.after_error(turn)
 
     def get_tuning(self) -> dict[str, dict[str, float]]:
         """Return the values from which each intent's next conversation starts, learnt from the last 1,000 requests."""
@@ -191,7 +211,9 @@ class Runtime:
     def _log_failure(self, error: Exception) -> str:
         """Log the first failure of each type, and return its description."""
         cause = f"{type(error).__name__}: {error}"
-        self._warnings.once(type(error).__name__, f"is passing requests through unchanged, after {cause}")
+        # These two are how the runtime names bad input. Others, such as a KeyError, can quote the request.
+        logged = cause if type(error) in (TypeError, ValueError) else f"{type(error).__name__} (see `turn.failure`)"
+        self._warnings.once(type(error).__name__, f"is passing requests through unchanged, after {logged}")
         return cause
 
 

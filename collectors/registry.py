@@ -131,7 +131,10 @@ RUNTIME = LogSource(
     name="runtime",
     title="The runtime store",
     path="runtime.db",
-    search=lambda: hermes.files_named("metrics-agent-runtime/runtime.db"),
+    search=lambda: [
+        *hermes.files_named("metrics-agent-runtime/runtime.db"),
+        *(folder / "runtime.db" for folder in _data_folders(["metrics-agent-runtime"], "runtime.db")),  # the proxy's
+    ],
     table="runtime_requests",
 )
 LOGS = (*AGENT_LOGS, SKILL_LOG, RUNTIME)

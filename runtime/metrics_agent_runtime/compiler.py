@@ -1,12 +1,14 @@
-"""Stage 5: chooses the tools, cuts the history and adds notes, as passes over a `Context`."""
+"""Stage 5: chooses the tools, clears old results and adds notes, as passes over a `Context`."""
 
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from metrics_agent_runtime import history, search_tool, shapes, text
+from metrics_agent_runtime import search_tool, shapes, text
+from metrics_agent_runtime.clearing import clear_old_results
 from metrics_agent_runtime.context import Context, note
 from metrics_agent_runtime.conversation import Conversation, Decided
+from metrics_agent_runtime.history import Step
 from metrics_agent_runtime.memory import Memories
 from metrics_agent_runtime.search_tool import SEARCH_TOOL
 from metrics_agent_runtime.shapes import Call
@@ -23,6 +25,7 @@ class Compiled:
     stages: list[Stage]
     skill: Decision | None
     was_over_budget: bool
+    steps: list[Step]
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Compiler:
         conversation: Conversation,
         decided: Decided,
         *,
+        now: float,
         is_warm: bool,
         kept_tools: Collection[str] | None,
     ) -> Compiled:
@@ -47,27 +51,19 @@ class Compiler:
         stages = []
 
         def done(name: str, decision: str) -> None:
-            stages.append(Stage(name, decision, sum(tokens for _, tokens in context.segments())))
+            stages.append(Stage(name, decision, context.prompt().tokens))
 
-        digests = [message.digest for message in context.messages]
-        history.forget_if_rewritten(conversation, digests)
-        cuts = conversation.kept_from, len(conversation.shortened)
         self._answer_searches(context, conversation)
         for exchange in context.exchanges:
             exchange.note = note(conversation.notes.get(exchange.anchor, ())) if exchange.anchor else None
         if kept_tools is not None:
             done("tools", self.chooser.choose(context, conversation, decided, is_warm=is_warm, kept=kept_tools))
             context.offers_search |= bool(self.skills.all) and 0 < len(context.raw_tools) < _MAX_TOOLS
-        is_warm = is_warm and context.segments()[:1] == conversation.last_sent[:1]
-        before = sum(len(exchange.messages) for exchange in context.exchanges)
         # A short "go on" in the middle of large work must not shrink the budget.
         conversation.token_budget = max(conversation.token_budget, decided.policy.token_budget)
-        history.repeat_cuts(context, conversation)
-        was_over_budget = history.cut(context, conversation, decided.policy.history_depth, is_warm=is_warm)
-        if cuts != (conversation.kept_from, len(conversation.shortened)):
-            conversation.cut_history = digests
-        after = sum(len(exchange.messages) for exchange in context.exchanges)
-        done("history", f"{after} of {before} messages, {len(conversation.shortened)} old results shortened")
+        steps, decision = clear_old_results(context, conversation, decided.policy.history_depth, now)
+        done("history", decision)
+        was_over_budget = context.message_tokens > conversation.token_budget
         skill = self._add_note(context, conversation, decided)
         added = conversation.notes.get(decided.anchor, []) if decided.anchor else []
         about_skill = (
@@ -76,7 +72,7 @@ class Compiler:
             else ""
         )
         done("notes", f"{len(added)} of memory, skills and guidance{about_skill}")
-        return Compiled(stages, skill, was_over_budget)
+        return Compiled(stages, skill, was_over_budget, steps)
 
     def _answer_searches(self, context: Context, conversation: Conversation) -> None:
         """Replace the result of each `find_tools` call with our answer, so that the agent need not implement the tool."""
@@ -100,7 +96,7 @@ class Compiler:
 
         Return the skill decision, if one was made.
         """
-        if decided.anchor is None:
+        if decided.anchor is None or context.rules.why_no_notes:
             return None
         already_sent = {
             part

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from metrics_agent_runtime import search_tool, shapes, text
 from metrics_agent_runtime.conversation import Anchor
-from metrics_agent_runtime.prompt_cache import Segment
+from metrics_agent_runtime.prompt_cache import Prompt, Segment
+from metrics_agent_runtime.provider_rules import Rules
 from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.shapes import Message
 
@@ -40,6 +42,9 @@ class Context:
     registry: Registry
     sent_tools: set[str] = field(default_factory=set)
     offers_search: bool = False
+    rules: Rules = field(default_factory=Rules)
+    # The model's name and the system prompt that stands outside the messages, as far as they are known.
+    system: Segment = (0, 0)
 
     @property
     def messages(self) -> Iterator[Message]:
@@ -72,6 +77,14 @@ class Context:
         tool_tokens = sum(tool.tokens for tool in tools) + _SEARCH_TOKENS * self.offers_search
         return [(whole, tool_tokens), *((message.digest, message.tokens) for message in self.messages)]
 
+    def prompt(self, added_tokens: Mapping[int, int] | None = None) -> Prompt:
+        """Return the request as the cache sees it. `added_tokens` corrects the size of messages, by their place."""
+        tools, *messages = self.segments()
+        for place, added in (added_tokens or {}).items():
+            messages[place] = messages[place][0], messages[place][1] + added
+        leading = sum(1 for _ in takewhile(lambda message: message.is_system, self.messages))
+        return Prompt([tools, self.system, *messages], head=2 + leading)
+
     def render(self) -> tuple[list[Any], list[Any]]:
         """Return the messages and tools to send, with the tools in the agent's order.
 
@@ -90,14 +103,14 @@ class Context:
         return [message.raw for message in self.messages], tools
 
 
-def parse(messages: Sequence[Any], tools: list[Any], registry: Registry) -> Context:
+def parse(messages: Sequence[Message], tools: list[Any], registry: Registry) -> Context:
     exchanges: list[Exchange] = []
     seen, unanswered = Counter[int](), set[str]()
-    for message in map(shapes.read_message, messages):
+    for message in messages:
         # A user message between a tool call and its result starts no exchange: those two must stay together.
         previous = exchanges[-1].messages[-1] if seen else None
         if _begins_turn(message, previous) and not (
-            unanswered and any(_answers(later, unanswered) for later in messages)
+            unanswered and any(later.role == "tool" and not unanswered.isdisjoint(later.results) for later in messages)
         ):
             exchanges.append(
                 Exchange((message.digest, seen[message.digest]), [], turn=exchanges[-1].turn + 1 if exchanges else 1)
@@ -107,7 +120,9 @@ def parse(messages: Sequence[Any], tools: list[Any], registry: Registry) -> Cont
         elif not exchanges:
             exchanges.append(Exchange(None, []))
         exchanges[-1].messages.append(message)
-        unanswered = (unanswered | {call.id for call in message.calls}) - set(message.results)
+        for call in message.calls:
+            unanswered.add(call.id)
+        unanswered.difference_update(message.results)
     return Context(exchanges, tools, registry, {tool.name for tool in registry.tools})
 
 
@@ -136,7 +151,3 @@ def note(parts: Sequence[str]) -> Message | None:
     message = copy(_rendered_note(tuple(parts)))
     message.raw = dict(message.raw)
     return message
-
-
-def _answers(raw: Any, calls: set[str]) -> bool:
-    return shapes.get(raw, "role") == "tool" and shapes.get(raw, "tool_call_id") in calls

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
+from metrics_agent_runtime.history import Cuts
 from metrics_agent_runtime.intents import CHAT
+from metrics_agent_runtime.ledger import Ledger
 from metrics_agent_runtime.planner import Plan
 from metrics_agent_runtime.policy import Policy, Signals
-from metrics_agent_runtime.prompt_cache import Segment
 from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.router import Route
 from metrics_agent_runtime.search_tool import Answer
@@ -40,6 +41,7 @@ class Decided:
 
 @dataclass
 class Conversation:
+    ledger: Ledger
     signals: Signals | None = None
     decided: Decided | None = None
     mode: Route | None = None
@@ -53,12 +55,10 @@ class Conversation:
     answers: dict[tuple[Call, int], Answer] = field(default_factory=dict)
     # What was put before each message: memories, skills and guidance.
     notes: dict[Anchor, list[str]] = field(default_factory=dict)
-    kept_from: Anchor | None = None
-    shortened: set[int] = field(default_factory=set)  # the results' hashes
-    # The hashes of the messages when the last cut was made, to detect a rewritten history.
-    cut_history: list[int] = field(default_factory=list)
+    cuts: Cuts = field(default_factory=Cuts)
+    budget: str | None = None  # a name in `policy.BUDGETS`
     token_budget: int = 0
-    last_sent: list[Segment] = field(default_factory=list)
+    model: str | None = None  # as the latest response named it
     requests: int = 0
     tool_changes: int = 0
 

@@ -52,6 +52,8 @@ COLUMNS = {
     "model": "TEXT",
     "cache_write_tokens": "INTEGER",
     "unchanged_reason": "TEXT",  # why the request was left as it came; null if it was trimmed
+    "budget": "TEXT",  # a name in `policy.BUDGETS`
+    "rereads": "INTEGER",  # cleared results that the response needed again
 }
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM requests)"
 _BAD_VALUE = (sqlite3.IntegrityError, sqlite3.InterfaceError, sqlite3.ProgrammingError, OverflowError)

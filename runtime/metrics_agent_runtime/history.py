@@ -1,103 +1,191 @@
-"""The passes that shorten the history.
+"""Clears old tool results that the model can fetch again. No message is ever dropped.
 
 Each cut is remembered and repeated in later requests, so that it invalidates the prompt cache only once.
 """
 
-from dataclasses import replace
-from itertools import takewhile
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from metrics_agent_runtime import shapes, text
-from metrics_agent_runtime.context import Context, Exchange
-from metrics_agent_runtime.conversation import Conversation
+from metrics_agent_runtime import text
+from metrics_agent_runtime.shapes import Call, Message
+from metrics_agent_runtime.tool_calls import Use, use_of
 
-_WHOLE_RESULTS = 6
-_SHORT_RESULT_TOKENS = 300
-# Cut to the budget divided by this, so that enough cached requests follow to pay for the cut.
-_CUT_DIVISOR = 3
-_WORTH_DROPPING_TOKENS = 1000
-# The task and its rules are usually in the user's first few messages.
-_OPENING_MESSAGES = 3
-_OPENING_TOKENS = 500
-
-
-def forget_if_rewritten(conversation: Conversation, digests: list[int]) -> None:
-    """Forget earlier cuts if the agent rewound or compacted its history, since they would hit the wrong messages."""
-    if digests[: len(conversation.cut_history)] != conversation.cut_history:
-        conversation.kept_from, conversation.shortened, conversation.cut_history = None, set(), []
+# A call's id, its result's hash, and the number of the same before it: some servers give every call the same id.
+Key = tuple[str, int, int]
+# A smaller result saves less than the risk of one more request to fetch it.
+_WORTH_CLEARING_TOKENS = 250
+# Agents put rules, and messages that the user typed meanwhile, into tool results.
+_REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
+# Hermes, and some versions of Claude Code, answer a repeated read with a stub that points at the earlier result.
+_UNCHANGED = re.compile(r"unchanged since (?:your )?last read", re.IGNORECASE)
+_LONGEST_STUB = 600
 
 
-def repeat_cuts(context: Context, conversation: Conversation) -> None:
-    anchors = [exchange.anchor for exchange in context.exchanges]
-    if conversation.kept_from and conversation.kept_from in anchors:
-        _drop_before(context, anchors.index(conversation.kept_from))
-    _shorten(context, conversation.shortened)
+class Step(NamedTuple):
+    """A tool call and its result, which is in the message at `place` of the user's turn number `turn`."""
+
+    key: Key
+    call: Call
+    use: Use
+    result: str
+    place: int
+    turn: int
+    is_seen: bool
+    is_text: bool
 
 
-def cut(context: Context, conversation: Conversation, depth: int, *, is_warm: bool) -> bool:
-    """Drop old turns and shorten old tool results. Return whether the messages were over the token budget.
-
-    Within the budget, turns beyond `depth` are dropped only while the cache is cold, when that costs nothing.
-    """
-    if not is_warm and sum(each.tokens for each in context.exchanges[1:-depth]) >= _WORTH_DROPPING_TOKENS:
-        _keep_last(context, conversation, depth)
-    budget = conversation.token_budget
-    if context.message_tokens <= budget:
-        return False
-    results = [result for message in _answered(context) for result in message.results.items()]
-    long = {hash(result): text.tokens(result[1]) for result in results[:-_WHOLE_RESULTS]}
-    long = {key: tokens for key, tokens in long.items() if tokens > 2 * _SHORT_RESULT_TOKENS}
-    # Skip a small cut: if uncuttable messages fill the budget, cutting at every request would keep the cache cold.
-    droppable = sum(each.tokens for each in context.exchanges[1 + _OPENING_MESSAGES : -2])
-    if is_warm and sum(long.values()) + droppable < budget / _CUT_DIVISOR:
-        return True
-    conversation.shortened |= set(long)
-    _shorten(context, set(long))
-    kept = min(depth, len(context.exchanges))
-    while kept > 1 and sum(each.tokens for each in context.exchanges[-kept:]) > budget / (
-        _CUT_DIVISOR if is_warm and kept > 2 else 1
-    ):
-        kept -= 1
-    _keep_last(context, conversation, kept)
-    return True
+def steps_of(messages: list[tuple[int, Message]]) -> list[Step]:
+    """Pair each result with its call, given each message and its turn. A result before the model's last message is seen."""
+    last_said = next((place for place in reversed(range(len(messages))) if messages[place][1].role == "assistant"), -1)
+    steps, calls, counts = [], dict[str, Call](), dict[tuple[str, int], int]()
+    for place, (turn, message) in enumerate(messages):
+        for each in message.calls:
+            calls[each.id] = each
+        for call_id, result in message.results.items():
+            if call := calls.get(call_id):
+                same = call_id, hash(result)
+                count = counts[same] = counts.get(same, -1) + 1
+                use = use_of(call.name, call.arguments)
+                steps.append(
+                    Step((*same, count), call, use, result, place, turn, place < last_said, not message.attachments)
+                )
+    return steps
 
 
-def _answered(context: Context) -> list[shapes.Message]:
-    """Return the messages that the model has already answered."""
-    messages = list(context.messages)
-    unseen = sum(1 for _ in takewhile(lambda message: message.role != "assistant", reversed(messages)))
-    return messages[: len(messages) - unseen]
+@dataclass
+class Cuts:
+    """What one conversation has cleared, and what the model had to fetch again for that."""
+
+    placeholders: dict[Key, str] = field(default_factory=dict)
+    # For each stub that points at a cleared result, that result's text.
+    restored: dict[Key, str] = field(default_factory=dict)
+    # The ids and signatures of the calls that the model made only because of trimming.
+    detours: set[tuple[str, int]] = field(default_factory=set)
+    # Files that were charged as read again, though they are not in the history, and their tokens.
+    charged_reads: dict[str, int] = field(default_factory=dict)
+
+    def is_cleared(self, step: Step) -> bool:
+        # After a rewind, a cleared result may be the latest again.
+        return step.is_seen and step.key in self.placeholders
+
+    def restore(self, steps: list[Step]) -> list[Step]:
+        """Put a cleared result in the place of a new stub that points at it, and return the steps as they are sent."""
+        for stub, original in _stubs(steps) if self.placeholders else ():
+            if not stub.is_seen and self.is_cleared(original):
+                self.restored.setdefault(stub.key, original.result)
+        return [step._replace(result=self.restored[step.key]) if step.key in self.restored else step for step in steps]
+
+    def clearable(self, old: list[Step], steps: list[Step], in_use: list[str]) -> list[Step]:
+        """Return those of the `old` steps that may be cleared: large, repeatable, and not of a file in use."""
+        pointed_at = {original.key for _, original in _stubs(steps)}
+        latest = {step.use.signature: step for step in steps}
+        return [
+            step
+            for step in old
+            if step.use.is_repeatable
+            and step.is_seen
+            and step.key not in self.placeholders
+            and step.key not in pointed_at
+            and step.is_text
+            and text.tokens(step.result) >= _WORTH_CLEARING_TOKENS
+            and not (_any_same(step.use.reads, in_use) and not _is_replaced(step, latest[step.use.signature]))
+        ]
+
+    def clear(self, chosen: list[Step], in_use: list[str]) -> None:
+        self.placeholders |= {step.key: placeholder(step) for step in chosen}
+        self.charged_reads = {path: size for path, size in self.charged_reads.items() if _any_same([path], in_use)}
+
+    def replacements(self, steps: list[Step]) -> dict[int, dict[str, str]]:
+        """Return the texts to put in, by the message's place and the call's id."""
+        by_place: dict[int, dict[str, str]] = {}
+        for step in steps if self.placeholders else ():
+            if replacement := self.placeholders[step.key] if self.is_cleared(step) else self.restored.get(step.key):
+                by_place.setdefault(step.place, {})[step.call.id] = replacement
+        return by_place
+
+    def detour_tokens(self, steps: list[Step]) -> Counter[int]:
+        """Return the tokens, by the message's place, that the history would not hold without trimming."""
+        tokens = Counter[int]()
+        for step in steps if self.detours else ():
+            if (step.call.id, step.use.signature) in self.detours:
+                tokens[step.place] += text.tokens(step.result) + text.tokens(step.call.name + step.call.arguments)
+        return tokens
+
+    def gaps(self, steps: list[Step]) -> "Gaps":
+        """Return what the model can no longer see."""
+        gaps = Gaps()
+        for step in steps if self.placeholders else ():
+            if self.is_cleared(step):
+                gaps.calls.add(step.use.signature)
+                gaps.files |= dict.fromkeys(step.use.reads, len(step.result) // 4)
+            else:
+                gaps.calls.discard(step.use.signature)
+                for path in step.use.reads:
+                    gaps.files.pop(path, None)
+        return gaps
 
 
-def _shorten(context: Context, hashes: set[int]) -> None:
-    seen = set(map(id, _answered(context))) if hashes else set()
-    for exchange in context.exchanges:
-        for place, message in enumerate(exchange.messages):
-            if id(message) in seen and not message.attachments:
-                short = {
-                    key: _shortened(result) for key, result in message.results.items() if hash((key, result)) in hashes
-                }
-                exchange.messages[place] = shapes.with_results(message, short) if short else message
+@dataclass
+class Gaps:
+    """The signatures of the calls whose latest result is cleared, and the tokens of files whose latest read is."""
+
+    calls: set[int] = field(default_factory=set)
+    files: dict[str, int] = field(default_factory=dict)
+
+    def needed_for(self, use: Use) -> dict[str, int]:
+        """Return the cleared files that the model must read before it can make this edit."""
+        return {path: tokens for path, tokens in self.files.items() if _any_same([path], use.edits)}
 
 
-def _keep_last(context: Context, conversation: Conversation, count: int) -> None:
-    first = len(context.exchanges) - count
-    if first > 0 and context.exchanges[first].anchor:
-        conversation.kept_from = context.exchanges[first].anchor
-        _drop_before(context, first)
+def files_in_use(steps: list[Step], count: int, depth: int) -> list[str]:
+    """Return the `count` files that were last read or edited, within the user's last `depth` turns."""
+    found: list[str] = []
+    for step in reversed(steps):
+        if len(found) >= count or step.turn <= steps[-1].turn - depth:
+            break
+        found += [path for path in (*step.use.edits, *step.use.reads) if not _any_same([path], found)]
+    return found
 
 
-def _drop_before(context: Context, first: int) -> None:
-    """Drop the exchanges before index `first`, but keep system messages and the user's opening messages."""
-    remains = [
-        replace(each, messages=[each.messages[0], *(message for message in each.messages if message.is_system)])
-        if each.turn == 1 or (0 < each.turn <= _OPENING_MESSAGES and each.messages[0].tokens <= _OPENING_TOKENS)
-        else Exchange(None, [message for message in each.messages if message.is_system])
-        for each in context.exchanges[:first]
-    ]
-    context.exchanges[:first] = [exchange for exchange in remains if exchange.messages]
+def placeholder(step: Step) -> str:
+    """Return the text that stands for a cleared result."""
+    # Claude Code ends every file with the same warning about malware.
+    reminders = [found for found in _reminders(step.result) if "malware" not in found]
+    return "\n".join(
+        [f"[Cleared to save space. Call {step.call.name} again with the same arguments to see it.]", *reminders]
+    )
 
 
-def _shortened(result: str) -> str:
-    head = text.cut(result, _SHORT_RESULT_TOKENS * 2 // 3)
-    tail = text.cut(result[::-1], _SHORT_RESULT_TOKENS // 3)[::-1]
-    return f"{head}\n[This old result was shortened. Call the tool again for all of it.]\n{tail}"
+def saved_tokens(chosen: list[Step]) -> int:
+    return sum(text.tokens(step.result) - text.tokens(placeholder(step)) for step in chosen)
+
+
+def _reminders(result: str) -> Iterator[str]:
+    # Searching only up to the last closing tag keeps the time linear.
+    end = result.rfind("</system-reminder>")
+    yield from _REMINDER.findall(result, 0, end + len("</system-reminder>")) if end > 0 else ()
+
+
+def _stubs(steps: list[Step]) -> Iterator[tuple[Step, Step]]:
+    """Yield each result that only says that a file is unchanged, with the earlier read that it means."""
+    latest: dict[object, Step] = {}
+    for step in (step for step in steps if step.use.reads):
+        if len(step.result) > _LONGEST_STUB or not _UNCHANGED.search(step.result):
+            latest[step.use.signature] = latest[step.use.reads] = step
+        elif original := latest.get(step.use.signature) or latest.get(step.use.reads):
+            yield step, original
+
+
+def _is_replaced(step: Step, latest: Step) -> bool:
+    """Return whether a later call fetched the same in full. A short answer may only say that nothing has changed."""
+    return latest is not step and 2 * len(latest.result) > len(step.result)
+
+
+def _any_same(paths: Iterable[str], others: Iterable[str]) -> bool:
+    """Return whether the two lists share a file. A relative path matches each path that ends with it."""
+    return any(
+        path == other or path.endswith(f"/{other}") or other.endswith(f"/{path}") for path in paths for other in others
+    )

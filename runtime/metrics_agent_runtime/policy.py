@@ -9,6 +9,24 @@ _TOKEN_BUDGETS = (16_000, 96_000)
 _HISTORY_TURNS = (4, 30)
 
 
+@dataclass(frozen=True)
+class Budget:
+    """How much history to clear. Under each, a warm cache is given up only out of savings already made."""
+
+    spared_files: int
+    spared_results: int
+    # A warm cache is given up only if the cut pays for itself within this many requests.
+    payback_requests: int
+
+
+USUAL = "usual"
+BUDGETS = {
+    "cautious": Budget(spared_files=8, spared_results=6, payback_requests=10),
+    USUAL: Budget(spared_files=5, spared_results=3, payback_requests=25),
+    "eager": Budget(spared_files=3, spared_results=2, payback_requests=40),
+}
+
+
 @dataclass
 class Signals:
     """Moving averages of a conversation's feedback, from 0 to 1.
@@ -28,7 +46,8 @@ class Signals:
 class Policy:
     """The limits for one request.
 
-    `token_budget` is for the messages; `tool_share` is the fraction of tool tokens to send.
+    Messages beyond `token_budget` count as pressure, and a skill may take half of it. A file is in use for
+    `history_depth` turns at most. `tool_share` is the fraction of tool tokens to send.
     """
 
     token_budget: int

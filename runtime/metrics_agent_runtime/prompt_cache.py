@@ -1,13 +1,24 @@
-"""Estimates a prompt's cost by simulating the provider's prefix cache."""
+"""Simulates the provider's prefix cache, and learns its lifetime and prices from the traffic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
+
+from metrics_agent_runtime.locks import Recent
+from metrics_agent_runtime.shapes import Usage
+from metrics_agent_runtime.shapes.fields import get, items
 
 # A hash and a token count. A prompt is one segment for all its tools, then one for each message.
 Segment = tuple[int, int]
-_SHORTEST_CACHED_TOKENS = 1024
-_MAX_PREFIXES = 200_000
+MINUTES_5, HOUR, DAY = 300, 3600, 86_400
+# In real sessions the cache often outlasted its lifetime by up to a fifth, and almost never by more.
+_OVERSTAY = 1.2
+_WRITE_FACTORS = {MINUTES_5: 1.25, HOUR: 2.0}  # Anthropic's, times the input price
+_ALWAYS_CACHEABLE_TOKENS = 4096
+# An agent may send its subagents' requests under one session id.
+_BRANCHES = 16
+_MARKED_MESSAGES = 4
 
 
 @dataclass(frozen=True)
@@ -20,25 +31,111 @@ class Prices:
     cache_seconds: float = 300
 
 
+@dataclass
+class CacheTerms:
+    """How one conversation is cached. It starts from the `given` prices, and follows the traffic."""
+
+    given: Prices
+    lifetime: float
+    # The longest that an entry may live, for a provider that promises no exact lifetime.
+    longest: float = 0
+    # Whether entries exist only at the agent's cache marks, and cost extra to write, as Anthropic's do.
+    uses_marks: bool = True
+    is_off: bool = False
+    _previous_lifetime: float = 0
+
+    @property
+    def prices(self) -> Prices:
+        """Return the prices as they apply to this conversation."""
+        given = self.given
+        if self.is_off:
+            return replace(given, cache_read=given.input, cache_write=given.input)
+        write = given.cache_write
+        if not self.uses_marks:
+            write = given.input if given == Prices() else write
+        elif self.lifetime != given.cache_seconds and self.lifetime in _WRITE_FACTORS:
+            write = given.input * _WRITE_FACTORS[int(self.lifetime)]
+        return Prices(given.input, given.cache_read, write, self.lifetime)
+
+    @property
+    def surely_expired_after(self) -> float:
+        return _OVERSTAY * max(self.lifetime, self._previous_lifetime, self.longest)
+
+    def read_marks(self, messages: Sequence[Any]) -> None:
+        """Take the lifetime that the cache marks on the last messages ask for, if there are any."""
+        self._previous_lifetime = self.lifetime
+        latest = messages[-_MARKED_MESSAGES:]
+        holders = [*latest, *(block for message in latest for block in items(get(message, "content")))]
+        if marks := [mark for holder in holders if (mark := get(holder, "cache_control"))]:
+            self.lifetime = HOUR if any(get(mark, "ttl") == "1h" for mark in marks) else MINUTES_5
+            self.is_off = False
+
+    def read_usage(self, usage: Usage, hit_after: float | None) -> None:
+        """Learn from a response. `hit_after` is the pause, in seconds, that the cached history is seen to have outlived."""
+        written = usage.cache_write_tokens
+        self.uses_marks = written is not None or "claude" in (usage.model or "") or usage.cache_read_tokens is None
+        self.is_off = (
+            written == 0 and not usage.cache_read_tokens and (usage.input_tokens or 0) > _ALWAYS_CACHEABLE_TOKENS
+        )
+        if not self.uses_marks and self.given == Prices():
+            self.longest = max(self.longest, HOUR)  # OpenAI's entries last from five minutes to an hour
+        if written and usage.cache_write_1h_tokens is not None:
+            self.lifetime = HOUR if usage.cache_write_1h_tokens else MINUTES_5
+        elif hit_after and hit_after > self.surely_expired_after:
+            self.lifetime = HOUR if hit_after <= _OVERSTAY * HOUR else DAY
+
+
+class Prompt:
+    """A prompt as the cache sees it. Its first `head` segments, the tools and the system prompt, precede the history."""
+
+    def __init__(self, segments: Sequence[Segment], head: int) -> None:
+        self.digests = [digest for digest, _ in segments]
+        # The estimated tokens of each prefix, by its number of segments.
+        self.tokens_upto = [0, *accumulate(tokens for _, tokens in segments)]
+        self.head, self.tokens = head, self.tokens_upto[-1]
+
+
+@dataclass(frozen=True)
+class Match:
+    """How many segments a prompt shares with one sent `age` seconds ago, and whether it holds all of that one."""
+
+    segments: int = 0
+    age: float = float("inf")
+    continues: bool = False
+
+
 class PromptCache:
-    """A simulated prefix cache. Conversations that begin alike share an entry, as they do at the provider."""
+    """One conversation's recent prompts. `heads` is shared, since conversations that begin alike share an entry."""
 
-    def __init__(self, prices: Prices) -> None:
-        self.prices = prices
-        self._used_at: dict[int, float] = {}
+    def __init__(self, heads: Recent[list[float]]) -> None:
+        self._heads = heads
+        self._sent: list[tuple[list[int], float]] = []
 
-    def charge(self, segments: Sequence[Segment], now: float) -> float:
-        """Return the prompt's cost in USD, and mark its prefixes as cached."""
-        total, cached = sum(tokens for _, tokens in segments), 0
-        if total < _SHORTEST_CACHED_TOKENS:
-            return total * self.prices.input / 1e6
-        if len(self._used_at) > _MAX_PREFIXES:
-            self._used_at = dict(sorted(self._used_at.items(), key=lambda pair: pair[1])[-_MAX_PREFIXES // 2 :])
-        for prefix, tokens in accumulate(
-            segments, lambda so_far, segment: (hash((so_far[0], segment[0])), so_far[1] + segment[1])
-        ):
-            if tokens >= _SHORTEST_CACHED_TOKENS:
-                if now - self._used_at.get(prefix, -1e18) <= self.prices.cache_seconds:
-                    cached = tokens
-                self._used_at[prefix] = now
-        return (cached * self.prices.cache_read + (total - cached) * self.prices.cache_write) / 1e6
+    def match(self, prompt: Prompt, now: float, within: float = float("inf")) -> Match:
+        """Return the longest match among the prompts sent in the last `within` seconds."""
+        matches = [
+            Match(shared, now - at, shared == len(digests))
+            for digests, at in self._sent
+            if now - at <= within and (shared := _shared_length(digests, prompt.digests))
+        ]
+        matches += [
+            Match(length, age)
+            for length in {1, prompt.head}
+            if (age := now - self._head_used_at(prompt, length)[0]) <= within and age < float("inf")
+        ]
+        return max(matches, key=lambda match: (match.segments, match.continues, -match.age), default=Match())
+
+    def add(self, prompt: Prompt, now: float) -> None:
+        others = [sent for sent in self._sent if sent[0] != prompt.digests[: len(sent[0])]]
+        self._sent = [*others[1 - _BRANCHES :], (prompt.digests, now)]
+        for length in {1, prompt.head}:
+            self._head_used_at(prompt, length)[0] = now
+
+    def _head_used_at(self, prompt: Prompt, length: int) -> list[float]:
+        return self._heads.get_or_make(tuple(prompt.digests[:length]), lambda: [-float("inf")])
+
+
+def _shared_length(earlier: list[int], later: list[int]) -> int:
+    if later[: len(earlier)] == earlier:
+        return len(earlier)
+    return next((place for place, (old, new) in enumerate(zip(earlier, later, strict=False)) if old != new), len(later))

@@ -172,7 +172,7 @@ class Runtime:
         try:
             calls, usage = shapes.read_response(response)
             with self._lock_of(turn.session_id):
-                learnt = {} if turn.failure else self._trimmer.learn(turn, [call.name for call in calls])
+                learnt = {} if turn.failure else self._trimmer.learn(turn, calls, usage)
             self._store.update(turn.id, usage.columns | learnt)
         except Exception as error:
             self._log_failure(error)

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from metrics_agent_runtime import shapes
+from metrics_agent_runtime.clearing import steps_in
 from metrics_agent_runtime.compiler import Compiler
 from metrics_agent_runtime.complexity import complexity
 from metrics_agent_runtime.context import Context, parse
 from metrics_agent_runtime.conversation import Conversation, Decided
+from metrics_agent_runtime.detours import charge_detours
+from metrics_agent_runtime.history import Gaps
+from metrics_agent_runtime.ledger import Bill, Ledger
+from metrics_agent_runtime.locks import Recent
+from metrics_agent_runtime.message_cache import MessageCache
 from metrics_agent_runtime.planner import plan
-from metrics_agent_runtime.policy import Signals, policy
-from metrics_agent_runtime.prompt_cache import Prices, PromptCache
+from metrics_agent_runtime.policy import USUAL, Signals, policy
+from metrics_agent_runtime.prompt_cache import Prices, Segment
 from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.router import Router
 from metrics_agent_runtime.search_tool import DESCRIPTION, SEARCH_TOOL
+from metrics_agent_runtime.shapes import Call, Usage
 from metrics_agent_runtime.turn import Stage, Turn
 
 if TYPE_CHECKING:
@@ -24,8 +31,20 @@ if TYPE_CHECKING:
 
 _MAX_CONVERSATIONS = 1000
 _MAX_REGISTRIES = 16
-Kept = TypeVar("Kept")
+# Parsed messages hold their text, so fewer conversations keep them.
+_MAX_PARSED = 64
 Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Pending:
+    """What is kept of a request until its response comes."""
+
+    conversation: Conversation
+    bill: Bill
+    gaps: Gaps
+    hidden_tools: dict[str, int]  # their tokens, by name
+    unsent_tokens: int
 
 
 class Trimmer:
@@ -42,25 +61,39 @@ class Trimmer:
         self.router, self.compiler, self.embedder, self.prices = router, compiler, embedder, prices
         self.mode_seconds, self.tool_share = mode_seconds, tool_share
         self.starts: dict[str, Signals] = {}
-        self._conversations: dict[Hashable, Conversation] = {}
-        self._registries: dict[Hashable, Registry] = {}
-        self._conversation_by_turn: dict[Hashable, Conversation] = {}
-        self._untrimmed_cache, self._trimmed_cache = PromptCache(prices), PromptCache(prices)
+        # Names the budget for a new conversation, given its intent.
+        self.choose_budget: Callable[[str], str] = lambda _intent: USUAL
+        self._conversations = Recent[Conversation](_MAX_CONVERSATIONS)
+        self._registries = Recent[Registry](_MAX_REGISTRIES)
+        self._parsed = Recent[MessageCache](_MAX_PARSED)
+        self._pending = Recent[_Pending](_MAX_CONVERSATIONS)
+        self._heads = Recent[list[float]](_MAX_CONVERSATIONS), Recent[list[float]](_MAX_CONVERSATIONS)
 
     def trim(self, given: Turn, now: float, kept_tools: Collection[str] | None) -> tuple[Turn, Row]:
         """Return the turn to send, and its row for the store."""
-        context = self._parse(given)
-        conversation, whole = self._conversation(given, context), context.segments()
+        if not isinstance(given.messages, list | tuple) or not isinstance(given.tools or [], list | tuple):
+            raise TypeError("messages and tools must be lists")
+        key = _conversation_key(given)
+        conversation = self._conversations.get_or_make(key, lambda: Conversation(Ledger(self.prices, *self._heads)))
+        context, ledger, cuts = self._parse(given, key), conversation.ledger, conversation.cuts
+        context.rules, context.system = given.rules.with_model(conversation.model), _system_segment(given)
+        ledger.terms.read_marks(given.messages)
+        detours = cuts.detour_tokens(steps_in(context)) if cuts.detours else {}
+        whole = context.prompt({place: -tokens for place, tokens in detours.items()})
         earlier = conversation.decided
         is_same = earlier and (earlier.anchor, earlier.request_digest) == (context.anchor, hash(context.request))
         decided = earlier if earlier and is_same else self._decide(context, conversation, now)
-        is_warm = conversation.last_at is not None and now - conversation.last_at <= self.prices.cache_seconds
-        compiled = self.compiler.compile(context, conversation, decided, is_warm=is_warm, kept_tools=kept_tools)
+        conversation.budget = conversation.budget or self.choose_budget(decided.intent)
+        is_warm = conversation.last_at is not None and now - conversation.last_at <= ledger.terms.surely_expired_after
+        compiled = self.compiler.compile(
+            context, conversation, decided, now=now, is_warm=is_warm, kept_tools=kept_tools
+        )
         if compiled.skill:
             self.compiler.skills.record(compiled.skill, now)
-        sent, (messages, tools) = context.segments(), context.render()
-        tokens_before = sum(tokens for _, tokens in whole)
-        usd_before, usd_after = self._untrimmed_cache.charge(whole, now), self._trimmed_cache.charge(sent, now)
+        unsent = sum(cuts.charged_reads.values()) if compiled.steps else 0
+        bill = ledger.charge(whole, context.prompt({compiled.steps[0].place: unsent} if unsent else None), now)
+        messages, tools = context.render()
+        stages = _describe_stages(decided, given.matcher, whole.tokens) + compiled.stages
         turn = replace(
             given,
             messages=messages,
@@ -70,59 +103,58 @@ class Trimmer:
             complexity=decided.complexity,
             policy=decided.policy,
             plan=decided.plan,
-            tokens_before=tokens_before,
-            tokens_after=sum(tokens for _, tokens in sent),
-            usd_before=usd_before,
-            usd_after=usd_after,
-            stages=_describe_stages(decided, given.matcher, tokens_before) + compiled.stages,
+            rules=context.rules,
+            stages=[replace(stage, tokens=round(ledger.scale.counted(stage.tokens))) for stage in stages],
             chosen_tools=frozenset(context.sent_tools) if context.offers_search else None,
         )
+        _show_cost(turn, bill)
         row = _row(turn, decided, earlier, context) | {
             **{f"start_{name}": value for name, value in asdict(self.starts.get(decided.intent, Signals())).items()},
             "was_over_budget": compiled.was_over_budget,
-            "kept_prefix": sent[: len(conversation.last_sent)] == conversation.last_sent if is_warm else None,
+            "kept_prefix": bill.trimmed.match.continues if bill.whole.cached > whole.head else None,
+            "unchanged_reason": next(iter(context.rules.reasons), None),
+            "budget": conversation.budget,
         }
         assert conversation.signals
         conversation.signals.observe("pressure", compiled.was_over_budget)
-        conversation.last_at, conversation.last_sent = now, sent
+        conversation.last_at = now
         conversation.requests += 1
-        _lru_put(self._conversation_by_turn, turn.id, conversation, _MAX_CONVERSATIONS)
+        chosen = turn.chosen_tools
+        hidden = {
+            tool.name: tool.tokens for tool in context.registry.tools if chosen is not None and tool.name not in chosen
+        }
+        self._pending.put(turn.id, _Pending(conversation, bill, cuts.gaps(compiled.steps), hidden, unsent))
         return turn, row
 
-    def learn(self, turn: Turn, called: list[str]) -> Row:
-        """Score the tool choice by the tools that the model called, and return the changes to the request's row.
+    def learn(self, turn: Turn, calls: Sequence[Call], usage: Usage) -> Row:
+        """Correct the request's cost by its response, and return the changes to its row.
 
-        A call to `find_tools` counts as a miss.
+        The tool choice is scored by the tools that the model called. A call to `find_tools` counts as a miss.
         """
-        conversation = self._conversation_by_turn.pop(turn.id, None)
-        if not called or conversation is None or conversation.signals is None:
+        pending = self._pending.pop(turn.id)
+        if pending is None:
             return {}
-        chosen = set(called) if turn.chosen_tools is None else turn.chosen_tools
-        accuracy = sum(name in chosen and name != SEARCH_TOOL for name in called) / len(called)
-        conversation.signals.observe("tool_accuracy", accuracy)
-        if set(called) != {SEARCH_TOOL}:
-            return {"tool_accuracy": accuracy}
-        # Without trimming, this search would not have happened, so the baseline keeps only the cost of its cache write.
-        spared = min(turn.usd_before or 0, (turn.tokens_before or 0) * self.prices.cache_read / 1e6)
-        return {"tool_accuracy": accuracy, "usd_before": (turn.usd_before or 0) - spared, "tokens_before": 0}
+        conversation, bill = pending.conversation, pending.bill
+        conversation.model = usage.model or conversation.model
+        conversation.ledger.settle(bill, usage, is_shadow=turn.is_shadow, unsent_tokens=pending.unsent_tokens)
+        rereads = charge_detours(
+            conversation, bill, calls, pending.gaps, pending.hidden_tools, is_shadow=turn.is_shadow
+        )
+        _show_cost(turn, bill)
+        row: Row = {**bill.columns, "rereads": rereads}
+        if calls and conversation.signals:
+            hits = sum(call.name not in pending.hidden_tools and call.name != SEARCH_TOOL for call in calls)
+            row["tool_accuracy"] = hits / len(calls)
+            conversation.signals.observe("tool_accuracy", row["tool_accuracy"])
+        return row
 
-    def _parse(self, given: Turn) -> Context:
-        if not isinstance(given.messages, list | tuple) or not isinstance(given.tools or [], list | tuple):
-            raise TypeError("messages and tools must be lists")
+    def _parse(self, given: Turn, key: Hashable) -> Context:
         tools = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") != SEARCH_TOOL]
         own = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") == SEARCH_TOOL]
         if any(shapes.tool_part(tool, "description") != DESCRIPTION for tool in own):
             raise ValueError(f"the agent has a tool of its own named {SEARCH_TOOL}. Rename it")
-        written = shapes.compact_json(tools)
-        registry = self._registries.get(written) or Registry(tools, self.embedder)
-        return parse(given.messages, tools, _lru_put(self._registries, written, registry, _MAX_REGISTRIES))
-
-    def _conversation(self, given: Turn, context: Context) -> Conversation:
-        """Return the conversation's state, by session id, or else by its first message and first user message."""
-        opening = next((exchange.anchor for exchange in context.exchanges if exchange.anchor), None)
-        system = context.exchanges[0].messages[0].digest if context.exchanges else None
-        key = (system, opening) if given.session_id is None else str(given.session_id)
-        return _lru_put(self._conversations, key, self._conversations.get(key) or Conversation(), _MAX_CONVERSATIONS)
+        registry = self._registries.get_or_make(shapes.compact_json(tools), lambda: Registry(tools, self.embedder))
+        return parse(self._parsed.get_or_make(key, MessageCache).read(given.messages), tools, registry)
 
     def _decide(self, context: Context, conversation: Conversation, now: float) -> Decided:
         route, lock = conversation.hold_mode(self.router.route(context.request), now, self.mode_seconds)
@@ -139,13 +171,23 @@ class Trimmer:
         return conversation.decided
 
 
-def _lru_put(recent: dict[Hashable, Kept], key: Hashable, value: Kept, most: int) -> Kept:
-    """Store `value` in a least-recently-used cache of at most `most` entries, and return it."""
-    recent.pop(key, None)
-    recent[key] = value
-    if len(recent) > most:
-        del recent[next(iter(recent))]
-    return value
+def _conversation_key(given: Turn) -> Hashable:
+    """Return the session's id, or else the hashes of the first message and the first user message."""
+    if given.session_id is not None:
+        return str(given.session_id)
+    opening = next((raw for raw in given.messages if shapes.get(raw, "role") == "user"), None)
+    return tuple(shapes.read_message(raw).digest for raw in (*given.messages[:1], opening) if raw is not None)
+
+
+def _system_segment(given: Turn) -> Segment:
+    """Return the hash and size of what stands between the tools and the messages. Each model has its own cache."""
+    system = shapes.read_message({"role": "system", "content": given.system})
+    return hash((given.rules.model, system.digest)), system.tokens if given.system else 0
+
+
+def _show_cost(turn: Turn, bill: Bill) -> None:
+    turn.tokens_before, turn.tokens_after = bill.whole.tokens, bill.trimmed.tokens
+    turn.usd_before, turn.usd_after = bill.whole.usd, bill.trimmed.usd
 
 
 def _describe_stages(decided: Decided, matcher: str, tokens: int) -> list[Stage]:

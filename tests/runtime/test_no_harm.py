@@ -3,7 +3,6 @@
 import copy
 import random
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
 import pytest
 from metrics_agent_runtime import SEARCH_TOOL, Skill
@@ -37,10 +36,11 @@ def test_what_it_cannot_read_it_leaves(start, messages, tools):
 def test_shadow_mode_records_and_changes_nothing(start):
     runtime = start(shadow=True)
     turn = runtime.before_llm_call(REQUEST, OPENAI_TOOLS)
+    is_smaller = turn.tokens_after < turn.tokens_before / 2
     runtime.after_llm_call(turn, reply(used("widget_59", "c")[0]))
     assert (
         is_untouched(turn),
-        turn.tokens_after < turn.tokens_before / 2,
+        is_smaller,
         runtime.health()["dimensions"]["tools"],
     ) == (True, True, 0)
 
@@ -69,23 +69,6 @@ def test_a_providers_tool_a_forced_one_and_a_cache_mark_are_kept(start):
     ]
     turn = start().before_llm_call([user("hello")], tools, keep_tools=["send_fax"])
     assert (names(turn), turn.tools[-1]["cache_control"]) == (["memory", "send_fax", SEARCH_TOOL], mark)
-
-
-def test_the_prefix_holds_through_a_long_conversation_and_each_cut_is_large(start):
-    runtime, messages, sent = start(), [SYSTEM], []
-    for number in range(60):
-        for more in ([user("refactor the next part of a.py")], used("read_file", f"c{number}", "line\n" * 1500)):
-            messages += more
-            sent.append(runtime.before_llm_call(messages, OPENAI_TOOLS, "s"))
-        messages.append(said())
-    breaks = [after for before, after in pairwise(sent) if after.messages[: len(before.messages)] != before.messages]
-    assert (all(turn.tools == sent[0].tools for turn in sent), 0 < len(breaks) < 12) == (True, True)
-    assert (
-        max(turn.tokens_after for turn in sent)
-        < max(turn.policy.token_budget for turn in sent) + 2000
-        < sent[-1].tokens_before
-    )
-    assert sum(turn.usd_after for turn in sent) < sum(turn.usd_before for turn in sent)
 
 
 def test_it_stops_changing_tools_where_that_costs_more_than_it_saves(start):
@@ -123,7 +106,9 @@ def test_whatever_the_conversation(start, clock, use, tools, seed):
         messages += [{"role": "system", "content": f"Rule {number}"}] * (use is used and number % 9 == 0) + [latest]
         for step in range(dice.randint(0, 3)):
             messages += use(
-                dice.choice([*list(DESCRIPTIONS)[:12], SEARCH_TOOL]), f"c{number}-{step}", "y " * dice.choice([5, 9000])
+                dice.choice([*list(DESCRIPTIONS)[:12], *["read_file"] * 6, SEARCH_TOOL]),
+                f"c{number}-{step}",
+                "y " * dice.choice([5, 9000]),
             )
         clock.now += dice.choice([1, 1, 400])
         given = copy.deepcopy((messages, tools))
@@ -136,7 +121,10 @@ def test_whatever_the_conversation(start, clock, use, tools, seed):
         assert next(each for each in turn.messages if each["role"] != "system")["role"] == "user"
         assert ids_of(turn.messages, "tool_calls", "id") == ids_of(turn.messages, "tool_call_id", "tool_use_id")
         assert turn.tools == tools or SEARCH_TOOL in names(turn)
-        was_cut |= len(turn.messages) < len(messages)
+        assert sum(each["role"] == "assistant" for each in turn.messages) == sum(
+            each["role"] == "assistant" for each in messages
+        )
+        was_cut |= "[Cleared" in str(turn.messages)
         messages.append(said())
     assert was_cut
 
@@ -169,18 +157,6 @@ def test_results_that_the_model_has_not_seen_stay_whole(start):
     calls = {"role": "assistant", "tool_calls": [call["tool_calls"][0] for call, _ in pairs]}
     messages = [*REQUEST, calls, *(result for _, result in pairs)]
     assert start().before_llm_call(messages).messages == messages
-
-
-def test_a_cut_needs_a_saving_and_ends_with_a_rewind(start):
-    def turns(filler):
-        return [message for number in range(30) for message in (user(f"question {number}"), said(filler))][:-1]
-
-    runtime, long = start(), turns("word " * 100)
-    assert runtime.before_llm_call(turns("ok")).messages == turns("ok")
-    kept = runtime.before_llm_call(long, session_id="s").messages
-    assert (kept[:3], len(kept) < 50) == (long[:6:2], True)
-    rewound = long[: long.index(kept[3]) + 1]
-    assert runtime.before_llm_call(rewound, session_id="s").messages == rewound
 
 
 def test_a_reused_call_id_keeps_its_own_result(start):

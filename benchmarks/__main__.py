@@ -24,6 +24,8 @@ NAMES = (
     "answers",
     "console",
     "runtime",
+    "runtime_replay",
+    "runtime_bandit",
     "guard",
     "fleet",
     "unattended",

@@ -1,1 +1,69 @@
 """What the runtime saves on real Claude Code sessions, priced by a provider of the benchmark's own."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from benchmarks.results import Result
+from benchmarks.runtime_replay.agent import Setup
+from benchmarks.runtime_replay.figures import Comparison, recorded_prompt_usd
+from benchmarks.runtime_replay.replay import Bills, send_everything, through_runtime
+from benchmarks.runtime_replay.sessions import TEAMS, Session, load
+
+GOAL, WORST_SESSION, RECORD_POINTS = 0.9, 1.1, 3
+# The levels that are tolerated for figures that miss their goal. The replay is deterministic, so they need little room.
+_TOLERATED: dict[str, float] = {}
+
+
+def run() -> Iterator[Result]:
+    sessions = [session for team in TEAMS for session in load(team)]
+    everything = send_everything(sessions, Setup())
+    yield from _realism(sessions, everything)
+    live = Comparison(sessions, everything, through_runtime(sessions, Setup()))
+    yield from _results("whole requests", live, GOAL)
+    shadow = through_runtime(sessions, Setup(), shadow=True)
+    for name, part in live.groups():
+        yield _record_error(f"shadow mode, {name}", part, shadow, is_judged=name == "all")
+    released = through_runtime(sessions, Setup(released_arguments=True))
+    yield from _results("released arguments", Comparison(sessions, everything, released), GOAL)
+    wary = through_runtime(sessions, Setup(is_wary=True))
+    yield from _results("wary model", Comparison(sessions, everything, wary), 1, judges_record=False)
+    binds = Setup(binds=True)
+    bound = Comparison(sessions, send_everything(sessions, binds), through_runtime(sessions, binds))
+    yield from _results("bound thinking", bound, 1)
+
+
+def _realism(sessions: Sequence[Session], everything: Bills) -> Iterator[Result]:
+    """Compare the provider's price for the untouched prompts with what the real provider counted."""
+    recorded = recorded_prompt_usd(sessions)
+    priced = {key: bill.usd - bill.output_usd for key, bill in everything.items()}
+    low, *_, high = statistics.quantiles((priced[key] / recorded[key] for key in priced), n=10)
+    note = f"${sum(priced.values()):.0f} against ${sum(recorded.values()):.0f}; 80% of sessions {low:.2f} to {high:.2f}"
+    ratio = sum(priced.values()) / sum(recorded.values())
+    yield Result("sending everything, against the recorded cost", ratio, "x", at_least=0.95, at_most=1.05, note=note)
+    yield Result(
+        "sending everything: refused", sum(bill.refusals.total() for bill in everything.values()), "", at_most=0
+    )
+
+
+def _results(way: str, whole: Comparison, goal: float, *, judges_record: bool = True) -> Iterator[Result]:
+    for name, part in whole.groups():
+        label, note = f"{way}, {name}: cost", f"{part.ratio():.3f}; {part}"
+        most = float("inf") if name in TEAMS else goal
+        yield Result(label, part.ratio(), "x", at_most=most, tolerated=_TOLERATED.get(label), note=note)
+    label = f"{way}: worst session"
+    yield Result(label, whole.worst[0], "x", at_most=WORST_SESSION, tolerated=_TOLERATED.get(label))
+    harm = sum(map(whole.total, ("tools_not_found", "requests_with_dropped_turns", "failures")))
+    yield Result(f"{way}: refused, failed, or lost a turn or tool", harm + whole.refusals.total(), "", at_most=0)
+    yield _record_error(way, whole, whole.trimmed, is_judged=judges_record)
+
+
+def _record_error(way: str, replayed: Comparison, recorded: Bills, *, is_judged: bool) -> Result:
+    label, own = f"{way}: error of its own record", replayed.recorded_ratio(recorded)
+    return Result(
+        label,
+        100 * abs(own - replayed.ratio()),
+        "pts",
+        at_most=RECORD_POINTS if is_judged else float("inf"),
+        tolerated=_TOLERATED.get(label),
+        note=f"{own:.3f} against {replayed.ratio():.3f}",
+    )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from metrics_agent_runtime.bandit import Outcome
 from metrics_agent_runtime.history import Cuts
 from metrics_agent_runtime.intents import CHAT
 from metrics_agent_runtime.ledger import Ledger
@@ -57,6 +58,8 @@ class Conversation:
     notes: dict[Anchor, list[str]] = field(default_factory=dict)
     cuts: Cuts = field(default_factory=Cuts)
     budget: str | None = None  # a name in `policy.BUDGETS`
+    outcome: Outcome | None = None  # what that budget has saved so far
+    first_request_id: str | None = None
     token_budget: int = 0
     model: str | None = None  # as the latest response named it
     requests: int = 0

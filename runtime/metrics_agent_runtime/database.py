@@ -53,9 +53,24 @@ COLUMNS = {
     "cache_write_tokens": "INTEGER",
     "unchanged_reason": "TEXT",  # why the request was left as it came; null if it was trimmed
     "budget": "TEXT",  # a name in `policy.BUDGETS`
+    "first_request_id": "TEXT",  # the conversation's first row, for whose intent the budget was chosen
     "rereads": "INTEGER",  # cleared results that the response needed again
 }
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM requests)"
+_OUTCOMES = """
+WITH answered AS (
+    SELECT * FROM requests WHERE rereads IS NOT NULL ORDER BY revision DESC LIMIT 100000
+)
+SELECT
+    opening.intent,
+    opening.budget,
+    total(answered.usd_before) AS usd_before,
+    total(answered.usd_after) AS usd_after,
+    sum(answered.rereads) AS misses
+FROM answered JOIN requests AS opening ON opening.id = answered.first_request_id
+GROUP BY opening.id
+ORDER BY opening.requested_at
+"""
 _BAD_VALUE = (sqlite3.IntegrityError, sqlite3.InterfaceError, sqlite3.ProgrammingError, OverflowError)
 
 
@@ -89,6 +104,10 @@ class Database:
             return []
         rows = self._open().execute("SELECT * FROM requests ORDER BY revision DESC LIMIT ?", (count,)).fetchall()
         return [dict(row) for row in reversed(rows)]
+
+    def outcomes(self) -> list[Row]:
+        """Return the intent, budget, dollars and misses of each recent conversation, oldest first."""
+        return [dict(row) for row in self._open().execute(_OUTCOMES)] if self.path.exists() else []
 
     def prune(self, before: float) -> bool:
         """Delete some of the requests made before a time, and return whether more may be left."""

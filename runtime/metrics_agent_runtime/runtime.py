@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metrics_agent_runtime import bodies, record, shapes
+from metrics_agent_runtime.bandit import TUNED, Bandit, Outcome
 from metrics_agent_runtime.compiler import Compiler
 from metrics_agent_runtime.intents import Intent
 from metrics_agent_runtime.locks import Lock, Recent
 from metrics_agent_runtime.memory import Memories, Memory
-from metrics_agent_runtime.policy import TOOL_SHARE
+from metrics_agent_runtime.policy import BUDGETS, TOOL_SHARE, USUAL
 from metrics_agent_runtime.prompt_cache import Prices
 from metrics_agent_runtime.provider_rules import rules_for
 from metrics_agent_runtime.router import Router
@@ -60,6 +61,8 @@ class Runtime:
         always_tools: Collection[str] = (),
         max_tools: int | None = None,
         tool_share: float = TOOL_SHARE,
+        budget: str = USUAL,
+        seed: int = 0,
         mode_minutes: float = 30,
         prices: Prices = _DEFAULT_PRICES,
         clock: Callable[[], float] = time.time,
@@ -68,6 +71,8 @@ class Runtime:
             raise ValueError("tool_share is above 0 and at most 1, and max_tools is at least 1.")
         if keep_days is not None and not keep_days > 0:
             raise ValueError("keep_days is above 0, or None to keep every row.")
+        if budget not in (*BUDGETS, TUNED):
+            raise ValueError(f"budget is {budget!r}. Choose from: {', '.join(BUDGETS)}, {TUNED}.")
         path = None if store is None else Path(store).expanduser().absolute()
         embedder = _load_embedder(embeddings)
         listed = read_skills(Path(skills).expanduser()) if isinstance(skills, str | PathLike) else skills
@@ -88,6 +93,7 @@ class Runtime:
             mode_seconds=60 * mode_minutes,
             tool_share=tool_share,
         )
+        self._trimmer.choose_budget = self._budget_chooser(budget, seed)
         self._locks, self._refusals = Recent[Lock](10_000), Recent[str](10_000)
         self._requests, self._warnings = itertools.count(), Warnings()
         weakref.finalize(self, self._store.abandon)
@@ -207,6 +213,11 @@ class Runtime:
 
     def _lock_of(self, session_id: str | None) -> Lock:
         return self._locks.get_or_make(str(session_id), Lock)
+
+    def _budget_chooser(self, budget: str, seed: int) -> Callable[[str], Outcome]:
+        if budget != TUNED:
+            return lambda intent: Outcome(intent, budget)
+        return Bandit(BUDGETS, USUAL, seed, (Outcome(**row) for row in self._store.outcomes())).choose
 
     def _log_failure(self, error: Exception) -> str:
         """Log the first failure of each type, and return its description."""

@@ -83,6 +83,12 @@ class Store:
         in_order = sorted(rows.values(), key=lambda row: row["requested_at"])
         return [_EMPTY_ROW | row for row in islice(reversed(in_order), count)]
 
+    def outcomes(self) -> list[Row]:
+        """Return the totals of the recent conversations in the file, or none if it cannot be read."""
+        with self._file_lock, suppress(Exception):
+            return self._database.outcomes() if self._database else []
+        return []
+
     def close(self, patience_seconds: float | None = None) -> None:
         """Write the pending rows and close the file. A later row opens it again."""
         deadline = time.monotonic() + (PATIENCE_SECONDS if patience_seconds is None else patience_seconds)

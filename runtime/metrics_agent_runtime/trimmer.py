@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from metrics_agent_runtime import shapes
+from metrics_agent_runtime.bandit import Outcome
 from metrics_agent_runtime.clearing import steps_in
 from metrics_agent_runtime.compiler import Compiler
 from metrics_agent_runtime.complexity import complexity
@@ -61,8 +62,8 @@ class Trimmer:
         self.router, self.compiler, self.embedder, self.prices = router, compiler, embedder, prices
         self.mode_seconds, self.tool_share = mode_seconds, tool_share
         self.starts: dict[str, Signals] = {}
-        # Names the budget for a new conversation, given its intent.
-        self.choose_budget: Callable[[str], str] = lambda _intent: USUAL
+        # Given a new conversation's intent, returns its budget, with totals for us to keep up.
+        self.choose_budget: Callable[[str], Outcome] = lambda intent: Outcome(intent, USUAL)
         self._conversations = Recent[Conversation](_MAX_CONVERSATIONS)
         self._registries = Recent[Registry](_MAX_REGISTRIES)
         self._parsed = Recent[MessageCache](_MAX_PARSED)
@@ -83,7 +84,9 @@ class Trimmer:
         earlier = conversation.decided
         is_same = earlier and (earlier.anchor, earlier.request_digest) == (context.anchor, hash(context.request))
         decided = earlier if earlier and is_same else self._decide(context, conversation, now)
-        conversation.budget = conversation.budget or self.choose_budget(decided.intent)
+        if conversation.outcome is None:
+            conversation.outcome, conversation.first_request_id = self.choose_budget(decided.intent), given.id
+            conversation.budget = conversation.outcome.budget
         is_warm = conversation.last_at is not None and now - conversation.last_at <= ledger.terms.surely_expired_after
         compiled = self.compiler.compile(
             context, conversation, decided, now=now, is_warm=is_warm, kept_tools=kept_tools
@@ -114,6 +117,7 @@ class Trimmer:
             "kept_prefix": bill.trimmed.match.continues if bill.whole.cached > whole.head else None,
             "unchanged_reason": next(iter(context.rules.reasons), None),
             "budget": conversation.budget,
+            "first_request_id": conversation.first_request_id,
         }
         assert conversation.signals
         conversation.signals.observe("pressure", compiled.was_over_budget)
@@ -141,6 +145,8 @@ class Trimmer:
             conversation, bill, calls, pending.gaps, pending.hidden_tools, is_shadow=turn.is_shadow
         )
         _show_cost(turn, bill)
+        assert conversation.outcome
+        conversation.outcome.add(bill.whole.usd, bill.trimmed.usd, rereads)
         row: Row = {**bill.columns, "rereads": rereads}
         if calls and conversation.signals:
             hits = sum(call.name not in pending.hidden_tools and call.name != SEARCH_TOOL for call in calls)

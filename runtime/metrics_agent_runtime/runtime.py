@@ -185,6 +185,8 @@ class Runtime:
 
     def after_error(self, turn: Turn) -> None:
         """Record that the request got no answer, as after a rate limit, so that it counts in no saving."""
+        with self._lock_of(turn.session_id):
+            self._trimmer.cancel(turn)
         self._store.update(turn.id, dict.fromkeys(("tokens_before", "tokens_after", "usd_before", "usd_after")))
 
     def after_refusal(self, turn: Turn, reason: str) -> None:

@@ -154,6 +154,11 @@ class Trimmer:
             conversation.signals.observe("tool_accuracy", row["tool_accuracy"])
         return row
 
+    def cancel(self, turn: Turn) -> None:
+        """Take back the saving of a request that got no answer, so that retries cannot pay for a cut."""
+        if pending := self._pending.pop(turn.id):
+            pending.conversation.ledger.saved_usd -= pending.bill.saved_usd
+
     def _parse(self, given: Turn, key: Hashable) -> Context:
         tools = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") != SEARCH_TOOL]
         own = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") == SEARCH_TOOL]

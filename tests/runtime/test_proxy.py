@@ -228,6 +228,15 @@ def test_an_error_that_the_change_did_not_cause_is_passed_on_and_saves_nothing(s
     assert rows(proxy, "usd_before IS NULL, output_tokens") == [(1, None), (0, 500)]
 
 
+def test_retries_earn_no_savings_from_which_to_pay_for_a_cut(start):
+    runtime = start()
+    turn = runtime.before_request(REQUEST, "s")
+    ledger = runtime._trimmer._conversations.get("s").ledger
+    assert ledger.saved_usd > 0
+    runtime.after_error(turn)
+    assert ledger.saved_usd == 0
+
+
 def test_shadow_mode_records_a_cut_and_sends_the_same_bytes(serve, provider):
     proxy = serve(shadow=True)
     send(proxy, ORIGINAL)

@@ -1,22 +1,18 @@
 """Stage 5: chooses the tools, clears old results and adds notes, as passes over a `Context`."""
 
-from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass
 
-from metrics_agent_runtime import search_tool, shapes, text
+from metrics_agent_runtime import text
 from metrics_agent_runtime.clearing import clear_old_results
 from metrics_agent_runtime.context import Context, note
 from metrics_agent_runtime.conversation import Conversation, Decided
 from metrics_agent_runtime.history import Step
 from metrics_agent_runtime.memory import Memories
 from metrics_agent_runtime.search_tool import SEARCH_TOOL
-from metrics_agent_runtime.shapes import Call
 from metrics_agent_runtime.skills import Decision, Skills
-from metrics_agent_runtime.tool_choice import ToolChooser
+from metrics_agent_runtime.tool_choice import Asking, ToolChooser
 from metrics_agent_runtime.turn import Stage
 
-_MAX_TOOLS = 128  # OpenAI's limit
 _SKILL_INDEX = f"Skills that {SEARCH_TOOL} can load:"
 
 
@@ -39,29 +35,20 @@ class Compiler:
         context: Context,
         conversation: Conversation,
         decided: Decided,
-        *,
-        now: float,
-        is_warm: bool,
-        kept_tools: Collection[str] | None,
+        asking: Asking,
     ) -> Compiled:
-        """Trim `context` in place, and return what each pass did.
-
-        `is_warm` says that the provider's prompt cache has not expired. If `kept_tools` is None, no tool is hidden.
-        """
+        """Trim `context` in place, and return what each pass did."""
         stages = []
 
         def done(name: str, decision: str) -> None:
             stages.append(Stage(name, decision, context.prompt().tokens))
 
-        self._answer_searches(context, conversation)
         for exchange in context.exchanges:
             exchange.note = note(conversation.notes.get(exchange.anchor, ())) if exchange.anchor else None
-        if kept_tools is not None:
-            done("tools", self.chooser.choose(context, conversation, decided, is_warm=is_warm, kept=kept_tools))
-            context.offers_search |= bool(self.skills.all) and 0 < len(context.raw_tools) < _MAX_TOOLS
+        done("tools", self.chooser.choose(context, conversation, decided, asking))
         # A short "go on" in the middle of large work must not shrink the budget.
         conversation.token_budget = max(conversation.token_budget, decided.policy.token_budget)
-        steps, decision = clear_old_results(context, conversation, decided.policy.history_depth, now)
+        steps, decision = clear_old_results(context, conversation, decided.policy.history_depth, asking.now)
         done("history", decision)
         was_over_budget = context.message_tokens > conversation.token_budget
         skill = self._add_note(context, conversation, decided)
@@ -73,23 +60,6 @@ class Compiler:
         )
         done("notes", f"{len(added)} of memory, skills and guidance{about_skill}")
         return Compiled(stages, skill, was_over_budget, steps)
-
-    def _answer_searches(self, context: Context, conversation: Conversation) -> None:
-        """Replace the result of each `find_tools` call with our answer, so that the agent need not implement the tool."""
-        asked, pending = Counter[Call](), dict[str, str]()
-        for exchange in context.exchanges:
-            for place, message in enumerate(exchange.messages):
-                for call in (call for call in message.calls if call.name == SEARCH_TOOL):
-                    asked[call] += 1
-                    if (call, asked[call]) not in conversation.answers:
-                        sent = conversation.tools.union(*(answer.tools for answer in conversation.answers.values()))
-                        query = search_tool.query_of(call.arguments)
-                        conversation.answers[call, asked[call]] = search_tool.answer(
-                            query, context.registry, self.skills, sent
-                        )
-                    pending[call.id] = conversation.answers[call, asked[call]].text
-                if own := {key: pending.pop(key) for key in message.results if key in pending}:
-                    exchange.messages[place] = shapes.with_results(message, own, is_answer=True)
 
     def _add_note(self, context: Context, conversation: Conversation, decided: Decided) -> Decision | None:
         """Put memories, a skill and the plan before the user's latest message.
@@ -109,10 +79,7 @@ class Compiler:
             conversation.notes[decided.anchor] += self.memories.core(already_sent)
             context.exchanges[-1].note = note(conversation.notes[decided.anchor])
             return None
-        results = {result for message in context.messages for result in message.results.values()}
-        already_sent |= {
-            answer.skill for answer in conversation.answers.values() if answer.skill and answer.text in results
-        }
+        already_sent |= context.found_skills
         request = text.ends(context.request)
         parts = self.memories.recall(request, decided.policy.memory_layers, already_sent)
         decision = (

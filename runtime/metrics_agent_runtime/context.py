@@ -3,19 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-from metrics_agent_runtime import search_tool, shapes, text
+from metrics_agent_runtime import offer, shapes
 from metrics_agent_runtime.conversation import Anchor
+from metrics_agent_runtime.offer import Offer
 from metrics_agent_runtime.prompt_cache import Prompt, Segment
 from metrics_agent_runtime.provider_rules import Rules
 from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.shapes import Message
-
-_SEARCH_TOKENS = text.tokens(shapes.compact_json(search_tool.definition([])))
 
 
 @dataclass
@@ -40,8 +39,12 @@ class Context:
     exchanges: list[Exchange]
     raw_tools: list[Any]
     registry: Registry
+    offer: Offer
+    # The tools that the model can call without a search.
     sent_tools: set[str] = field(default_factory=set)
     offers_search: bool = False
+    # The skills that are in the answers to searches.
+    found_skills: set[str] = field(default_factory=set)
     rules: Rules = field(default_factory=Rules)
     # The model's name and the system prompt that stands outside the messages, as far as they are known.
     system: Segment = (0, 0)
@@ -50,6 +53,17 @@ class Context:
     def messages(self) -> Iterator[Message]:
         for exchange in self.exchanges:
             yield from filter(None, (exchange.note, *exchange.messages))
+
+    @property
+    def opening(self) -> "Context":
+        """Return the context as it was at the conversation's first request."""
+        exchanges = []
+        for exchange in self.exchanges:
+            asked = list(takewhile(lambda message: message.role != "assistant", exchange.messages))
+            exchanges.append(Exchange(exchange.anchor, asked))
+            if len(asked) < len(exchange.messages) and exchange.anchor:
+                break
+        return replace(self, exchanges=exchanges)
 
     @property
     def anchor(self) -> Anchor | None:
@@ -72,10 +86,7 @@ class Context:
         return sum(exchange.tokens for exchange in self.exchanges)
 
     def segments(self) -> list[Segment]:
-        tools = [tool for tool in self.registry.tools if tool.name in self.sent_tools]
-        whole = hash((self.offers_search, *(tool.digest for tool in tools)))
-        tool_tokens = sum(tool.tokens for tool in tools) + _SEARCH_TOKENS * self.offers_search
-        return [(whole, tool_tokens), *((message.digest, message.tokens) for message in self.messages)]
+        return [self.offer.segment, *((message.digest, message.tokens) for message in self.messages)]
 
     def prompt(self, added_tokens: Mapping[int, int] | None = None) -> Prompt:
         """Return the request as the cache sees it. `added_tokens` corrects the size of messages, by their place."""
@@ -86,21 +97,8 @@ class Context:
         return Prompt([tools, self.system, *messages], head=2 + leading)
 
     def render(self) -> tuple[list[Any], list[Any]]:
-        """Return the messages and tools to send, with the tools in the agent's order.
-
-        If a hidden tool carried `cache_control`, the last tool that is sent gets it.
-        """
-        paired = list(zip(self.registry.tools, self.raw_tools, strict=True))
-        tools = [raw for tool, raw in paired if tool.name in self.sent_tools]
-        tools += [search_tool.definition(self.raw_tools)] * self.offers_search
-        marks = [
-            mark
-            for tool, raw in paired
-            if tool.name not in self.sent_tools and (mark := shapes.get(raw, "cache_control"))
-        ]
-        if marks and tools and isinstance(tools[-1], Mapping):
-            tools[-1] = {**tools[-1], "cache_control": marks[-1]}
-        return [message.raw for message in self.messages], tools
+        """Return the messages and tools to send."""
+        return [message.raw for message in self.messages], self.offer.tools
 
 
 def parse(messages: Sequence[Message], tools: list[Any], registry: Registry) -> Context:
@@ -123,7 +121,7 @@ def parse(messages: Sequence[Message], tools: list[Any], registry: Registry) -> 
         for call in message.calls:
             unanswered.add(call.id)
         unanswered.difference_update(message.results)
-    return Context(exchanges, tools, registry, {tool.name for tool in registry.tools})
+    return Context(exchanges, tools, registry, offer.hiding(registry, tools, (), has_search=False), set(registry.names))
 
 
 def _begins_turn(message: Message, previous: Message | None) -> bool:

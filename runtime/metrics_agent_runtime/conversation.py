@@ -3,15 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from metrics_agent_runtime.bandit import Outcome
+from metrics_agent_runtime.choices import Choice
 from metrics_agent_runtime.history import Cuts
 from metrics_agent_runtime.intents import CHAT
 from metrics_agent_runtime.ledger import Ledger
 from metrics_agent_runtime.planner import Plan
 from metrics_agent_runtime.policy import Policy, Signals
-from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.router import Route
-from metrics_agent_runtime.search_tool import Answer
-from metrics_agent_runtime.shapes import Call
 
 # Identifies a user message: its hash, and the number of identical messages before it.
 Anchor = tuple[int, int]
@@ -47,13 +45,7 @@ class Conversation:
     decided: Decided | None = None
     mode: Route | None = None
     mode_confirmed_at: float = 0
-    last_at: float | None = None
-    tools: set[str] = field(default_factory=set)
-    tools_chosen_for: Decided | None = None
-    sends_all_tools: bool = False
-    registry: Registry | None = None
-    # Answers to `find_tools`, by the call and its repeat count, since some servers give every call the same id.
-    answers: dict[tuple[Call, int], Answer] = field(default_factory=dict)
+    choice: Choice | None = None  # of tools
     # What was put before each message: memories, skills and guidance.
     notes: dict[Anchor, list[str]] = field(default_factory=dict)
     cuts: Cuts = field(default_factory=Cuts)
@@ -63,7 +55,6 @@ class Conversation:
     token_budget: int = 0
     model: str | None = None  # as the latest response named it
     requests: int = 0
-    tool_changes: int = 0
 
     def hold_mode(self, route: Route, now: float, mode_seconds: float) -> tuple[Route, float]:
         """Return the route to follow, and how strongly it is locked, from 0 to 1.

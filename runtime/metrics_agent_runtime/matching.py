@@ -1,4 +1,4 @@
-"""Scores documents against a request: by shared words and, if there is an embedding model, by meaning."""
+"""Scores documents against a request: by shared words and, once a model has embedded them, by meaning."""
 
 from __future__ import annotations
 
@@ -8,11 +8,15 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from metrics_agent_runtime import text
+from metrics_agent_runtime.background import Job
 
 if TYPE_CHECKING:
     from metrics_agent_runtime.embeddings import Embedder
 
 _WORDS_BESIDE_MEANING = 0.35
+# A query waits this long for documents that are still being embedded, and is then matched by words.
+_PATIENCE_SECONDS = 0.25
+_NOT_EMBEDDED = "metrics-agent-runtime matches by words, as embedding failed (%s)."
 
 
 class _TermIndex:
@@ -48,23 +52,28 @@ class Index:
     def __init__(self, documents: Sequence[tuple[str, str]], embedder: Embedder | None) -> None:
         whole = [f"{text.spaced(name)}: {description[:1000]}".removeprefix(": ") for name, description in documents]
         self._indexes = [_TermIndex(whole, terms) for terms in (text.stems, text.fragments)]
-        self._embedder = embedder if documents else None
-        if self._embedder:
-            self._matrix = self._embedder.matrix(
-                [
-                    [(1, each), (0.2, text.spaced(name)), (1, " ".join(text.keywords(each)))] if name else [(1, each)]
-                    for each, (name, _) in zip(whole, documents, strict=True)
-                ]
-            )
+        views = [
+            [(1, each), (0.2, text.spaced(name)), (1, " ".join(text.keywords(each)))] if name else [(1.0, each)]
+            for each, (name, _) in zip(whole, documents, strict=True)
+        ]
+        self._embedder = embedder
+        self._matrix = Job(lambda: embedder.matrix(views), _NOT_EMBEDDED) if embedder and documents else None
+
+    @property
+    def is_embedded(self) -> bool:
+        return self._matrix is not None and self._matrix.result() is not None
 
     def by_words(self, query: str) -> list[float]:
         return [sum(pair) / 2 for pair in zip(*(index.scores(query) for index in self._indexes), strict=True)]
 
     def by_meaning(self, query: str) -> list[float] | None:
-        """Return each document's embedding similarity, or None if there is no model or it cannot read a Chinese query."""
-        if self._embedder is None or (text.is_chinese(query) and not self._embedder.knows_chinese):
+        """Return each document's embedding similarity, or None if no model is ready or it cannot read the query."""
+        if self._embedder is None or self._matrix is None or not self._embedder.is_ready():
             return None
-        return list((self._matrix @ self._embedder.vector(query)).tolist())
+        matrix = self._matrix.result(_PATIENCE_SECONDS)
+        if matrix is None or (text.is_chinese(query) and not self._embedder.knows_chinese):
+            return None
+        return list((matrix @ self._embedder.vector(query)).tolist())
 
     def similarity(self, query: str) -> list[float]:
         """Return each document's similarity, at most 1, for comparing with a threshold."""

@@ -61,10 +61,15 @@ class Router:
     ) -> None:
         self.intents = list({intent.name: intent for intent in (*built_in(), *own)}.values())
         self.classify, self.models = classify, models or classifier.trained()
-        self.embedder = embedder if embedder and embedder.is_minilm else None
+        self._embedder = embedder
         self.rules, self._own_rules = Rules(built_in()), Rules(own)
         self._examples = [(intent.name, example) for intent in own for example in intent.examples]
         self._likeness = Index([("", example) for _, example in self._examples], embedder)
+
+    @property
+    def embedder(self) -> Embedder | None:
+        """Return the model if the classifier was trained on it. One that is still downloading does not count."""
+        return self._embedder if self._embedder and self._embedder.is_minilm else None
 
     def route(self, request: str) -> Route:
         request = text.ends(request.strip())

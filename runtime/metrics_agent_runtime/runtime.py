@@ -13,8 +13,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metrics_agent_runtime import bodies, record, shapes
+from metrics_agent_runtime import background, bodies, record, shapes
 from metrics_agent_runtime.bandit import TUNED, Bandit, Outcome
+from metrics_agent_runtime.choices import Choices
 from metrics_agent_runtime.compiler import Compiler
 from metrics_agent_runtime.intents import Intent
 from metrics_agent_runtime.locks import Lock, Recent
@@ -63,6 +64,7 @@ class Runtime:
         tool_share: float = TOOL_SHARE,
         budget: str = USUAL,
         seed: int = 0,
+        defer_tools: bool = True,
         mode_minutes: float = 30,
         prices: Prices = _DEFAULT_PRICES,
         clock: Callable[[], float] = time.time,
@@ -77,15 +79,15 @@ class Runtime:
         embedder = _load_embedder(embeddings)
         listed = read_skills(Path(skills).expanduser()) if isinstance(skills, str | PathLike) else skills
         log = Path(skill_log).expanduser().absolute() if skill_log else path and path.with_name("injection_log.csv")
-        self.matcher = "embeddings" if embedder else "lexical"
+        self._embedder, known_skills = embedder, Skills(listed, embedder, skill_threshold, log)
+        always = {always_tools} if isinstance(always_tools, str) else always_tools
+        choices = Choices(path and path.with_name(f"{path.stem}-tools"))
         self.shadow, self._clock, self._store = shadow, clock, Store(path, keep_days, clock)
         self._trimmer = Trimmer(
             Router(intents, embedder, classify),
             Compiler(
-                ToolChooser(
-                    {always_tools} if isinstance(always_tools, str) else always_tools, max_tools, prices, bool(embedder)
-                ),
-                Skills(listed, embedder, skill_threshold, log),
+                ToolChooser(always, max_tools, defer_tools, known_skills, choices),
+                known_skills,
                 Memories(memories, embedder),
             ),
             embedder,
@@ -97,6 +99,15 @@ class Runtime:
         self._locks, self._refusals = Recent[Lock](10_000), Recent[str](10_000)
         self._requests, self._warnings = itertools.count(), Warnings()
         weakref.finalize(self, self._store.abandon)
+
+    @property
+    def matcher(self) -> str:
+        return "embeddings" if self._embedder and self._embedder.is_ready() else "lexical"
+
+    def wait_until_ready(self, tools: Sequence[Any] = ()) -> None:
+        """Wait until the model is loaded and these tools are embedded. Before that, requests are matched by words."""
+        self._trimmer.registry_of(tools)
+        background.wait_for_all()
 
     def before_llm_call(
         self,
@@ -234,9 +245,9 @@ def _load_embedder(name_or_folder: Place | None) -> Embedder | None:
     if not name_or_folder:
         return None
     try:
-        from metrics_agent_runtime.embeddings import load
+        from metrics_agent_runtime.embeddings import start
 
-        return load(str(name_or_folder))
+        return start(str(name_or_folder))
     except Exception as error:
         fix = "Install the `embeddings` extra" if isinstance(error, ImportError) else "Check `embeddings=`"
         logger.warning(

@@ -25,6 +25,7 @@ from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.router import Router
 from metrics_agent_runtime.search_tool import DESCRIPTION, SEARCH_TOOL
 from metrics_agent_runtime.shapes import Call, Usage
+from metrics_agent_runtime.tool_choice import Asking
 from metrics_agent_runtime.turn import Stage, Turn
 
 if TYPE_CHECKING:
@@ -87,15 +88,14 @@ class Trimmer:
         if conversation.outcome is None:
             conversation.outcome, conversation.first_request_id = self.choose_budget(decided.intent), given.id
             conversation.budget = conversation.outcome.budget
-        is_warm = conversation.last_at is not None and now - conversation.last_at <= ledger.terms.surely_expired_after
-        compiled = self.compiler.compile(
-            context, conversation, decided, now=now, is_warm=is_warm, kept_tools=kept_tools
-        )
+        asking = Asking(given, now, kept_tools, lambda opening: self._decide(opening, Conversation(ledger), now))
+        compiled = self.compiler.compile(context, conversation, decided, asking)
         if compiled.skill:
             self.compiler.skills.record(compiled.skill, now)
         unsent = sum(cuts.charged_reads.values()) if compiled.steps else 0
         bill = ledger.charge(whole, context.prompt({compiled.steps[0].place: unsent} if unsent else None), now)
         messages, tools = context.render()
+        is_partial = context.sent_tools != context.registry.names
         stages = _describe_stages(decided, given.matcher, whole.tokens) + compiled.stages
         turn = replace(
             given,
@@ -108,7 +108,7 @@ class Trimmer:
             plan=decided.plan,
             rules=context.rules,
             stages=[replace(stage, tokens=round(ledger.scale.counted(stage.tokens))) for stage in stages],
-            chosen_tools=frozenset(context.sent_tools) if context.offers_search else None,
+            chosen_tools=frozenset(context.sent_tools) if context.offers_search or is_partial else None,
         )
         _show_cost(turn, bill)
         row = _row(turn, decided, earlier, context) | {
@@ -121,7 +121,6 @@ class Trimmer:
         }
         assert conversation.signals
         conversation.signals.observe("pressure", compiled.was_over_budget)
-        conversation.last_at = now
         conversation.requests += 1
         chosen = turn.chosen_tools
         hidden = {
@@ -139,6 +138,7 @@ class Trimmer:
         if pending is None:
             return {}
         conversation, bill = pending.conversation, pending.bill
+        self.compiler.chooser.note_reply(conversation, has_calls=bool(calls))
         conversation.model = usage.model or conversation.model
         conversation.ledger.settle(bill, usage, is_shadow=turn.is_shadow, unsent_tokens=pending.unsent_tokens)
         rereads = charge_detours(
@@ -164,8 +164,11 @@ class Trimmer:
         own = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") == SEARCH_TOOL]
         if any(shapes.tool_part(tool, "description") != DESCRIPTION for tool in own):
             raise ValueError(f"the agent has a tool of its own named {SEARCH_TOOL}. Rename it")
-        registry = self._registries.get_or_make(shapes.compact_json(tools), lambda: Registry(tools, self.embedder))
-        return parse(self._parsed.get_or_make(key, MessageCache).read(given.messages), tools, registry)
+        return parse(self._parsed.get_or_make(key, MessageCache).read(given.messages), tools, self.registry_of(tools))
+
+    def registry_of(self, tools: Sequence[Any]) -> Registry:
+        own = [tool for tool in tools if shapes.tool_part(tool, "name") != SEARCH_TOOL]
+        return self._registries.get_or_make(shapes.compact_json(own), lambda: Registry(own, self.embedder))
 
     def _decide(self, context: Context, conversation: Conversation, now: float) -> Decided:
         route, lock = conversation.hold_mode(self.router.route(context.request), now, self.mode_seconds)

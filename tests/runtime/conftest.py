@@ -48,7 +48,8 @@ def reply(message):
 
 
 def names(turn):
-    return [tool.get("function", tool)["name"] for tool in turn.tools]
+    """Return the names of the tools in the prompt, which leaves out the deferred ones."""
+    return [tool.get("function", tool).get("name") for tool in turn.tools if not tool.get("defer_loading")]
 
 
 class Clock:

@@ -26,7 +26,10 @@ class Model(StandIn):
         if not call.path.endswith(("/chat/completions", "/messages")):
             return 404, {}
         request = json.loads(call.body)
-        offered = [tool.get("function", tool)["name"] for tool in request.get("tools", ())]
+        offered = [
+            tool.get("function", tool)["name"] for tool in request.get("tools", ()) if "defer_loading" not in tool
+        ]
+        offered += [self.wanted] * (f'"tool_name": "{self.wanted}"' in json.dumps(request))
         self.requests += [request | {"offered": offered}] * bool(offered)
         name = (
             None
@@ -77,7 +80,7 @@ class Model(StandIn):
 
 def check(model, store):
     assert model.called == [SEARCH_TOOL, model.wanted]
-    assert f"- {model.wanted}:" in json.dumps(model.requests[1]["messages"][-1])
+    assert model.wanted in json.dumps(model.requests[1]["messages"][-1])
     with closing(sqlite3.connect(store)) as connection:
         rows = connection.execute(
             "SELECT tool_accuracy, input_tokens, cache_read_tokens, output_tokens FROM requests ORDER BY revision"

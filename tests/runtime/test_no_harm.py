@@ -68,7 +68,10 @@ def test_a_providers_tool_a_forced_one_and_a_cache_mark_are_kept(start):
         ANTHROPIC_TOOLS[-1] | {"cache_control": mark},
     ]
     turn = start().before_llm_call([user("hello")], tools, keep_tools=["send_fax"])
-    assert (names(turn), turn.tools[-1]["cache_control"]) == (["memory", "send_fax", SEARCH_TOOL], mark)
+    assert (names(turn), [tool["name"] for tool in turn.tools if "cache_control" in tool]) == (
+        ["memory", "read_file", "edit_file", "bash", "send_fax", SEARCH_TOOL],
+        [SEARCH_TOOL],
+    )
 
 
 def test_it_stops_changing_tools_where_that_costs_more_than_it_saves(start):

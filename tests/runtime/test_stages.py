@@ -106,9 +106,9 @@ def test_a_plan_is_a_note_before_the_users_message(start):
     assert talk(start(), "what's the weather, and sell my AAPL shares")[0].plan.edges[0].relation == "parallel"
 
 
-def test_hello_gets_only_the_way_to_the_rest(start):
-    hello, work = talk(start(always_tools=["bash"]), "hello", "reserve a table for dinner")
-    assert (names(hello), "book_table" in names(work)) == (["bash", SEARCH_TOOL], True)
+def test_hello_gets_the_everyday_tools_and_the_way_to_the_rest(start):
+    hello, work = talk(start(always_tools=["send_fax"]), "hello", "reserve a table for dinner")
+    assert names(hello) == names(work) == ["read_file", "edit_file", "bash", "send_fax", SEARCH_TOOL]
     assert [line.split()[0] for line in work.explain().splitlines()] == [
         "router",
         "complexity",
@@ -178,5 +178,7 @@ def test_without_its_model_it_says_so(start, tmp_path, caplog):
 
 
 def test_the_model_matches_by_meaning(start, model):
-    (turn,) = talk(start(embeddings=model, max_tools=3), "I'm hungry, get us seats somewhere to eat")
+    runtime = start(embeddings=model, max_tools=3)
+    runtime.wait_until_ready(OPENAI_TOOLS)
+    (turn,) = talk(runtime, "I'm hungry, get us seats somewhere to eat")
     assert (turn.matcher, "book_table" in names(turn), len(turn.tools)) == ("embeddings", True, 4)

@@ -21,6 +21,8 @@ def run() -> Iterator[Result]:
     live = Comparison(sessions, everything, through_runtime(sessions, Setup()))
     yield from _results("whole requests", live, GOAL)
     shadow = through_runtime(sessions, Setup(), shadow=True)
+    changed = sum(shadow[key].usd != bill.usd for key, bill in everything.items())
+    yield Result("shadow mode: sessions whose cost changed", changed, "", at_most=0)
     for name, part in live.groups():
         yield _record_error(f"shadow mode, {name}", part, shadow, is_judged=name == "all")
     released = through_runtime(sessions, Setup(released_arguments=True))

@@ -31,11 +31,12 @@ def send_everything(sessions: Sequence[Session], setup: Setup) -> Bills:
 def through_runtime(sessions: Sequence[Session], setup: Setup, **options: Any) -> Bills:
     """Return each session's bill. `options` are the runtime's; it matches by words, as the data's prose is filler."""
     bills: Bills = {}
+    options.setdefault("embeddings", None)
     for team in _teams(sessions):
         clock = _Clock()
         with tempfile.TemporaryDirectory() as folder:
             store = Path(folder, "runtime.db")
-            with closing(Runtime(store, clock=clock, **{"embeddings": None} | options)) as runtime:
+            with closing(Runtime(store, clock=clock, **options)) as runtime:
                 bills |= _play(team, runtime, setup, clock)
             with closing(sqlite3.connect(store)) as connection:
                 for key, before, after in connection.execute(_RECORD):

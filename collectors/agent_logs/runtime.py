@@ -1,4 +1,4 @@
-"""Reads the database of metrics-agent-runtime, which has one row for each request that it trimmed."""
+"""Reads the database of metrics-agent-runtime, which has one row for each request that it saw."""
 
 import sqlite3
 from collections.abc import Iterable, Mapping
@@ -12,8 +12,8 @@ from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each
 from collectors.agent_logs.parsing.sqlite import Database, open_database
 from collectors.common.reading import Batch, Problems, SourceError
 
-PARSER_VERSION = 1
-_KNOWN_FORMAT = 1
+PARSER_VERSION = 2
+_KNOWN_FORMAT = 2
 _ROWS_AT_ONCE = 20_000
 
 
@@ -45,6 +45,9 @@ class RuntimeRequest(Struct, kw_only=True, gc=False):
     usd_before: float | None = None
     usd_after: float | None = None
     tool_accuracy: float | None = None
+    format: int | None = None
+    unchanged_reason: str | None = None
+    has_usage: bool
 
 
 class _Position(Struct):
@@ -98,9 +101,12 @@ def _read_store(database: Database, signature: str, earlier: FileCursor | None, 
 
 def _request(row: sqlite3.Row, path: str, problems: Problems) -> RuntimeRequest | None:
     try:
-        return msgspec.convert(
-            dict(row) | {"requested_at": datetime.fromtimestamp(row["requested_at"], UTC)}, RuntimeRequest, strict=False
-        )
+        stored = dict(row)
+        derived = {
+            "requested_at": datetime.fromtimestamp(row["requested_at"], UTC),
+            "has_usage": stored.get("input_tokens") is not None,
+        }
+        return msgspec.convert(stored | derived, RuntimeRequest, strict=False)
     except (ValueError, TypeError, OverflowError, OSError) as error:
         problems.skip(path, row["revision"], str(error))
         return None

@@ -4,8 +4,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from fastapi.testclient import TestClient
 from metrics_agent_runtime import SEARCH_TOOL, Skill
+from metrics_agent_runtime.database import Database
 
+from metrics_agent.surfaces.web.access import Access
+from metrics_agent.surfaces.web.app import create_app
+from tests.console.conftest import BEARER, TOKEN
 from tests.runtime.conftest import OPENAI_TOOLS, reply, said, used, user
 from tests.support.project import issue
 
@@ -83,3 +88,52 @@ def test_a_later_response_a_bad_row_and_a_new_store(project, runtime, start, tmp
 def test_another_database_is_named(project, hermes):
     project.list_source("runtime", hermes.path)
     assert "is not a metrics-agent-runtime database" in project.cli("stats", "runtime").err
+
+
+def test_a_loss_reasons_missing_usage_and_old_rows_are_shown(project, tmp_path, clock):
+    project.list_source("runtime", "../runtime.db")
+    usual = {"requested_at": clock(), "is_shadow": False, "matcher": "embeddings", "added_ms": 1, "intent": "coding"}
+    usual |= {
+        "tokens_before": 100,
+        "tokens_after": 100,
+        "usd_before": 1,
+        "usd_after": 1,
+        "input_tokens": 90,
+        "format": 2,
+    }
+    usual |= {"tools_before": 10, "tools_after": 10}
+    rows = [
+        {"format": None, "tokens_after": 60, "usd_after": 0.5, "tools_after": 2, "tool_accuracy": 0.75},
+        {"usd_after": 2.5, "input_tokens": None},
+        {"unchanged_reason": "thinking is bound to <earlier> messages"},
+        {"unchanged_reason": "thinking is bound to <earlier> messages"},
+        {"is_shadow": True, "intent": "chat"},
+    ]
+    with closing(Database(tmp_path / "runtime.db")) as database:
+        database.write([usual | row | {"id": str(number)} for number, row in enumerate(rows)])
+    found = project.stats("runtime")
+    assert [found["savings"][key] for key in ("usd_saved", "usd_saved_percent", "overstated_requests")] == [-1, -25, 1]
+    assert (found["requests_without_usage"], found["shadow_savings"]["overstated_requests"]) == (1, 0)
+    assert found["unchanged"] == [{"name": "thinking is bound to <earlier> messages", "count": 2, "percent": 40}]
+    project.track(issue("a"))
+    for command in (("stats", "runtime"), ("report", "weekly", "--full")):
+        shown = " ".join(project.cli(*command).out.replace("|", " ").split())
+        for phrase in (
+            "$1 (25%) more than the $4 of sending everything, with 10% fewer tokens, over 4 requests. "
+            "Runtime 0.1.0 recorded 1 of these requests, and it overstated the saving",
+            "would have cost the same as the $1 of sending everything, over 1 request ",
+            "messages (2 requests)",
+            "1 request has no token counts",
+            "coding 4 -25% 80% 25%",
+        ):
+            assert phrase in shown
+    app = create_app(project.agent(), Access("127.0.0.1", True, TOKEN, None))
+    page = TestClient(app, base_url="http://127.0.0.1", headers=BEARER).get("/console/runtime").text
+    for phrase in (
+        "Lost",
+        "0.1.0 recorded 1 of",
+        "bound to &lt;earlier&gt;",
+        "1 request has no token",
+        "<td>-25%</td>",
+    ):
+        assert phrase in page

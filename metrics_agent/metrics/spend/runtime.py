@@ -3,8 +3,10 @@
 from metrics_agent.metrics.arithmetic import percentage, rounded
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.periods import Window
-from metrics_agent.warehouse.connection import Row
+from metrics_agent.warehouse.connection import Row, scripts_beside
 from reports.model.runtime import Dimension, Hits, RuntimeRecord, Savings, Tuning
+
+sql = scripts_beside(__file__)
 
 # A copy of the weights in metrics_agent_runtime.record, which may not be imported here. A test keeps them equal.
 _DIMENSIONS = {
@@ -30,34 +32,25 @@ def runtime_record(data: Dataset, window: Window) -> RuntimeRecord:
     shares = ", ".join(f"{formula} AS {name}" for name, (_, formula) in _DIMENSIONS.items())
     (total,) = rows(
         f"""SELECT count(*) AS requests, count(failure) AS failures, count(*) FILTER (matcher = 'lexical') AS lexical,
-                count(method) AS routed, quantile_disc(added_ms, 0.95) AS p95, {shares} FROM {_REQUESTS}"""
+                count(method) AS routed, quantile_disc(added_ms, 0.95) AS p95, {shares},
+                count(*) FILTER (NOT has_usage AND failure IS NULL AND usd_after IS NOT NULL) AS without_usage
+            FROM {_REQUESTS}"""
     )
-    saved = {
-        row.pop("is_shadow"): _savings(row)
-        for row in rows(
-            f"""SELECT is_shadow, count(*) AS requests, sum(COLUMNS('^(tokens|usd)_(before|after)$'))
-                FROM {_REQUESTS} WHERE failure IS NULL AND usd_after IS NOT NULL GROUP BY is_shadow"""
-        )
-    }
+    saved = {row.pop("is_shadow"): _savings(row) for row in rows(sql("runtime_savings"))}
 
-    def hits(names: str) -> list[Hits]:
+    def hits(names: str, among: int) -> list[Hits]:
         counted = rows(
             f"""SELECT name, count(*) AS count FROM (SELECT {names} AS name FROM {_REQUESTS})
                 WHERE name <> '' GROUP BY name ORDER BY count DESC, name"""
         )
-        return [Hits(**row, percent=percentage(row["count"], total["routed"])) for row in counted]
+        return [Hits(**row, percent=percentage(row["count"], among)) for row in counted]
 
-    tuning = rows(
-        f"""SELECT intent, count(*) AS requests, round(100 * arg_max(COLUMNS('^start_(.*)'), (requested_at, revision)), 2) AS '\\1',
-                avg(token_budget)::BIGINT AS token_budget, avg(history_depth)::BIGINT AS history_depth,
-                round(100 * avg(tool_share), 2) AS tool_share
-            FROM {_REQUESTS} WHERE intent IS NOT NULL GROUP BY intent ORDER BY requests DESC, intent"""
-    )
     known = [(weight, total[name]) for name, (weight, _) in _DIMENSIONS.items() if total[name] is not None]
     return RuntimeRecord(
         requests=total["requests"],
         failures=total["failures"],
         lexical_requests=total["lexical"],
+        requests_without_usage=total["without_usage"],
         added_ms_p95=rounded(total["p95"]),
         health_score=_score(
             sum(weight * share for weight, share in known) / sum(weight for weight, _ in known) if known else None
@@ -67,9 +60,10 @@ def runtime_record(data: Dataset, window: Window) -> RuntimeRecord:
         ],
         savings=saved.get(False),
         shadow_savings=saved.get(True),
-        methods=hits("method"),
-        rules=hits("unnest(string_split(rules, ','))"),
-        tuning=[Tuning(**row) for row in tuning],
+        unchanged=hits("unchanged_reason", total["requests"]),
+        methods=hits("method", total["routed"]),
+        rules=hits("unnest(string_split(rules, ','))", total["routed"]),
+        tuning=[Tuning(**row) for row in rows(sql("runtime_intents"))],
     )
 
 
@@ -87,4 +81,6 @@ def _savings(row: Row) -> Savings:
         usd_before=before,
         usd_after=after,
         usd_saved=round(before - after, 6),
+        usd_saved_percent=percentage(before - after, before),
+        overstated_requests=row["overstated_requests"],
     )

@@ -42,6 +42,10 @@ def write_runtime_store(path: Path, end: datetime) -> None:
                 "tokens_after": history + 2_700,
                 "usd_before": (history + 11_000) * 0.7e-6,
                 "usd_after": (history + 2_700) * 0.9e-6,
+                "format": 2,
+                "tools_before": 200,
+                "tools_after": 48,
+                "input_tokens": history + 2_700,
                 "tool_accuracy": float(rng.random() < _TOOL_ACCURACY[intent]),
             }
         )

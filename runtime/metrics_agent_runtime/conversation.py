@@ -7,6 +7,7 @@ from metrics_agent_runtime.choices import Choice
 from metrics_agent_runtime.history import Cuts
 from metrics_agent_runtime.intents import CHAT
 from metrics_agent_runtime.ledger import Ledger
+from metrics_agent_runtime.locks import Lock
 from metrics_agent_runtime.planner import Plan
 from metrics_agent_runtime.policy import Policy, Signals
 from metrics_agent_runtime.router import Route
@@ -41,6 +42,7 @@ class Decided:
 @dataclass
 class Conversation:
     ledger: Ledger
+    lock: Lock = field(default_factory=Lock)
     signals: Signals | None = None
     decided: Decided | None = None
     mode: Route | None = None

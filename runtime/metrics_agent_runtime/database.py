@@ -51,7 +51,7 @@ COLUMNS = {
     "format": "INTEGER",
     "model": "TEXT",
     "cache_write_tokens": "INTEGER",
-    "unchanged_reason": "TEXT",  # why the request was left as it came; null if it was trimmed
+    "unchanged_reason": "TEXT",  # why the request, or a part of it, was left as it came
     "budget": "TEXT",  # a name in `policy.BUDGETS`
     "first_request_id": "TEXT",  # the conversation's first row, for whose intent the budget was chosen
     "rereads": "INTEGER",  # cleared results that the response needed again

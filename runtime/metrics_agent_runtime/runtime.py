@@ -18,7 +18,7 @@ from metrics_agent_runtime.bandit import TUNED, Bandit, Outcome
 from metrics_agent_runtime.choices import Choices
 from metrics_agent_runtime.compiler import Compiler
 from metrics_agent_runtime.intents import Intent
-from metrics_agent_runtime.locks import Lock, Recent
+from metrics_agent_runtime.locks import Recent
 from metrics_agent_runtime.memory import Memories, Memory
 from metrics_agent_runtime.policy import BUDGETS, TOOL_SHARE, USUAL
 from metrics_agent_runtime.prompt_cache import Prices
@@ -96,7 +96,7 @@ class Runtime:
             tool_share=tool_share,
         )
         self._trimmer.choose_budget = self._budget_chooser(budget, seed)
-        self._locks, self._refusals = Recent[Lock](10_000), Recent[str](10_000)
+        self._refusals = Recent[str](10_000)
         self._requests, self._warnings = itertools.count(), Warnings()
         weakref.finalize(self, self._store.abandon)
 
@@ -171,9 +171,8 @@ class Runtime:
         try:
             if next(self._requests) % _RETUNE_EVERY == 0:
                 self._trimmer.starts = record.tuning(self._store.latest_in_memory(record.RECENT_REQUESTS))
-            with self._lock_of(session_id):
-                unchanged.system, unchanged.rules = system, rules_for(messages, tools, request.get("model"), request)
-                turn, row = self._trimmer.trim(unchanged, self._clock(), keep_tools if may_hide_tools else None)
+            unchanged.system, unchanged.rules = system, rules_for(messages, tools, request.get("model"), request)
+            turn, row = self._trimmer.trim(unchanged, self._clock(), keep_tools if may_hide_tools else None)
             self._store.add(common() | row)
         except Exception as error:
             unchanged.failure = self._log_failure(error)
@@ -188,16 +187,14 @@ class Runtime:
         """Record which tools the model called, and the provider's token counts. This never raises."""
         try:
             calls, usage = shapes.read_response(response)
-            with self._lock_of(turn.session_id):
-                learnt = {} if turn.failure else self._trimmer.learn(turn, calls, usage)
+            learnt = {} if turn.failure else self._trimmer.learn(turn, calls, usage)
             self._store.update(turn.id, usage.columns | learnt)
         except Exception as error:
             self._log_failure(error)
 
     def after_error(self, turn: Turn) -> None:
         """Record that the request got no answer, as after a rate limit, so that it counts in no saving."""
-        with self._lock_of(turn.session_id):
-            self._trimmer.cancel(turn)
+        self._trimmer.cancel(turn)
         self._store.update(turn.id, dict.fromkeys(("tokens_before", "tokens_after", "usd_before", "usd_after")))
 
     def after_refusal(self, turn: Turn, reason: str) -> None:
@@ -223,9 +220,6 @@ class Runtime:
     def close(self) -> None:
         """Write the rows that are still in memory, and close the store. The end of the process does so too."""
         self._store.close()
-
-    def _lock_of(self, session_id: str | None) -> Lock:
-        return self._locks.get_or_make(str(session_id), Lock)
 
     def _budget_chooser(self, budget: str, seed: int) -> Callable[[str], Outcome]:
         if budget != TUNED:

@@ -25,6 +25,7 @@ PATIENCE_SECONDS = 5.0
 _RETRY_SECONDS = 0.05
 _BROKEN_RETRY_SECONDS = 1.0
 _LONGEST_WAIT_SECONDS = 0.1
+_FORK_WAIT_SECONDS = 2.0
 _ROWS_AT_ONCE = 500
 _REREAD_EVERY = 400
 _PRUNE_EVERY_SECONDS = 3600
@@ -227,15 +228,16 @@ class Store:
 _stores: weakref.WeakSet[Store] = weakref.WeakSet()
 _stores_lock = threading.RLock()
 _paused: list[Store] = []
+_never_closed: list[Database] = []
 
 
 def _before_fork() -> None:
     """Close every file, because a child that inherits a connection believes that it holds its parent's file locks."""
     _stores_lock.acquire()
     for store in _stores:
-        store._file_lock.acquire()
-        _paused.append(store)
-        store._close_file()
+        if store._file_lock.acquire(timeout=_FORK_WAIT_SECONDS):
+            _paused.append(store)
+            store._close_file()
 
 
 def _after_fork_in_parent() -> None:
@@ -247,8 +249,13 @@ def _after_fork_in_parent() -> None:
 def _after_fork_in_child() -> None:
     global _stores_lock
     _stores_lock = threading.RLock()
-    while _paused:
-        _paused.pop()._start_afresh(is_worker=True)
+    for store in _stores:
+        if store not in _paused and store._database:
+            # The disk hung in the middle of a write. Even closing that connection could damage the parent's.
+            _never_closed.append(store._database)
+            store._database = Database(store._database.path)
+        store._start_afresh(is_worker=True)
+    _paused.clear()
 
 
 @atexit.register

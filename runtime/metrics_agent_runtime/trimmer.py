@@ -77,6 +77,12 @@ class Trimmer:
             raise TypeError("messages and tools must be lists")
         key = _conversation_key(given)
         conversation = self._conversations.get_or_make(key, lambda: Conversation(Ledger(self.prices, *self._heads)))
+        with conversation.lock:
+            return self._trim(given, key, conversation, now, kept_tools)
+
+    def _trim(
+        self, given: Turn, key: Hashable, conversation: Conversation, now: float, kept_tools: Collection[str] | None
+    ) -> tuple[Turn, Row]:
         context, ledger, cuts = self._parse(given, key), conversation.ledger, conversation.cuts
         context.rules, context.system = given.rules.with_model(conversation.model), _system_segment(given)
         ledger.terms.read_marks(given.messages)
@@ -115,7 +121,7 @@ class Trimmer:
             **{f"start_{name}": value for name, value in asdict(self.starts.get(decided.intent, Signals())).items()},
             "was_over_budget": compiled.was_over_budget,
             "kept_prefix": bill.trimmed.match.continues if bill.whole.cached > whole.head else None,
-            "unchanged_reason": next(iter(context.rules.reasons), None),
+            "unchanged_reason": _why_unchanged(context, bill),
             "budget": conversation.budget,
             "first_request_id": conversation.first_request_id,
         }
@@ -137,6 +143,10 @@ class Trimmer:
         pending = self._pending.pop(turn.id)
         if pending is None:
             return {}
+        with pending.conversation.lock:
+            return self._learn(pending, turn, calls, usage)
+
+    def _learn(self, pending: _Pending, turn: Turn, calls: Sequence[Call], usage: Usage) -> Row:
         conversation, bill = pending.conversation, pending.bill
         self.compiler.chooser.note_reply(conversation, has_calls=bool(calls))
         conversation.model = usage.model or conversation.model
@@ -157,7 +167,8 @@ class Trimmer:
     def cancel(self, turn: Turn) -> None:
         """Take back the saving of a request that got no answer, so that retries cannot pay for a cut."""
         if pending := self._pending.pop(turn.id):
-            pending.conversation.ledger.saved_usd -= pending.bill.saved_usd
+            with pending.conversation.lock:
+                pending.conversation.ledger.saved_usd -= pending.bill.saved_usd
 
     def _parse(self, given: Turn, key: Hashable) -> Context:
         tools = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") != SEARCH_TOOL]
@@ -197,6 +208,15 @@ def _system_segment(given: Turn) -> Segment:
     """Return the hash and size of what stands between the tools and the messages. Each model has its own cache."""
     system = shapes.read_message({"role": "system", "content": given.system})
     return hash((given.rules.model, system.digest)), system.tokens if given.system else 0
+
+
+def _why_unchanged(context: Context, bill: Bill) -> str | None:
+    """Return the provider's rule that forbids a change, or else why none was made. None means that one was."""
+    if context.rules.reasons:
+        return context.rules.reasons[0]
+    return (
+        "there was no safe change that would pay" if bill.whole.prompt.digests == bill.trimmed.prompt.digests else None
+    )
 
 
 def _show_cost(turn: Turn, bill: Bill) -> None:

@@ -13,7 +13,8 @@ from metrics_agent_runtime.prompt_cache import Prices
 from metrics_agent_runtime.runtime import Runtime
 from metrics_agent_runtime.search_tool import SEARCH_TOOL
 from metrics_agent_runtime.skills import Skill
+from metrics_agent_runtime.streams import StreamRecorder
 from metrics_agent_runtime.turn import Turn
 
 __version__ = "0.1.0"
-__all__ = ["SEARCH_TOOL", "Intent", "Memory", "Policy", "Prices", "Runtime", "Skill", "Turn"]
+__all__ = ["SEARCH_TOOL", "Intent", "Memory", "Policy", "Prices", "Runtime", "Skill", "StreamRecorder", "Turn"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metrics_agent_runtime import search_tool, shapes
+from metrics_agent_runtime.locks import Recent
 from metrics_agent_runtime.runtime import DEFAULT_MODEL, Runtime
 from metrics_agent_runtime.search_tool import SEARCH_TOOL
 from metrics_agent_runtime.turn import Turn
@@ -16,7 +17,7 @@ _MAX_UNANSWERED = 100
 class Plugin:
     def __init__(self) -> None:
         self._runtime: Runtime | None = None
-        self._turns: dict[str, Turn] = {}
+        self._turns = Recent[Turn](_MAX_UNANSWERED)
 
     @property
     def runtime(self) -> Runtime:
@@ -33,28 +34,30 @@ class Plugin:
     def trim(
         self, request: dict[str, Any], session_id: str = "", api_request_id: str = "", **_: Any
     ) -> dict[str, Any] | None:
-        if "messages" not in request:
-            return None  # the Responses API has another shape
-        tools, choice = request.get("tools"), request.get("tool_choice")
         # Hermes refuses calls to tools that it did not list, so hide nothing unless it lists `find_tools`.
-        can_search = any(shapes.tool_part(tool, "name") == SEARCH_TOOL for tool in tools or ())
-        forced = list(filter(None, [shapes.tool_part(choice, "name")]))
-        turn = self.runtime.before_llm_call(
-            request["messages"], tools, session_id or None, keep_tools=forced, may_hide_tools=can_search
-        )
-        self._turns[api_request_id] = turn
-        if len(self._turns) > _MAX_UNANSWERED:
-            del self._turns[next(iter(self._turns))]
-        return {"request": request | {"messages": turn.messages} | ({"tools": turn.tools} if tools else {})}
+        can_search = any(shapes.tool_part(tool, "name") == SEARCH_TOOL for tool in request.get("tools") or ())
+        turn = self.runtime.before_request(request, session_id or None, may_hide_tools=can_search)
+        self._turns.put(api_request_id, turn)
+        return None if turn.request is request else {"request": turn.request}
 
-    def record(self, api_request_id: str = "", assistant_message: Any = None, usage: Any = None, **_: Any) -> None:
-        if turn := self._turns.pop(api_request_id, None):
+    def record(
+        self,
+        api_request_id: str = "",
+        assistant_message: Any = None,
+        usage: Any = None,
+        response_model: str | None = None,
+        **_: Any,
+    ) -> None:
+        """Record the response, which Hermes has put into a form of its own, whichever the API."""
+        if turn := self._turns.pop(api_request_id):
             counts = {
                 "prompt_tokens": shapes.get(usage, "prompt_tokens"),
                 "completion_tokens": shapes.get(usage, "output_tokens"),
-                "prompt_tokens_details": {"cached_tokens": shapes.get(usage, "cache_read_tokens")},
+                "cache_read_input_tokens": shapes.get(usage, "cache_read_tokens"),
+                "cache_creation_input_tokens": shapes.get(usage, "cache_write_tokens"),
             }
-            self.runtime.after_llm_call(turn, {"choices": [{"message": assistant_message}], "usage": counts})
+            response = {"model": response_model, "choices": [{"message": assistant_message}], "usage": counts}
+            self.runtime.after_llm_call(turn, response)
 
 
 def register(context: Any) -> None:

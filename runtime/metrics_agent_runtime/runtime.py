@@ -13,7 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metrics_agent_runtime import background, bodies, record, shapes
+from metrics_agent_runtime import background, bodies, clients, record, shapes
 from metrics_agent_runtime.bandit import TUNED, Bandit, Outcome
 from metrics_agent_runtime.choices import Choices
 from metrics_agent_runtime.compiler import Compiler
@@ -36,6 +36,10 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _RETUNE_EVERY = 200
+_NO_USAGE = (
+    "got a response with no usage, so its token counts are unknown. For a stream, use `runtime.wrap(client)`, or pass "
+    "its events to a `StreamRecorder` (Chat Completions reports usage only with `stream_options`)"
+)
 _DEFAULT_PRICES = Prices()
 Place = str | PathLike[str]
 
@@ -139,6 +143,13 @@ class Runtime:
         turn.request = bodies.rebuilt(request, turn.messages, turn.tools)
         return turn
 
+    def wrap(self, client: clients.Client, session_id: clients.SessionId = None) -> clients.Client:
+        """Make an OpenAI or Anthropic client trim and record each of its calls to a model, and return it.
+
+        `session_id` may be a function, which is asked at each call.
+        """
+        return clients.wrap(self, client, session_id)
+
     def _trim(
         self,
         messages: Sequence[Any],
@@ -187,6 +198,8 @@ class Runtime:
         """Record which tools the model called, and the provider's token counts. This never raises."""
         try:
             calls, usage = shapes.read_response(response)
+            if usage.input_tokens is None:
+                self._warnings.once("usage", _NO_USAGE)
             learnt = {} if turn.failure else self._trimmer.learn(turn, calls, usage)
             self._store.update(turn.id, usage.columns | learnt)
         except Exception as error:

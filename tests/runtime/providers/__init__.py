@@ -27,7 +27,7 @@ class Model:
     """
 
     def __init__(self, script=(), *, thinks=False):
-        self.script, self.thinks = script if callable(script) else list(script), thinks
+        self.script, self.thinks = script if callable(script) else iter(script), thinks
         self.requests, self.offered, self.called, self.refusals = [], [], [], []
 
     def reply(self, api, body):
@@ -40,10 +40,7 @@ class Model:
         offered = APIS[api].callable_tools(body)
         self.requests.append(body)
         self.offered.append(offered)
-        if callable(self.script):
-            step = self.script(body, offered)
-        else:
-            step = self.script.pop(0) if self.script else "Done."
+        step = self.script(body, offered) if callable(self.script) else next(self.script, "Done.")
         text, uses = (step, []) if isinstance(step, str) else (None, [step] if isinstance(step, Use) else step)
         self.called += [use.name for use in uses]
         return APIS[api].reply(body, len(self.requests), text, uses, self.thinks)

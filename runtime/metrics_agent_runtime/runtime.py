@@ -131,14 +131,20 @@ class Runtime:
         return self._trim(messages, tools, session_id, keep_tools, may_hide_tools, system, {"model": model})
 
     def before_request(
-        self, request: Mapping[str, Any], session_id: str | None = None, *, may_hide_tools: bool = True
+        self,
+        request: Mapping[str, Any],
+        session_id: str | None = None,
+        *,
+        keep_tools: Collection[str] = (),
+        may_hide_tools: bool = True,
     ) -> Turn:
         """Trim the whole body of a Chat Completions, Responses or Anthropic Messages request. This never raises.
 
         `turn.request` is the body to send. It is `request` itself if nothing changed.
         """
         messages, tools = bodies.messages_of(request), shapes.get(request, "tools") or None
-        forced, system = bodies.forced_tools(request), bodies.system_of(request)
+        keep_tools = [keep_tools] if isinstance(keep_tools, str) else keep_tools
+        forced, system = [*keep_tools, *bodies.forced_tools(request)], bodies.system_of(request)
         turn = self._trim(messages, tools, session_id, forced, may_hide_tools, system, request)
         turn.request = bodies.rebuilt(request, turn.messages, turn.tools)
         return turn

@@ -91,6 +91,7 @@ def test_a_deferred_tool_is_found_and_runs_and_a_refusal_falls_back(rig, proxied
     assert (failures, output_tokens) == ((None, None, reason, None, reason), (500,) * 5)
     assert [name == conversations[0] for name in conversations] == [True, True, True, False, True]
     (session,) = (path.stem for path in rig.home.glob(".claude/projects/*/*.jsonl"))
+    assert "an extra request" in caplog.text
     files = filter(Path.is_file, proxied.store.parent.rglob("*"))
     kept = caplog.text + "".join(path.read_text("latin-1") for path in files)
     assert [word for word in (session, KEY, "ZANZIBAR", "MADAGASCAR", "cron jobs") if word in kept] == [session]

@@ -373,4 +373,4 @@ def test_the_command_needs_only_python_and_init_finds_its_store(provider, projec
             process.terminate()
         assert (" 200, sent " in process.stderr.read(), process.wait()) == (True, 0)
     project.cli("init")
-    assert "metrics-agent-runtime/runtime.db" in (project.root / "metrics-agent.yaml").read_text()
+    assert project.stats("runtime", now=None)["requests"] == 1

@@ -100,6 +100,8 @@ class TrimmedCall:
     def _describe(self, turn: Turn) -> str:
         if turn.tokens_before is None or not (self._changed or turn.is_shadow):
             return "sent unchanged"
+        if turn.tokens_before == 0:
+            return f"an extra request of {turn.tokens_after:,} tokens, to fetch what was left out"
         return f"{'would send' if turn.is_shadow else 'sent'} {turn.tokens_after:,} of {turn.tokens_before:,} tokens"
 
 

@@ -77,6 +77,7 @@ def test_the_counts_of_an_unknown_window_are_null_and_its_lists_empty(stop):
             "sessions_flagged",
             "counts",
             "running_checked",
+            "running_counts",
             "running_flagged",
             "finding_count",
             "doubtful_count",

@@ -10,5 +10,5 @@ def test_spend_by_two_keys(swarm, surfaces):
     ]
     assert ask.http("spend", arguments).json()["rows"] == printed["rows"]
     assert ask.mcp("spend", arguments).structured_content["rows"] == printed["rows"]
-    assert "Spend by month and agent" in ask.page("spend", arguments)[1]
+    assert "cost, by month and agent" in ask.page("spend", arguments)[1]
     assert "Spend by month and agent" in ask.slack("spend", {"by": "month --by agent"})

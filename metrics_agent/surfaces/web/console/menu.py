@@ -26,6 +26,14 @@ _GROUPS = {
 }
 # Pages that the menu has no room for, and the entry that each comes under.
 _UNDER = {"days": "spend", "authors": "people", "budget": "budgets", "forecast": "budgets", "backtest": "budgets"}
+# Labels that must stand without their group, and pages that only the footer lists.
+_FOOTER_LABELS = {
+    "reports": "Stored reports",
+    "report": "Report now",
+    "budget": "Budget standing",
+    "forecast": "Forecast",
+    "backtest": "Backtest",
+}
 
 
 def menu(path: str) -> tuple[list[Entry], list[Entry]]:
@@ -35,6 +43,12 @@ def menu(path: str) -> tuple[list[Entry], list[Entry]]:
     groups = [Entry(label, _address(next(iter(pages))), name in pages) for label, pages in _GROUPS.items()]
     near = next((pages for pages in _GROUPS.values() if name in pages), {})
     return groups, [Entry(label, _address(page), page == name) for page, label in near.items()]
+
+
+def site_map() -> dict[str, str]:
+    """Return the label of every page by its address, for the footer."""
+    listed = {name: label for pages in _GROUPS.values() for name, label in pages.items()} | _FOOTER_LABELS
+    return {_address(name): label for name, label in listed.items()}
 
 
 def _address(name: str) -> str:

@@ -22,7 +22,7 @@ from metrics_agent.surfaces.web.console.cache import Content, PageCache
 from metrics_agent.surfaces.web.console.commands import Commands
 from metrics_agent.surfaces.web.console.documents import Document
 from metrics_agent.surfaces.web.console.lists import Listing
-from metrics_agent.surfaces.web.console.menu import menu
+from metrics_agent.surfaces.web.console.menu import menu, site_map
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
 from metrics_agent.surfaces.web.console.pages import all_pages
 from metrics_agent.surfaces.web.console.scope import Scope, presets, shown_window
@@ -82,9 +82,7 @@ class Console:
             "is_signed_in": request.state.is_signed_in,
             # The guard keeps its tally outside the warehouse, so no cached page may hold it.
             "guard_standing": partial(standing, self.agent.config),
-            "more_pages": {
-                page.address: page.view.title for page in self.pages.values() if page.view and page.template == "view"
-            },
+            "more_pages": site_map(),
             **dict.fromkeys(("days", "made_at", "chosen_window")),
             "shown_window": window and shown_window(window, scope, today, config.zone),
             "presets": presets(today),

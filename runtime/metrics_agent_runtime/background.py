@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 Made = TypeVar("Made")
 
-# Background work holds this during each step in native code. A fork or the interpreter's exit waits for the step to
+# A thread holds this during each step in native code. A fork or the interpreter's exit waits for the step to
 # end, since a thread that is stopped in there leaves the child's locks taken, or aborts the process.
 native_step = threading.RLock()
 atexit.register(native_step.acquire)

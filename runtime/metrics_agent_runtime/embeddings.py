@@ -75,6 +75,10 @@ class Embedder:
         return row
 
     def _vector(self, text: str) -> Any:
+        with native_step:  # a process forked while any thread is in ONNX Runtime can hang at its own first text
+            return self._embed(text)
+
+    def _embed(self, text: str) -> Any:
         encoded = self._tokenizer.encode(text[: 8 * _MAX_TOKENS].encode(errors="replace").decode())
         kept = list(encoded.ids)[: sum(encoded.attention_mask)]
         ids = numpy.array([kept[:-1][: _MAX_TOKENS - 1] + kept[-1:]], dtype=numpy.int64)

@@ -1,10 +1,12 @@
 """The store's troubles, threads and forks must neither hold up a request nor cost a row."""
 
+import os
 import sqlite3
 import subprocess
 import sys
 import tarfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -165,6 +167,20 @@ unlock.start()
 def test_forks_and_the_exit_neither_lose_nor_double_a_row(path):
     subprocess.run([sys.executable, "-c", FORKS, path], check=True, timeout=NEVER)
     assert sessions(path) == ["at exit", "before the fork", "in a pool", "shared", "shared"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_waits_for_the_text_that_is_being_embedded(model, monkeypatch):
+    from metrics_agent_runtime import embeddings
+
+    embedder, inside, ended = embeddings.load(model), threading.Event(), threading.Event()
+    monkeypatch.setattr(embedder, "_embed", lambda _: (inside.set(), time.sleep(0.1), ended.set()))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(embedder.vector.__wrapped__, "any text")
+        assert inside.wait(NEVER)
+        if not (child := os.fork()):
+            os._exit(0 if ended.is_set() else 1)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 @pytest.mark.parametrize(("keep_days", "kept"), [(None, ["new", "old", "recent"]), (30, ["new", "recent"])])

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from benchmarks.results import Result
 from benchmarks.runtime_replay.agent import Setup
 from benchmarks.runtime_replay.figures import Comparison, recorded_prompt_usd
-from benchmarks.runtime_replay.replay import Bills, send_everything, through_runtime
-from benchmarks.runtime_replay.sessions import TEAMS, Session, load
+from benchmarks.runtime_replay.replay import Bills, all_sessions, send_everything, side_by_side
+from benchmarks.runtime_replay.sessions import TEAMS, Session
 
 GOAL, WORST_SESSION, RECORD_POINTS = 0.9, 1.1, 3
 # The levels that are tolerated for figures that miss their goal. The replay is deterministic, so they need little room.
@@ -15,23 +15,20 @@ _TOLERATED: dict[str, float] = {}
 
 
 def run() -> Iterator[Result]:
-    sessions = [session for team in TEAMS for session in load(team)]
-    everything = send_everything(sessions, Setup())
+    sessions, usual, binds = all_sessions(), Setup(), Setup(binds=True)
+    everything = send_everything(sessions, usual)
     yield from _realism(sessions, everything)
-    live = Comparison(sessions, everything, through_runtime(sessions, Setup()))
-    yield from _results("whole requests", live, GOAL)
-    shadow = through_runtime(sessions, Setup(), shadow=True)
+    setups = (usual, Setup(released_arguments=True), Setup(is_wary=True), binds)
+    live, released, wary, bound, shadow = side_by_side([*((setup, {}) for setup in setups), (usual, {"shadow": True})])
+    whole = Comparison(sessions, everything, live)
+    yield from _results("whole requests", whole, GOAL)
     changed = sum(shadow[key].usd != bill.usd for key, bill in everything.items())
     yield Result("shadow mode: sessions whose cost changed", changed, "", at_most=0)
-    for name, part in live.groups():
+    for name, part in whole.groups():
         yield _record_error(f"shadow mode, {name}", part, shadow, is_judged=name == "all")
-    released = through_runtime(sessions, Setup(released_arguments=True))
     yield from _results("released arguments", Comparison(sessions, everything, released), GOAL)
-    wary = through_runtime(sessions, Setup(is_wary=True))
-    yield from _results("wary model", Comparison(sessions, everything, wary), 1, judges_record=False)
-    binds = Setup(binds=True)
-    bound = Comparison(sessions, send_everything(sessions, binds), through_runtime(sessions, binds))
-    yield from _results("bound thinking", bound, 1)
+    yield from _results("wary model", Comparison(sessions, everything, wary), 1)
+    yield from _results("bound thinking", Comparison(sessions, send_everything(sessions, binds), bound), 1)
 
 
 def _realism(sessions: Sequence[Session], everything: Bills) -> Iterator[Result]:
@@ -47,7 +44,7 @@ def _realism(sessions: Sequence[Session], everything: Bills) -> Iterator[Result]
     )
 
 
-def _results(way: str, whole: Comparison, goal: float, *, judges_record: bool = True) -> Iterator[Result]:
+def _results(way: str, whole: Comparison, goal: float) -> Iterator[Result]:
     for name, part in whole.groups():
         label, note = f"{way}, {name}: cost", f"{part.ratio():.3f}; {part}"
         most = float("inf") if name in TEAMS else goal
@@ -56,7 +53,7 @@ def _results(way: str, whole: Comparison, goal: float, *, judges_record: bool = 
     yield Result(label, whole.worst[0], "x", at_most=WORST_SESSION, tolerated=_TOLERATED.get(label))
     harm = sum(map(whole.total, ("tools_not_found", "requests_with_dropped_turns", "failures")))
     yield Result(f"{way}: refused, failed, or lost a turn or tool", harm + whole.refusals.total(), "", at_most=0)
-    yield _record_error(way, whole, whole.trimmed, is_judged=judges_record)
+    yield _record_error(way, whole, whole.trimmed, is_judged=True)
 
 
 def _record_error(way: str, replayed: Comparison, recorded: Bills, *, is_judged: bool) -> Result:

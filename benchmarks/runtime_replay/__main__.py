@@ -6,8 +6,8 @@ import time
 
 from benchmarks.runtime_replay.agent import Setup
 from benchmarks.runtime_replay.figures import Comparison
-from benchmarks.runtime_replay.replay import send_everything, through_runtime
-from benchmarks.runtime_replay.sessions import TEAMS, load
+from benchmarks.runtime_replay.replay import all_sessions, send_everything, through_runtime
+from benchmarks.runtime_replay.sessions import TEAMS
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("--each", action="store_true", help="print each session")
     parser.add_argument("--options", type=json.loads, default={}, help="the runtime's options, as JSON")
     given = parser.parse_args()
-    found = [session for team in ([given.team] if given.team else TEAMS) for session in load(team)]
+    found = [session for session in all_sessions() if given.team in (None, session.team)]
     found = [each for each in found if each.id.startswith(given.id) and (given.held_out or not each.is_held_out)]
     sessions = sorted(found, key=lambda session: session.digest[1:])[: given.sessions]
     if not sessions:

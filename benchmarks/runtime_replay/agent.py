@@ -30,7 +30,7 @@ class Setup:
 
 @dataclass
 class Bill:
-    """One session's totals. `recorded_*` are the runtime's own figures, from its store."""
+    """One session's totals. `recorded_*` are the runtime's own figures, as it stores them."""
 
     usd: float = 0
     output_usd: float = 0
@@ -174,6 +174,8 @@ class Agent:
             stop = "tool_use" if calls(reply) else "end_turn"
             response = {"type": "message", "model": sent["model"], "stop_reason": stop, "usage": usage.as_json()}
             self.runtime.after_llm_call(turn, reply | response)
+            bill.recorded_before += turn.usd_before or 0
+            bill.recorded_after += turn.usd_after or 0
 
 
 def _search(name: str) -> tuple[Json, Json]:

@@ -1,20 +1,20 @@
 """Replays sessions in the order of their real times. Each team has one runtime and one prompt cache."""
 
-import sqlite3
-import tempfile
-from collections.abc import Sequence
+import gc
+import multiprocessing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 from metrics_agent_runtime import Runtime
 
 from benchmarks.runtime_replay.agent import Agent, Bill, Setup
 from benchmarks.runtime_replay.provider import Provider
-from benchmarks.runtime_replay.sessions import Session
+from benchmarks.runtime_replay.sessions import TEAMS, Session, load
 
 Bills = dict[str, Bill]
-_RECORD = "SELECT session_id, total(usd_before), total(usd_after) FROM requests GROUP BY session_id"
 
 
 class _Clock:
@@ -34,14 +34,27 @@ def through_runtime(sessions: Sequence[Session], setup: Setup, **options: Any) -
     options.setdefault("embeddings", None)
     for team in _teams(sessions):
         clock = _Clock()
-        with tempfile.TemporaryDirectory() as folder:
-            store = Path(folder, "runtime.db")
-            with closing(Runtime(store, clock=clock, **options)) as runtime:
-                bills |= _play(team, runtime, setup, clock)
-            with closing(sqlite3.connect(store)) as connection:
-                for key, before, after in connection.execute(_RECORD):
-                    bills[key].recorded_before, bills[key].recorded_after = before, after
+        with closing(Runtime(clock=clock, **options)) as runtime:
+            bills |= _play(team, runtime, setup, clock)
     return bills
+
+
+@cache
+def all_sessions() -> list[Session]:
+    sessions = [session for team in TEAMS for session in load(team)]
+    # Or the collector would walk them again and again, on the runtime's time.
+    gc.freeze()
+    return sessions
+
+
+def side_by_side(ways: Sequence[tuple[Setup, dict[str, Any]]]) -> Iterator[Bills]:
+    """Replay all sessions once for each setup and its runtime's options, each in a process of its own."""
+    with ProcessPoolExecutor(len(ways), multiprocessing.get_context("spawn")) as pool:
+        yield from pool.map(_replay_all, *zip(*ways, strict=True))
+
+
+def _replay_all(setup: Setup, options: dict[str, Any]) -> Bills:
+    return through_runtime(all_sessions(), setup, **options)
 
 
 def _teams(sessions: Sequence[Session]) -> list[list[Session]]:

@@ -65,7 +65,7 @@ class Careless:
                 block["content"] = "Gone."
         if self.hides and not (self.finds and any(block.get("name") == SEARCH_TOOL for block in blocks)):
             sent["tools"] = [tool for tool in sent["tools"] if tool["name"] != "WebSearch"] + [{"name": SEARCH_TOOL}]
-        return SimpleNamespace(request=sent, failure=None)
+        return SimpleNamespace(request=sent, failure=None, usd_before=None, usd_after=None)
 
     def after_llm_call(self, turn, response):
         pass

@@ -3,20 +3,16 @@
 A file holds tools' names, hashes and counts, and no text of a message.
 """
 
-import json
-import os
-import uuid
-from contextlib import suppress
 from dataclasses import dataclass, field
-from hashlib import sha256
 from pathlib import Path
 from typing import Literal
+
+from metrics_agent_runtime.folder import Folder
 
 # How the rare tools stay out of the prompt: by the provider's deferred loading, by leaving them out, or not at all.
 Method = Literal["defer", "hide", "all"]
 _RECENT = 30
 _MAX_IN_MEMORY = 1000
-_MAX_FILES = 10_000
 
 
 @dataclass
@@ -49,17 +45,12 @@ class Choice:
         return set() if self.method == "all" else set(self.rare).difference(self.added)
 
 
-def fingerprint(*parts: object) -> str:
-    """Return a hash that, unlike Python's own, is the same in every process."""
-    return sha256(ascii(parts).encode()).hexdigest()[:32]
-
-
 class Choices:
     """The choices in use, and a folder with a file for each. A folder that cannot be used leaves them in memory."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder, self._new_files = folder, 0
-        stored = (self._read(path) for path in self._prune()[-_RECENT:])
+        self._folder = Folder(folder)
+        stored = (self._read(key) for key in self._folder.prune()[-_RECENT:])
         self._by_key = {choice.key: choice for choice in stored if choice}
 
     def recent(self) -> list[Choice]:
@@ -69,41 +60,22 @@ class Choices:
     def get(self, key: str) -> Choice | None:
         """Return a conversation's choice, from its file if another process has taken it further."""
         held = self._by_key.get(key)
-        stored = self._folder and self._read(self._folder / key)
+        stored = self._read(key)
         return stored if stored and (held is None or stored.requests > held.requests) else held
 
     def put(self, choice: Choice) -> None:
-        is_new = self._by_key.pop(choice.key, None) is None
+        self._by_key.pop(choice.key, None)
         self._by_key[choice.key] = choice
         if len(self._by_key) > _MAX_IN_MEMORY:
             self._by_key.pop(next(iter(self._by_key.copy())), None)
-        if self._folder is None:
-            return
-        draft = self._folder / uuid.uuid4().hex
-        with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            draft.write_text(json.dumps(vars(choice)), encoding="utf-8")
-            draft.replace(self._folder / choice.key)
-        self._new_files += is_new
-        if is_new and self._new_files % _MAX_IN_MEMORY == 0:
-            self._prune()
+        self._folder.write(choice.key, vars(choice))
 
-    def _read(self, path: Path) -> Choice | None:
+    @property
+    def outlast_restart(self) -> bool:
+        return self._folder.path is not None
+
+    def _read(self, key: str) -> Choice | None:
         try:
-            return Choice(**json.loads(path.read_bytes()))
-        except (OSError, ValueError, TypeError):
+            return Choice(**self._folder.read(key))
+        except TypeError:  # no file, or not one of ours
             return None
-
-    def _prune(self) -> list[Path]:
-        """Delete the oldest files beyond the limit, and return the others, oldest first."""
-        dated = []
-        with suppress(OSError):
-            for entry in os.scandir(self._folder) if self._folder else ():
-                if len(entry.name) == 32 and entry.name.isalnum():
-                    with suppress(OSError):
-                        dated.append((entry.stat().st_mtime_ns, entry.path))
-        paths = [Path(path) for _, path in sorted(dated)]
-        for path in paths[:-_MAX_FILES]:
-            with suppress(OSError):
-                path.unlink()
-        return paths[-_MAX_FILES:]

@@ -7,6 +7,7 @@ from metrics_agent_runtime.clearing import clear_old_results
 from metrics_agent_runtime.context import Context, note
 from metrics_agent_runtime.conversation import Conversation, Decided
 from metrics_agent_runtime.history import Step
+from metrics_agent_runtime.journal import Journal
 from metrics_agent_runtime.memory import Memories
 from metrics_agent_runtime.search_tool import SEARCH_TOOL
 from metrics_agent_runtime.skills import Decision, Skills
@@ -29,6 +30,7 @@ class Compiler:
     chooser: ToolChooser
     skills: Skills
     memories: Memories
+    journal: Journal
 
     def compile(
         self,
@@ -43,6 +45,8 @@ class Compiler:
         def done(name: str, decision: str) -> None:
             stages.append(Stage(name, decision, context.prompt().tokens))
 
+        if not asking.given.is_shadow:
+            self.journal.restore(context, conversation, asking.given.session_id)
         for exchange in context.exchanges:
             exchange.note = note(conversation.notes.get(exchange.anchor, ())) if exchange.anchor else None
         done("tools", self.chooser.choose(context, conversation, decided, asking))
@@ -52,6 +56,8 @@ class Compiler:
         done("history", decision)
         was_over_budget = context.message_tokens > conversation.token_budget
         skill = self._add_note(context, conversation, decided)
+        if not asking.given.is_shadow:
+            self.journal.save(context, conversation, asking.given.session_id, steps)
         added = conversation.notes.get(decided.anchor, []) if decided.anchor else []
         about_skill = (
             f"; skill {skill.ranked[0][0].name} at {skill.ranked[0][1]:.2f}: {skill.skip_reason or 'inlined'}"

@@ -73,14 +73,14 @@ class Cuts:
 
     def restore(self, steps: list[Step]) -> list[Step]:
         """Put a cleared result in the place of a new stub that points at it, and return the steps as they are sent."""
-        for stub, original in _stubs(steps) if self.placeholders else ():
+        for stub, original in stubs(steps) if self.placeholders else ():
             if not stub.is_seen and self.is_cleared(original):
                 self.restored.setdefault(stub.key, original.result)
         return [step._replace(result=self.restored[step.key]) if step.key in self.restored else step for step in steps]
 
     def clearable(self, old: list[Step], steps: list[Step], in_use: list[str]) -> list[Step]:
         """Return those of the `old` steps that may be cleared: large, repeatable, and not of a file in use."""
-        pointed_at = {original.key for _, original in _stubs(steps)}
+        pointed_at = {original.key for _, original in stubs(steps)}
         latest = {step.use.signature: step for step in steps}
         return [
             step
@@ -169,7 +169,7 @@ def _reminders(result: str) -> Iterator[str]:
     yield from _REMINDER.findall(result, 0, end + len("</system-reminder>")) if end > 0 else ()
 
 
-def _stubs(steps: list[Step]) -> Iterator[tuple[Step, Step]]:
+def stubs(steps: list[Step]) -> Iterator[tuple[Step, Step]]:
     """Yield each result that only says that a file is unchanged, with the earlier read that it means."""
     latest: dict[object, Step] = {}
     for step in (step for step in steps if step.use.reads):

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from metrics_agent_runtime import shapes, text
-from metrics_agent_runtime.choices import fingerprint
+from metrics_agent_runtime.folder import fingerprint
 from metrics_agent_runtime.matching import Index
 
 if TYPE_CHECKING:

@@ -17,7 +17,9 @@ from metrics_agent_runtime import background, bodies, clients, record, shapes
 from metrics_agent_runtime.bandit import TUNED, Bandit, Outcome
 from metrics_agent_runtime.choices import Choices
 from metrics_agent_runtime.compiler import Compiler
+from metrics_agent_runtime.folder import Folder
 from metrics_agent_runtime.intents import Intent
+from metrics_agent_runtime.journal import Journal
 from metrics_agent_runtime.locks import Recent
 from metrics_agent_runtime.memory import Memories, Memory
 from metrics_agent_runtime.policy import BUDGETS, TOOL_SHARE, USUAL
@@ -86,6 +88,8 @@ class Runtime:
         self._embedder, known_skills = embedder, Skills(listed, embedder, skill_threshold, log)
         always = {always_tools} if isinstance(always_tools, str) else always_tools
         choices = Choices(path and path.with_name(f"{path.stem}-tools"))
+        private = [*(memory.text for memory in memories), *(skill.inlined for skill in known_skills.all)]
+        journal = Journal(Folder(path and path.with_name(f"{path.stem}-edits")), private)
         self.shadow, self._clock, self._store = shadow, clock, Store(path, keep_days, clock)
         self._trimmer = Trimmer(
             Router(intents, embedder, classify),
@@ -93,6 +97,7 @@ class Runtime:
                 ToolChooser(always, max_tools, defer_tools, known_skills, choices),
                 known_skills,
                 Memories(memories, embedder),
+                journal,
             ),
             embedder,
             prices,

@@ -5,8 +5,9 @@ from copy import copy
 from dataclasses import dataclass, field
 
 from metrics_agent_runtime import search_tool, shapes
-from metrics_agent_runtime.choices import Choice, fingerprint
+from metrics_agent_runtime.choices import Choice
 from metrics_agent_runtime.context import Context
+from metrics_agent_runtime.folder import fingerprint
 from metrics_agent_runtime.registry import Tool
 from metrics_agent_runtime.search_tool import SEARCH_TOOL
 from metrics_agent_runtime.shapes import Call, Message

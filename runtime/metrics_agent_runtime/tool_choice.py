@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from metrics_agent_runtime import offer, text
-from metrics_agent_runtime.choices import Choice, Choices, Method, fingerprint
+from metrics_agent_runtime.choices import Choice, Choices, Method
 from metrics_agent_runtime.context import Context
 from metrics_agent_runtime.conversation import Conversation, Decided
+from metrics_agent_runtime.folder import fingerprint
 from metrics_agent_runtime.prompt_cache import CacheTerms
 from metrics_agent_runtime.registry import Registry, fitting
 from metrics_agent_runtime.search_tool import SEARCH_TOOL
@@ -58,7 +59,11 @@ class ToolChooser:
         choice.requests, choice.last_at = choice.requests + 1, asking.now
         self.choices.put(choice)
         context.sent_tools = context.registry.names - choice.left_out | loaded
-        if choice.method == "hide" and not choice.left_out and not self.skills.all:
+        if (
+            choice.method == "hide"
+            and not choice.left_out
+            and (not self.skills.all or len(context.raw_tools) >= _MAX_TOOLS)
+        ):
             choice.has_search = False
         context.offer, context.offers_search = _offer(context, choice), choice.has_search
         count = len(context.registry.tools)
@@ -124,6 +129,11 @@ class ToolChooser:
         registry = context.registry
         if registry.defers_itself:
             return replace(blank, reason="the agent defers tools itself")
+        if context.rules.binds and not self.choices.outlast_restart:
+            return replace(
+                blank,
+                reason="the model binds its thinking to them, and a restart without a store would forget the choice",
+            )
         blank.has_search = bool(self.skills.all) and len(registry.tools) < _MAX_TOOLS
         method: Method = "defer" if self.may_defer and not context.rules.why_not_defer else "hide"
         if method == "hide" and context.rules.may_bind:

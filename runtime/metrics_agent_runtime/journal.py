@@ -1,0 +1,76 @@
+"""Keeps each conversation's notes and cuts on disk, for a model that has bound its thinking to them.
+
+None are made for a model that is known to bind. But that may show only later: the request names no model, or an alias,
+or the agent switches models. From then on a request without them is refused, even after a restart.
+
+A file holds hashes, the plan and the list of skills. It holds no message, memory or skill's body.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from metrics_agent_runtime import history
+from metrics_agent_runtime.clearing import steps_in
+from metrics_agent_runtime.context import Context
+from metrics_agent_runtime.conversation import Anchor, Conversation
+from metrics_agent_runtime.folder import Folder, fingerprint
+from metrics_agent_runtime.history import Step
+
+_NO_EDITS: dict[str, Any] = {"notes": {}, "cleared": [], "restored": []}
+
+
+class Journal:
+    """`private` are the texts that a note may hold and that are stored by their hash."""
+
+    def __init__(self, folder: Folder, private: Iterable[str]) -> None:
+        self._folder = folder
+        self._hashes = {part: fingerprint(part) for part in private}
+        self._private = {key: part for part, key in self._hashes.items()}
+        folder.prune()
+
+    def restore(self, context: Context, conversation: Conversation, session_id: str | None) -> None:
+        """Give the conversation the notes and cuts that another process made, if the model is bound to them."""
+        stored = self._folder.read(_key(context, session_id)) if context.rules.is_bound else None
+        if not isinstance(stored, dict) or stored.keys() != _NO_EDITS.keys():
+            return
+        for name, anchor in _anchors(context):
+            if name in stored["notes"]:
+                parts = (part.get("text") or self._private.get(part["hash"]) for part in stored["notes"][name])
+                conversation.notes.setdefault(anchor, list(filter(None, parts)))
+        steps, cuts, cleared = steps_in(context), conversation.cuts, set(stored["cleared"])
+        for stub, original in history.stubs(steps):
+            if _name(stub) in stored["restored"]:
+                cuts.restored.setdefault(stub.key, original.result)
+        for step in cuts.restore(steps):
+            if step.key not in cuts.placeholders and _name(step) in cleared:
+                cuts.placeholders[step.key] = history.placeholder(step)
+
+    def save(self, context: Context, conversation: Conversation, session_id: str | None, steps: list[Step]) -> None:
+        """Store the notes and cuts that this request sends, if they have changed."""
+        if self._folder.path is None or context.rules.api == "responses":
+            return
+        edits = {
+            "notes": {
+                name: [{"hash": self._hashes[part]} if part in self._hashes else {"text": part} for part in parts]
+                for name, anchor in _anchors(context)
+                if (parts := conversation.notes.get(anchor))
+            },
+            "cleared": [_name(step) for step in steps if step.key in conversation.cuts.placeholders],
+            "restored": [_name(step) for step in steps if step.key in conversation.cuts.restored],
+        }
+        key = _key(context, session_id)
+        if edits != (self._folder.read(key) or _NO_EDITS):
+            self._folder.write(key, edits)
+
+
+def _key(context: Context, session_id: str | None) -> str:
+    return fingerprint(session_id, context.opening.request)
+
+
+def _anchors(context: Context) -> Iterator[tuple[str, Anchor]]:
+    """Yield each user message's anchor, with a name for it that is the same in every process."""
+    return ((str(exchange.turn), exchange.anchor) for exchange in context.exchanges if exchange.anchor)
+
+
+def _name(step: Step) -> str:
+    return f"{step.place} {step.call.id}"

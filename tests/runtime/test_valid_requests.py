@@ -1,0 +1,86 @@
+"""Random conversations go through the runtime to the stand-in providers, which must never refuse a request."""
+
+import json
+import os
+from collections import Counter
+from random import Random
+
+import pytest
+from metrics_agent_runtime import Memory, Runtime, Skill
+
+from tests.runtime.conftest import Clock
+from tests.runtime.random_agent import Agent
+
+SEEDS = int(os.environ.get("METRICS_AGENT_TEST_SEEDS", "6"))
+NOTES = {
+    "memories": [Memory("The shop sells soap.", "core"), Memory("The cart's test is flaky.", "working")],
+    "skills": [
+        Skill("deploy", "Deploy the shop to production", "Run make deploy."),
+        Skill("tax", "File taxes", "Pay."),
+    ],
+}
+# What shows in a request for each kind of change.
+CHANGES = {"note": "<context>", "cut": "[Cleared", "search": "find_tools", "deferral": "defer_loading"}
+
+
+def through(runtime, body, session_id, is_whole):
+    """Return the turn and the body to send, by `before_request` or by the arguments of the first release."""
+    if is_whole:
+        turn = runtime.before_request(body, session_id)
+        return turn, turn.request
+    key, choice = "input" if "input" in body else "messages", body.get("tool_choice", {})
+    messages = [{"role": "user", "content": body[key]}] if isinstance(body[key], str) else body[key]
+    forced = [choice.get("function", choice)["name"]] if choice else []
+    turn = runtime.before_llm_call(messages, body.get("tools"), session_id, keep_tools=forced)
+    return turn, body | {key: turn.messages} | ({"tools": turn.tools} if turn.tools else {})
+
+
+def converse(api, model, seed, store):
+    """Hold one conversation, with pauses, retries and restarts. Return the kinds of change that reached the model."""
+    random, clock = Random(f"{api} {model} {seed}"), Clock()
+    agent, is_whole, session_id = Agent(api, model, random), seed % 2 == 0, random.choice(["s", None])
+    options = random.choice([{}, NOTES, NOTES, {"max_tools": 4}]) | {"embeddings": None, "clock": clock}
+    # With neither a store nor the model's name, nothing can tell a new process what the old one sent.
+    options["store"] = store if random.random() < 0.8 or not is_whole else None
+    for _ in range(random.choice([0, 0, 0, 2])):  # it began before the runtime was added
+        agent.go_on(agent.send(agent.request()))
+    runtime, changes = Runtime(**options), set()
+    for _ in range(16):
+        clock.now += random.choice([5, 5, 5, 4000])
+        if random.random() < 0.15:
+            runtime.close()
+            runtime = Runtime(**options)
+        body = agent.request()
+        given = json.dumps(body)
+        turn, sent = through(runtime, body, session_id, is_whole)
+        assert (turn.failure, json.dumps(body)) == (None, given)
+        response = agent.send(sent)
+        runtime.after_llm_call(turn, response)
+        written = json.dumps(sent)
+        changes |= {kind for kind, sign in CHANGES.items() if sign in written}
+        if random.random() < 0.9:  # or else the agent asks again
+            agent.go_on(response)
+    runtime.close()
+    return changes
+
+
+@pytest.mark.parametrize(
+    ("api", "model", "expected"),
+    [
+        ("anthropic", "claude-opus-4-6", {"note", "cut", "search", "deferral"}),
+        ("anthropic", "claude-fable-5-1", {"search", "deferral"}),
+        ("anthropic", "house-model", {"note"}),
+        ("chat", "gpt-5", {"note", "cut", "search"}),
+        ("responses", "gpt-5", {"note", "cut", "search"}),
+        ("responses", "gpt-5.4", {"note", "cut", "deferral"}),
+    ],
+)
+def test_no_request_is_refused(tmp_path, api, model, expected):
+    changes = Counter()
+    for seed in range(SEEDS):
+        try:
+            changes.update(converse(api, model, seed, tmp_path / str(seed) / "runtime.db"))
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
+    assert set(changes) >= expected

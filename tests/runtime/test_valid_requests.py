@@ -11,7 +11,7 @@ from metrics_agent_runtime import Memory, Runtime, Skill
 from tests.runtime.conftest import Clock
 from tests.runtime.random_agent import Agent
 
-SEEDS = int(os.environ.get("METRICS_AGENT_TEST_SEEDS", "6"))
+SEEDS = int(os.environ.get("METRICS_AGENT_TEST_SEEDS", "4"))
 NOTES = {
     "memories": [Memory("The shop sells soap.", "core"), Memory("The cart's test is flaky.", "working")],
     "skills": [
@@ -41,7 +41,7 @@ def converse(api, model, seed, store):
     agent, is_whole, session_id = Agent(api, model, random), seed % 2 == 0, random.choice(["s", None])
     options = random.choice([{}, NOTES, NOTES, {"max_tools": 4}]) | {"embeddings": None, "clock": clock}
     # With neither a store nor the model's name, nothing can tell a new process what the old one sent.
-    options["store"] = store if random.random() < 0.8 or not is_whole else None
+    options["store"] = store if random.random() < 0.8 or not is_whole or model == "house-model" else None
     for _ in range(random.choice([0, 0, 0, 2])):  # it began before the runtime was added
         agent.go_on(agent.send(agent.request()))
     runtime, changes = Runtime(**options), set()

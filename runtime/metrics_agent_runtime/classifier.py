@@ -42,13 +42,22 @@ def features(request: str, hits: Mapping[str, float], meaning: Sequence[float] =
     Stop words are kept, because "how do I" and "what's the" say much about the intent.
     """
     words = ["0" if word.isdigit() else word[:6] for word in _TOKEN.findall(request.lower())]
-    terms = {*words, *(f"{first} {second}" for first, second in pairwise(["^", *words]))}
+    pairs = {f"{first} {second}" for first, second in pairwise(["^", *words])}
+    fragments = {f"~{fragment}" for fragment in text.fragments(request) if fragment.isascii()}
+    # The scales come from cross-validation. A rule's is small, or the model would lean on the rules and learn few words.
     return (
-        dict.fromkeys(terms, 2 / math.sqrt(len(terms) + 4))
-        | {name: min(weight, 2) for name, weight in hits.items()}
-        | {f"@{number}": 3 * value for number, value in enumerate(meaning)}
+        _scaled(set(words), 2.5)
+        | _scaled(pairs, 1.4)
+        | _scaled(fragments, 1.8)
+        | {name: 0.3 * min(weight, 2) for name, weight in hits.items()}
+        | {f"@{number}": 2.2 * value for number, value in enumerate(meaning)}
         | {"": 1}
     )
+
+
+def _scaled(terms: set[str], scale: float) -> Features:
+    """Weigh the terms so that a long request counts about as much as a short one."""
+    return dict.fromkeys(terms, scale / math.sqrt(len(terms) + 2))
 
 
 def spanning_features(request: str, whole: Sequence[float], by_clause: Sequence[Sequence[float]]) -> Features:

@@ -13,11 +13,11 @@ def test_the_needed_tool_is_kept(model):
 
 
 def test_intents(model):
-    assert benchmark.intent_accuracy(model)["all"] >= 88
+    assert benchmark.intent_accuracy(model)["all"] >= 91
 
 
 def test_intents_without_a_model():
-    assert benchmark.intent_accuracy(None)["all"] >= 85
+    assert benchmark.intent_accuracy(None)["all"] >= 88
 
 
 def test_dollars(model):

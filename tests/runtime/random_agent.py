@@ -14,9 +14,10 @@ WORDS = [
     "hello",
 ]
 MARK = {"cache_control": {"type": "ephemeral"}}
-SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+PATH = {"type": "string", "description": "Where it is, from the project's root. " * 8}
+SCHEMA = {"type": "object", "properties": {"path": PATH}, "required": ["path"]}
 TOOLS = DESCRIPTIONS | {
-    f"gadget_{number}": f"Wind gadget number {number}. " + "It ticks. " * 90 for number in range(59)
+    f"gadget_{number}": f"Wind gadget number {number}. " + "It ticks. " * 5 for number in range(59)
 }
 IMAGES = {
     "anthropic": {"type": "image", "source": {"type": "url", "url": "https://example.com/a.png"}},

@@ -38,7 +38,14 @@ class Choice:
     first_calls: dict[str, tuple[int, int]] = field(default_factory=dict)
     requests: int = 0
     is_answered: bool = False
-    last_at: float = 0
+    last_at: float = 0.0
+    found_tokens: int = 0  # of the tools that all its searches found
+    revision: int = 0  # of its file
+
+    @property
+    def progress(self) -> tuple[object, ...]:
+        """Return a value that changes whenever there is something new to keep."""
+        return self.method, self.has_search, len(self.added), len(self.found_tools), len(self.first_calls)
 
     @property
     def left_out(self) -> set[str]:
@@ -58,17 +65,20 @@ class Choices:
         return list(self._by_key.copy().values())[-_RECENT:]
 
     def get(self, key: str) -> Choice | None:
-        """Return a conversation's choice, from its file if another process has taken it further."""
+        """Return a conversation's choice, from its file if another process has changed it since."""
         held = self._by_key.get(key)
         stored = self._read(key)
-        return stored if stored and (held is None or stored.requests > held.requests) else held
+        return stored if stored and (held is None or stored.revision > held.revision) else held
 
-    def put(self, choice: Choice) -> None:
+    def put(self, choice: Choice, *, has_changed: bool) -> None:
+        """Note that a conversation is active. Its file is written only if the choice `has_changed`."""
         self._by_key.pop(choice.key, None)
         self._by_key[choice.key] = choice
         if len(self._by_key) > _MAX_IN_MEMORY:
             self._by_key.pop(next(iter(self._by_key.copy())), None)
-        self._folder.write(choice.key, vars(choice))
+        if has_changed:
+            choice.revision += 1
+            self._folder.write(choice.key, vars(choice))
 
     @property
     def outlast_restart(self) -> bool:
@@ -76,6 +86,8 @@ class Choices:
 
     def _read(self, key: str) -> Choice | None:
         try:
-            return Choice(**self._folder.read(key))
+            choice = Choice(**self._folder.read(key))
         except TypeError:  # no file, or not one of ours
             return None
+        is_sound = all(type(getattr(choice, name)) is type(usual) for name, usual in vars(Choice("", "", "")).items())
+        return choice if is_sound else None

@@ -79,6 +79,11 @@ class Rules:
         return None if can_defer else "the model is not known to have deferred loading"
 
     @property
+    def limits_tools(self) -> bool:
+        """Return whether a request may hold only 128 tools, as with OpenAI's models."""
+        return bool(_version(_GPT, self.model))
+
+    @property
     def reasons(self) -> list[str]:
         """Return why the history, the tools or the notes are left alone, each reason once."""
         return list(dict.fromkeys(filter(None, (self.why_keep_history, self.why_keep_tools))))

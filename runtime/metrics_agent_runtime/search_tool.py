@@ -12,6 +12,7 @@ from metrics_agent_runtime.skills import Skill, Skills
 SEARCH_TOOL = "find_tools"
 DESCRIPTION = "You have more tools and skills than are listed. Say what you need to do, and those that fit are loaded."
 SCHEMA: dict[str, Any] = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
+MAX_TOOLS = 128  # OpenAI's limit
 # A search that is unsure loads this much: about five of a coding agent's tools, or sixty small ones.
 FOUND_TOKENS = 4000
 _AT_LEAST = 3

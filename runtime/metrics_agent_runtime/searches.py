@@ -9,7 +9,7 @@ from metrics_agent_runtime.choices import Choice
 from metrics_agent_runtime.context import Context
 from metrics_agent_runtime.folder import fingerprint
 from metrics_agent_runtime.registry import Tool
-from metrics_agent_runtime.search_tool import SEARCH_TOOL
+from metrics_agent_runtime.search_tool import MAX_TOOLS, SEARCH_TOOL
 from metrics_agent_runtime.shapes import Call, Message
 from metrics_agent_runtime.skills import Skill, Skills
 
@@ -66,12 +66,25 @@ class Searches:
             return []  # the provider's own search loads the tools, which leaves only the skills to ours
         among = choice.left_out - self._loaded
         found = search_tool.find_tools(query, self.context.registry, among, is_sparing=choice.method == "defer")
-        names = [tool.name for tool in found[: _FOUND_UNDER_A_LIMIT if self.is_limited else None]]
-        if names and choice.method == "hide" and not rules.is_bound:
+        room = self._room()
+        # With little room left in the list, half of it is saved for later searches.
+        most = _FOUND_UNDER_A_LIMIT if self.is_limited else max(_FOUND_UNDER_A_LIMIT, room // 2)
+        found = found if room >= len(among) and not self.is_limited else found[:most]
+        names = [tool.name for tool in found]
+        choice.found_tokens += sum(tool.tokens for tool in found)
+        if names and room and choice.method == "hide":
             # Each change of the list rewrites the cache, so the second one adds all that are left.
+            takes_all = choice.additions and room >= len(choice.left_out) and not self.is_limited
+            choice.added += sorted(choice.left_out) if takes_all else names[:room]
             choice.additions += 1
-            choice.added += names if self.is_limited or choice.additions == 1 else sorted(choice.left_out)
         return names
+
+    def _room(self) -> int:
+        """Return how many more tools the list can take."""
+        rules, count, absent = self.context.rules, len(self.context.registry.tools), len(self.choice.left_out)
+        if self.choice.method == "hide" and rules.is_bound:
+            return 0
+        return max(MAX_TOOLS - 1 - (count - absent), 0) if rules.limits_tools and count > MAX_TOOLS else absent
 
     def _load_called(self, message: Message, name: str) -> Message:
         """Load a tool that was called with no `find_tools` before it, as happens in shadow mode."""
@@ -86,7 +99,7 @@ class Searches:
     def _with_words(self, message: Message, found: dict[str, Found]) -> Message:
         """Return the message with the answers as text.
 
-        If the model turned out to bind its thinking to the list, that stays, and the text holds the definitions.
+        Where the list could not take a tool, being full or bound by the model's thinking, the text holds its definition.
         """
         left_out, texts = self.choice.left_out, {}
         for key, (tools, skill) in found.items():

@@ -15,17 +15,17 @@ from metrics_agent_runtime.conversation import Conversation, Decided
 from metrics_agent_runtime.folder import fingerprint
 from metrics_agent_runtime.prompt_cache import CacheTerms
 from metrics_agent_runtime.registry import Registry, fitting
-from metrics_agent_runtime.search_tool import SEARCH_TOOL
+from metrics_agent_runtime.search_tool import MAX_TOOLS, SEARCH_TOOL
 from metrics_agent_runtime.searches import Searches
 from metrics_agent_runtime.skills import Skills
 from metrics_agent_runtime.tool_savings import Proposal
 from metrics_agent_runtime.turn import Turn
 
-_MAX_TOOLS = 128  # OpenAI's limit
 _MIN_TOOLS = 6
 _PER_CAPABILITY = 4
 # A tool is a habit if this share of the recent conversations called it, and at least two did.
 _OFTEN = 0.4
+_SMALL_TOKENS, _FEW = 60, 5
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,14 @@ class ToolChooser:
             Searches(context, Choice("", "", ""), self.skills).answer()
             return f"all {len(context.raw_tools)}"
         choice = conversation.choice = self._choice_for(context, conversation, decided, asking)
+        before = choice.progress if choice.requests else None
         _follow_request(choice, context, asking)
         loaded = Searches(context, choice, self.skills, self.max_tools is not None, asking.given.is_shadow).answer()
-        choice.requests, choice.last_at = choice.requests + 1, asking.now
-        self.choices.put(choice)
+        choice.requests, choice.last_at = choice.requests + 1, float(asking.now)
         context.sent_tools = context.registry.names - choice.left_out | loaded
-        if (
-            choice.method == "hide"
-            and not choice.left_out
-            and (not self.skills.all or len(context.raw_tools) >= _MAX_TOOLS)
-        ):
-            choice.has_search = False
+        if choice.method == "hide" and not choice.left_out:
+            choice.has_search = self._has_room_for_skills(context.registry)
+        self.choices.put(choice, has_changed=choice.progress != before)
         context.offer, context.offers_search = _offer(context, choice), choice.has_search
         count = len(context.registry.tools)
         if not choice.left_out:
@@ -74,9 +71,9 @@ class ToolChooser:
 
     def note_reply(self, conversation: Conversation, *, has_calls: bool) -> None:
         """Note that the model has given an answer, which makes the conversation count as evidence for later ones."""
-        if conversation.choice and not has_calls and not conversation.choice.is_answered:
+        if conversation.choice and not has_calls:
             conversation.choice.is_answered = True
-            self.choices.put(conversation.choice)
+            self.choices.put(conversation.choice, has_changed=True)
 
     def _choice_for(self, context: Context, conversation: Conversation, decided: Decided, asking: Asking) -> Choice:
         """Return the conversation's choice for this list of tools, making it if there is none."""
@@ -85,17 +82,21 @@ class ToolChooser:
         opening = fingerprint(first_words, sorted(self.always), self.max_tools, self.may_defer, bool(self.skills.all))
         has_begun = context.rules.is_held or any(message.role == "assistant" for message in context.messages)
         stored = self.choices.get(key)
-        if stored and (has_begun or stored.opening == opening):
+        terms = conversation.ledger.terms
+        if stored and has_begun:
+            return stored
+        # The same opening again may be a retry, or a second conversation that we cannot tell from the first.
+        if stored and stored.opening == opening and (stored.method == "defer" or _is_warm(stored, asking.now, terms)):
             return stored
         blank = Choice(key, context.registry.key, opening, last_at=asking.now)
-        terms = conversation.ledger.terms
+        blank.revision = stored.revision if stored else 0
         earlier = conversation.choice if has_begun else None
         if earlier:
             # The agent has changed its own list. What was answered to its searches stays.
             blank.found_tools, blank.found_skills = dict(earlier.found_tools), dict(earlier.found_skills)
             if context.rules.why_keep_tools:
                 rare = [name for name in earlier.rare if name in context.registry.names]
-                return replace(earlier, key=key, tool_list=blank.tool_list, rare=rare)
+                return replace(earlier, key=key, tool_list=blank.tool_list, rare=rare, requests=0)
         if has_begun and not earlier:
             return self._resume(blank, context, terms, asking)
         found = {name for names in blank.found_tools.values() for name in names}
@@ -134,13 +135,13 @@ class ToolChooser:
                 blank,
                 reason="the model binds its thinking to them, and a restart without a store would forget the choice",
             )
-        blank.has_search = bool(self.skills.all) and len(registry.tools) < _MAX_TOOLS
+        blank.has_search = self._has_room_for_skills(registry)
         method: Method = "defer" if self.may_defer and not context.rules.why_not_defer else "hide"
         if method == "hide" and context.rules.may_bind:
             return replace(blank, reason="a search would change the list, and the model may bind its thinking to it")
         recent = self.choices.recent()
         alike = [choice for choice in recent if choice.tool_list == registry.key]
-        warm = [choice for choice in alike if blank.last_at - choice.last_at <= terms.lifetime]
+        warm = [choice for choice in alike if _is_warm(choice, blank.last_at, terms)]
         # A coding agent's request says little of the tools that it will need, and a search for a deferred one is cheap.
         blank.depends_on_request = not (registry.everyday and method == "defer") or self.max_tools is not None
         needed = {*self.always, *kept, *(tool.name for tool in registry.tools if tool.is_fixed)}
@@ -148,17 +149,23 @@ class ToolChooser:
             usual = registry.everyday | _habits(recent) if registry.everyday and not self.max_tools else set()
             needed |= usual | self._asked_for(context, decided, usual)
         else:
-            needed |= registry.everyday | _shared_habits(registry, recent, warm) | _of_own_intents(registry, decided)
+            needed |= registry.everyday | _small(registry) | _shared_habits(registry, recent, warm)
+            needed |= _of_own_intents(registry, decided)
         blank.rare = [tool.name for tool in registry.tools if tool.name not in needed]
         if not blank.rare:
             return replace(blank, reason="each may be needed")
         proposal = _proposal(blank, context, method, terms, shares_cache=bool(warm))
         # A coding agent's history soon grows so long that one rewrite of it costs more than a modest cut saves.
         is_modest = method == "hide" and registry.everyday and not proposal.is_most_of_the_prompt
-        if not (is_sure or self.max_tools) and (is_modest or not proposal.pays(alike)):
+        is_sure = is_sure or bool(self.max_tools) or (context.rules.limits_tools and len(registry.tools) > MAX_TOOLS)
+        if not is_sure and (is_modest or not proposal.pays(alike)):
             return replace(blank, reason="leaving some out would not clearly pay")
         is_hosted = method == "defer" and context.rules.api == "responses"
         return replace(blank, method=method, has_search=blank.has_search or not is_hosted)
+
+    def _has_room_for_skills(self, registry: Registry) -> bool:
+        """Return whether the search tool is sent, for the skills' sake, even beside all of the agent's tools."""
+        return bool(self.skills.all) and len(registry.tools) < MAX_TOOLS
 
     def _asked_for(self, context: Context, decided: Decided, usual: set[str]) -> set[str]:
         """Return the names of the tools that best fit the request, up to the policy's share of all tools' tokens."""
@@ -196,8 +203,9 @@ def _proposal(choice: Choice, context: Context, method: Method, terms: CacheTerm
 
 def _follow_request(choice: Choice, context: Context, asking: Asking) -> None:
     """Note the tools that the model has called, and give way where this request could not work otherwise."""
-    for name in context.registry.names.intersection(_called(context)).difference(choice.first_calls):
-        choice.first_calls[name] = (choice.requests, context.message_tokens)
+    if new := context.registry.names.intersection(_called(context)).difference(choice.first_calls):
+        # A new dict, as other conversations' threads may be reading the old one.
+        choice.first_calls = choice.first_calls | dict.fromkeys(new, (choice.requests, context.message_tokens))
     if context.rules.is_bound:
         return
     choice.added += sorted(choice.left_out.intersection(asking.kept or ()))
@@ -217,8 +225,18 @@ def _offer(context: Context, choice: Choice) -> offer.Offer:
     return offer.deferring_for_anthropic(registry, tools, choice.left_out)
 
 
+def _is_warm(choice: Choice, now: float, terms: CacheTerms) -> bool:
+    return now - choice.last_at <= terms.lifetime
+
+
 def _called(context: Context) -> list[str]:
     return [call.name for message in context.messages for call in message.calls]
+
+
+def _small(registry: Registry) -> set[str]:
+    """Return the tools that cost less to keep than the odd search for one would, unless there are many."""
+    small = [tool for tool in registry.tools if tool.tokens <= _SMALL_TOKENS]
+    return {tool.name for tool in small} if len(small) <= _FEW else set()
 
 
 def _habits(recent: list[Choice]) -> set[str]:

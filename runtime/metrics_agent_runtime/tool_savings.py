@@ -41,7 +41,8 @@ class Proposal:
         usual_miss = (halfway, self.message_tokens + halfway * _USUAL_TOKENS_PER_REQUEST)
         cases = [(1 - _USUAL_MISS, _USUAL_REQUESTS, []), (_USUAL_MISS, _USUAL_REQUESTS, [usual_miss])]
         cases += [(1, choice.requests, self._misses(choice)) for choice in recent if choice.is_answered]
-        saved = sum(weight * self._saving(requests, misses) for weight, requests, misses in cases)
+        found_tokens = self._found_tokens(recent)
+        saved = sum(weight * self._saving(requests, misses, found_tokens) for weight, requests, misses in cases)
         at_stake = sum(weight * requests for weight, requests, _ in cases) * self.rare_tokens * self.prices.cache_read
         return self.rare_tokens >= _FEWEST_TOKENS and saved > _CLEARLY * at_stake
 
@@ -50,10 +51,10 @@ class Proposal:
         rare = choice.rare if self.depends_on_request else self.rare
         return sorted({(request, tokens) for name, (request, tokens) in choice.first_calls.items() if name in rare})
 
-    def _saving(self, requests: int, misses: list[tuple[int, int]]) -> float:
+    def _saving(self, requests: int, misses: list[tuple[int, int]], found_tokens: float) -> float:
         """Return the saving on one conversation, in millionths of a dollar."""
         read, rewrite = self.prices.cache_read, self.prices.cache_write - self.prices.cache_read
-        out, prefix = self.rare_tokens, self.prefix_tokens
+        out, prefix = float(self.rare_tokens), float(self.prefix_tokens)
         saved = requests * out * read
         if not self.shares_cache:
             saved += out * rewrite
@@ -62,15 +63,17 @@ class Proposal:
         for number, (request, message_tokens) in enumerate(misses):
             if not out:
                 break
-            loaded = self._loaded(out, is_first=number == 0)
+            # Where tools are hidden, the second search loads all that are left.
+            loaded = min(out, found_tokens) if self.is_deferred or number == 0 else out
             out, prefix = out - loaded, prefix + loaded
             written = loaded if self.is_deferred else prefix + message_tokens
             saved -= written * rewrite + loaded * max(requests - request, 0) * read
             saved -= (prefix + message_tokens) * read + _SEARCH_WORDS_TOKENS * self.prices.input
         return saved
 
-    def _loaded(self, out: int, *, is_first: bool) -> int:
-        """Return the tokens that a search loads. Where tools are hidden, the second search loads all that are left."""
-        if self.is_deferred:
-            return min(out, FOUND_TOKENS, 3 * self.rare_tokens // len(self.rare))
-        return min(out, FOUND_TOKENS) if is_first else out
+    def _found_tokens(self, recent: Sequence[Choice]) -> float:
+        """Return the tokens that a search loads: as many as the recent ones did, or else as one that is unsure."""
+        searches = sum(len(choice.found_tools) for choice in recent)
+        if searches and self.is_deferred:
+            return sum(choice.found_tokens for choice in recent) / searches
+        return FOUND_TOKENS if self.depends_on_request else self.rare_tokens / len(self.rare)

@@ -33,9 +33,12 @@ _NOT_REPEATABLE = _words(
 )
 _SHELLS = _words("bash shell shell_command local_shell exec_command terminal execute_bash run_shell_command")
 _SHELL_READS = _words("cat head tail nl sed")
-_SHELL_LOOKUPS = _SHELL_READS | _words("ls tree find rg grep egrep wc cut sort cd pwd echo")
-# `git diff` and `git status` are missing: after a commit, their answers cannot be had again.
+_SHELL_LOOKUPS = _SHELL_READS | _words("ls tree find rg grep egrep wc cut sort jq cd pwd echo")
+# `git status`, and `git diff` of the working tree, are missing: after a commit their answers cannot be had again.
 _GIT_LOOKUPS = _words("log show blame grep ls-files ls-tree")
+_GH_LOOKUPS = _words("view list diff")
+# With a method or a field, `gh api` may write.
+_GH_API_WRITES = re.compile(r"-[XfF]|--(?:method|field|raw-field|input)|graphql")
 _WRITING_FLAG = re.compile(r"-(?:delete|exec|ok|fprint|fls|-output|-pre\b|-follow|-compress)")
 _WRITING_LETTERS = {"sort": "o", "tree": "o", "tail": "fF"}
 _PRINTS_LINES = re.compile(r"(?:\d+(?:,(?:\d+|\$))?p;?)+")
@@ -139,7 +142,12 @@ def _only_looks(command: list[str]) -> bool:
     if any(map(_WRITING_FLAG.match, rest)) or letters & set(_WRITING_LETTERS.get(program, "")):
         return False
     if program == "git":
-        return bool(rest) and rest[0] in _GIT_LOOKUPS
+        action, *operands = (rest[2:] if rest[:1] == ["-C"] else rest) or [""]
+        return action in _GIT_LOOKUPS or (action == "diff" and any(re.search(r"\w\.\.", word) for word in operands))
+    if program == "gh":
+        if rest[:1] == ["api"]:
+            return not any(map(_GH_API_WRITES.match, rest))
+        return len(rest) > 1 and rest[0] in ("pr", "issue") and rest[1] in _GH_LOOKUPS
     if program == "sed":
         is_print = len(rest) > 1 and rest[0] == "-n" and bool(_PRINTS_LINES.fullmatch(rest[1]))
         return is_print and not any(word.startswith("-") for word in rest[2:])

@@ -1,56 +1,82 @@
 """The pass that decides when to clear old results.
 
-A cut makes the provider write the history to its cache again. So it is made when that cache has surely expired, or
-else only if the conversation has already saved what it costs.
+A cut makes the provider write all that follows it to the cache again. So it is made when that cache has surely expired,
+or else only if the conversation has already saved what it costs.
 """
 
+from dataclasses import dataclass
+
 from metrics_agent_runtime import history, shapes
-from metrics_agent_runtime.context import Context
+from metrics_agent_runtime.context import OPENING, Context
 from metrics_agent_runtime.conversation import Conversation
 from metrics_agent_runtime.history import Step
+from metrics_agent_runtime.ledger import Ledger
 from metrics_agent_runtime.policy import BUDGETS, USUAL
 
 _WORTH_A_CUT_TOKENS = 1000
 
 
+@dataclass(frozen=True)
+class _Cut:
+    """Results that could be cleared together. The amounts are in USD."""
+
+    steps: list[Step]
+    cost: float  # to this request
+    gain: float  # over the requests that must pay it back, less the cost
+    risk: float  # of reading its largest file again
+
+
 def clear_old_results(context: Context, conversation: Conversation, depth: int, now: float) -> tuple[list[Step], str]:
     """Repeat the earlier cuts, and make a new one if it pays. Return the history's steps, and what was decided."""
-    cuts, budget = conversation.cuts, BUDGETS[conversation.budget or USUAL]
+    cuts, ledger, budget = conversation.cuts, conversation.ledger, BUDGETS[conversation.budget or USUAL]
     steps = cuts.restore(steps_in(context))
     _replace_results(context, cuts.replacements(steps))
     decision = context.rules.why_keep_history
     if decision is None:
-        in_use = history.files_in_use(steps, budget.spared_files, depth)
-        chosen = cuts.clearable(steps[: max(len(steps) - budget.spared_results, 0)], steps, in_use)
-        is_due, decision = _weigh(context, conversation, history.saved_tokens(chosen), budget.payback_requests, now)
-        if is_due:
-            cuts.clear(chosen, in_use)
-            _replace_results(context, cuts.replacements(chosen))
+        in_use = history.files_in_use(steps, budget, depth)
+        clearable = cuts.clearable(steps, budget.whole_requests, in_use)
+        cut, decision = _choose(_possible_cuts(context, ledger, clearable, budget.payback_requests, now), ledger)
+        if cut:
+            cuts.clear(cut.steps, in_use)
+            _replace_results(context, cuts.replacements(cut.steps))
     return steps, f"{sum(map(cuts.is_cleared, steps))} of {len(steps)} results cleared; {decision}"
 
 
 def steps_in(context: Context) -> list[Step]:
-    return history.steps_of([(each.turn, message) for each in context.exchanges for message in each.messages])
+    return history.steps_of([(each.turn, message) for each in context.exchanges for message in each.with_note])
 
 
-def _weigh(context: Context, conversation: Conversation, tokens: int, payback: int, now: float) -> tuple[bool, str]:
-    """Return whether to clear this many tokens now, and why."""
-    if tokens < _WORTH_A_CUT_TOKENS:
-        return False, "too little else can be fetched again"
-    ledger = conversation.ledger
-    cost = ledger.cost_of_cut(context.prompt(), tokens, now)
-    if cost <= 0:
-        return True, "cut now, as little or nothing was cached"
-    if cost > payback * ledger.cost_of_reading(tokens):
-        return False, "a cut would not pay for the cache that it loses"
-    if cost > ledger.saved_usd:
-        return False, "a cut would cost more than has been saved so far"
-    return True, "cut now, out of earlier savings"
+def _possible_cuts(context: Context, ledger: Ledger, clearable: list[Step], payback: int, now: float) -> list[_Cut]:
+    """Return one cut of the whole history, and one for each later point up to which the cache would survive."""
+    sizes = [(step, history.saved_tokens(step)) for step in clearable]
+    cuts = []
+    for kept, rewrite in ledger.costs_of_cuts(context.prompt(), now).items() if sizes else ():
+        later = [(step, size) for step, size in sizes if OPENING + step.place >= kept]
+        if (tokens := sum(size for _, size in later)) >= _WORTH_A_CUT_TOKENS:
+            cost = rewrite - ledger.cost_of_writing(tokens)
+            risk = ledger.cost_of_writing(max((size for step, size in later if step.use.reads), default=0))
+            cuts.append(_Cut([step for step, _ in later], cost, payback * ledger.cost_of_reading(tokens) - cost, risk))
+    return cuts
+
+
+def _choose(cuts: list[_Cut], ledger: Ledger) -> tuple[_Cut | None, str]:
+    """Return the best cut that the conversation can afford, if there is one, and why."""
+    if not cuts:
+        return None, "too little else can be fetched again"
+    paying = [cut for cut in cuts if cut.gain > 0]
+    if not paying:
+        return None, "a cut would not pay for the cache that it loses"
+    affordable = [cut for cut in paying if cut.cost <= 0 or cut.cost + cut.risk <= ledger.saved_usd]
+    if not affordable:
+        return None, "a cut would cost more than has been saved so far"
+    best = max(affordable, key=lambda cut: cut.gain)
+    return best, "cut now, as it loses little or no cache" if best.cost <= 0 else "cut now, out of earlier savings"
 
 
 def _replace_results(context: Context, replacements: dict[int, dict[str, str]]) -> None:
     first = 0
     for exchange in context.exchanges if replacements else ():
+        first += exchange.note is not None
         for offset, message in enumerate(exchange.messages):
             if first + offset in replacements:
                 exchange.messages[offset] = shapes.with_results(message, replacements[first + offset])

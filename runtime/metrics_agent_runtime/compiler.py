@@ -43,7 +43,7 @@ class Compiler:
         stages = []
 
         def done(name: str, decision: str) -> None:
-            stages.append(Stage(name, decision, context.prompt().tokens))
+            stages.append(Stage(name, decision, context.tokens))
 
         if not asking.given.is_shadow:
             self.journal.restore(context, conversation, asking.given.session_id)

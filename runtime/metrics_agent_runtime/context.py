@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Any
 
 from metrics_agent_runtime import offer, shapes
@@ -15,6 +15,12 @@ from metrics_agent_runtime.prompt_cache import Prompt, Segment
 from metrics_agent_runtime.provider_rules import Rules
 from metrics_agent_runtime.registry import Registry
 from metrics_agent_runtime.shapes import Message
+from metrics_agent_runtime.shapes.fields import items
+
+# A prompt's segments before its first message: the tools and the system prompt.
+OPENING = 2
+# Anthropic looks for a cache entry in this many blocks, back from a mark.
+_LOOKBACK_BLOCKS = 20
 
 
 @dataclass
@@ -28,6 +34,10 @@ class Exchange:
     messages: list[Message]
     note: Message | None = None
     turn: int = 0  # counted from 1
+
+    @property
+    def with_note(self) -> list[Message]:
+        return [self.note, *self.messages] if self.note else self.messages
 
     @property
     def tokens(self) -> int:
@@ -52,7 +62,7 @@ class Context:
     @property
     def messages(self) -> Iterator[Message]:
         for exchange in self.exchanges:
-            yield from filter(None, (exchange.note, *exchange.messages))
+            yield from exchange.with_note
 
     @property
     def opening(self) -> "Context":
@@ -85,6 +95,10 @@ class Context:
     def message_tokens(self) -> int:
         return sum(exchange.tokens for exchange in self.exchanges)
 
+    @property
+    def tokens(self) -> int:
+        return self.offer.segment[1] + self.system[1] + self.message_tokens
+
     def segments(self) -> list[Segment]:
         return [self.offer.segment, *((message.digest, message.tokens) for message in self.messages)]
 
@@ -94,7 +108,19 @@ class Context:
         for place, added in (added_tokens or {}).items():
             messages[place] = messages[place][0], messages[place][1] + added
         leading = sum(1 for _ in takewhile(lambda message: message.is_system, self.messages))
-        return Prompt([tools, self.system, *messages], head=2 + leading)
+        return Prompt(
+            [tools, self.system, *messages],
+            head=OPENING + leading,
+            lookback=OPENING + len(messages) - self._within_lookback(),
+        )
+
+    def _within_lookback(self) -> int:
+        """Return how many of the last messages lie within the reach of a cache mark on the last block."""
+        latest = list(self.messages)[:-_LOOKBACK_BLOCKS:-1]
+        blocks = (
+            max(len(items(shapes.get(each.raw, "content"))), bool(each.text) + len(each.calls), 1) for each in latest
+        )
+        return sum(total < _LOOKBACK_BLOCKS for total in accumulate(blocks))
 
     def render(self) -> tuple[list[Any], list[Any]]:
         """Return the messages and tools to send."""

@@ -7,9 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from metrics_agent_runtime import text
+from metrics_agent_runtime.policy import Budget
 from metrics_agent_runtime.shapes import Call, Message
 from metrics_agent_runtime.tool_calls import Use, use_of
 
@@ -33,13 +35,20 @@ class Step(NamedTuple):
     result: str
     place: int
     turn: int
-    is_seen: bool
+    number: int  # among the steps, from 0
+    age: int  # how many times the model has replied since
     is_text: bool
+
+    @property
+    def is_seen(self) -> bool:
+        return self.age > 0
 
 
 def steps_of(messages: list[tuple[int, Message]]) -> list[Step]:
-    """Pair each result with its call, given each message and its turn. A result before the model's last message is seen."""
-    last_said = next((place for place in reversed(range(len(messages))) if messages[place][1].role == "assistant"), -1)
+    """Pair each result with its call, given each message and its turn."""
+    # One reply may be several messages, as in the Responses API.
+    said = [False, *(message.role == "assistant" for _, message in messages)]
+    replies = list(accumulate(is_said and not was_said for was_said, is_said in pairwise(said)))
     steps, calls, counts = [], dict[str, Call](), dict[tuple[str, int], int]()
     for place, (turn, message) in enumerate(messages):
         for each in message.calls:
@@ -49,9 +58,8 @@ def steps_of(messages: list[tuple[int, Message]]) -> list[Step]:
                 same = call_id, hash(result)
                 count = counts[same] = counts.get(same, -1) + 1
                 use = use_of(call.name, call.arguments)
-                steps.append(
-                    Step((*same, count), call, use, result, place, turn, place < last_said, not message.attachments)
-                )
+                age, is_text = replies[-1] - replies[place], not message.attachments
+                steps.append(Step((*same, count), call, use, result, place, turn, len(steps), age, is_text))
     return steps
 
 
@@ -78,15 +86,15 @@ class Cuts:
                 self.restored.setdefault(stub.key, original.result)
         return [step._replace(result=self.restored[step.key]) if step.key in self.restored else step for step in steps]
 
-    def clearable(self, old: list[Step], steps: list[Step], in_use: list[str]) -> list[Step]:
-        """Return those of the `old` steps that may be cleared: large, repeatable, and not of a file in use."""
+    def clearable(self, steps: list[Step], least_age: int, in_use: list[str]) -> list[Step]:
+        """Return the steps whose results may be cleared: old, large, repeatable, and not of a file in use."""
         pointed_at = {original.key for _, original in stubs(steps)}
         latest = {step.use.signature: step for step in steps}
         return [
             step
-            for step in old
+            for step in steps
             if step.use.is_repeatable
-            and step.is_seen
+            and step.age >= least_age
             and step.key not in self.placeholders
             and step.key not in pointed_at
             and step.is_text
@@ -140,11 +148,11 @@ class Gaps:
         return {path: tokens for path, tokens in self.files.items() if _any_same([path], use.edits)}
 
 
-def files_in_use(steps: list[Step], count: int, depth: int) -> list[str]:
-    """Return the `count` files that were last read or edited, within the user's last `depth` turns."""
+def files_in_use(steps: list[Step], budget: Budget, depth: int) -> list[str]:
+    """Return the files that were last read or edited, within the budget and the user's last `depth` turns."""
     found: list[str] = []
     for step in reversed(steps):
-        if len(found) >= count or step.turn <= steps[-1].turn - depth:
+        if len(found) >= budget.spared_files or step.age > budget.idle_requests or step.turn <= steps[-1].turn - depth:
             break
         found += [path for path in (*step.use.edits, *step.use.reads) if not _any_same([path], found)]
     return found
@@ -159,8 +167,8 @@ def placeholder(step: Step) -> str:
     )
 
 
-def saved_tokens(chosen: list[Step]) -> int:
-    return sum(text.tokens(step.result) - text.tokens(placeholder(step)) for step in chosen)
+def saved_tokens(step: Step) -> int:
+    return text.tokens(step.result) - text.tokens(placeholder(step))
 
 
 def _reminders(result: str) -> Iterator[str]:

@@ -73,4 +73,4 @@ def _anchors(context: Context) -> Iterator[tuple[str, Anchor]]:
 
 
 def _name(step: Step) -> str:
-    return f"{step.place} {step.call.id}"
+    return f"{step.number} {step.call.id}"

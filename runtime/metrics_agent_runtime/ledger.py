@@ -11,10 +11,10 @@ from metrics_agent_runtime.prompt_cache import CacheTerms, Match, Prices, Prompt
 from metrics_agent_runtime.shapes import Usage
 
 _SHORTEST_CACHED_TOKENS = 1024
-# Anthropic looks for an entry at most 20 blocks before a mark, so an earlier change loses the whole history.
-_LOOKBACK = 20
 # The first estimate counts as this many tokens of evidence.
 _PRIOR_TOKENS = 1000
+# In a smaller step, the framing of messages and hidden thinking outweigh the text that a cut could remove.
+_TELLING_GROWTH_TOKENS = 1500
 # A request that grew by more or less than this, against the estimate, changed in some way that we cannot see.
 _LIKELY_SCALES = (0.5, 2.5)
 _HIT_SHARE = 0.9
@@ -75,7 +75,7 @@ class TokenScale:
     def observe(self, estimate: int, count: int, *, continues: bool) -> None:
         if self._last and continues:
             estimated, counted = estimate - self._last[0], count - self._last[1]
-            if estimated > 0 and _LIKELY_SCALES[0] <= counted / estimated <= _LIKELY_SCALES[1]:
+            if estimated >= _TELLING_GROWTH_TOKENS and _LIKELY_SCALES[0] <= counted / estimated <= _LIKELY_SCALES[1]:
                 self._estimated += estimated
                 self._counted += counted
         self._last, self.unseen = (estimate, count), count - self.factor * estimate
@@ -88,15 +88,22 @@ class Ledger:
         self._whole, self._trimmed = PromptCache(whole_heads), PromptCache(trimmed_heads)
         self._is_new = True
 
-    def cost_of_cut(self, prompt: Prompt, cleared_tokens: int, now: float) -> float:
-        """Return the most that clearing these tokens can add to this request's cost. Below zero, it saves at once."""
+    def costs_of_cuts(self, prompt: Prompt, now: float) -> dict[int, float]:
+        """Return the most that a cut adds to this request's cost, by the number of segments that it leaves alone.
+
+        The tokens that it clears are not yet taken off.
+        """
         match = self._trimmed.match(prompt, now, self.terms.surely_expired_after)
         # A history that is new to us, as after a restart, may well be in the provider's cache.
         cached = len(prompt.digests) if self._is_new else max(match.segments, prompt.head)
-        lost = prompt.tokens_upto[cached] - prompt.tokens_upto[prompt.head]
-        prices = self.terms.prices
-        added = lost * (prices.cache_write - prices.cache_read) - cleared_tokens * prices.cache_write
-        return self.scale.factor * added / 1e6
+        lost = {
+            kept: prompt.tokens_upto[cached] - prompt.tokens_upto[kept]
+            for kept in (prompt.head, *self._entries(prompt, match, now))
+        }
+        return {kept: self.cost_of_writing(tokens) - self.cost_of_reading(tokens) for kept, tokens in lost.items()}
+
+    def cost_of_writing(self, tokens: float) -> float:
+        return self.scale.factor * tokens * self.terms.prices.cache_write / 1e6
 
     def cost_of_reading(self, tokens: float) -> float:
         """Return what these estimated tokens cost in each request that finds them cached."""
@@ -158,15 +165,23 @@ class Ledger:
 
     def _look_up(self, cache: PromptCache, prompt: Prompt, now: float) -> Charge:
         fresh = cache.match(prompt, now, self.terms.lifetime)
-        charge = Charge(prompt, cache.match(prompt, now), self._reachable(prompt, fresh))
+        match = cache.match(prompt, now)
+        charge = Charge(prompt, match, self._reachable(prompt, fresh, now))
         self._price(charge, self._cached_tokens(charge))
-        cache.add(prompt, now)
+        cache.add(prompt, now, match)
         return charge
 
-    def _reachable(self, prompt: Prompt, match: Match) -> int:
+    def _reachable(self, prompt: Prompt, match: Match, now: float) -> int:
         """Return how many of the matching segments the provider can find in its cache."""
-        is_too_far = self.terms.uses_marks and not match.continues and len(prompt.digests) - match.segments > _LOOKBACK
-        return min(match.segments, prompt.head) if is_too_far else match.segments
+        if match.continues or not self.terms.uses_marks:
+            return match.segments
+        return max(self._entries(prompt, match, now), default=min(match.segments, prompt.head))
+
+    def _entries(self, prompt: Prompt, match: Match, now: float) -> list[int]:
+        """Return the lengths of the earlier prompts that the provider would find, were the rest of this one changed."""
+        if not self.terms.uses_marks:
+            return [length for length, _ in match.entries]
+        return [length for length, at in match.entries if length >= prompt.lookback and now - at <= self.terms.lifetime]
 
     def _cached_tokens(self, charge: Charge, segments: int | None = None) -> float:
         segments = charge.cached if segments is None else segments
@@ -176,7 +191,7 @@ class Ledger:
     def _would_have_read(self, other: Charge, real: Charge, read: float, *, is_hit: bool) -> float:
         """Return the tokens that the other prompt would have read from the cache, where the real one read `read`."""
         if is_hit:
-            would = self._cached_tokens(other, self._reachable(other.prompt, other.match))
+            would = self._cached_tokens(other, other.match.segments if other.match.continues else None)
             return would + (read - self._cached_tokens(real, real.match.segments)) * other.match.continues
         # After a cut, the real prompt's miss says nothing of the other's history: go by the clock.
         if not real.match.continues and (other.cached > other.prompt.head or bool(other.cached) != bool(real.cached)):

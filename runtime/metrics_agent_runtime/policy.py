@@ -13,17 +13,20 @@ _HISTORY_TURNS = (4, 30)
 class Budget:
     """How much history to clear. Under each, a warm cache is given up only out of savings already made."""
 
+    # This many files count as in use, each until it has been left alone for `idle_requests`.
     spared_files: int
-    spared_results: int
+    idle_requests: int
+    # Every result is sent whole in this many requests.
+    whole_requests: int
     # A warm cache is given up only if the cut pays for itself within this many requests.
     payback_requests: int
 
 
 USUAL = "usual"
 BUDGETS = {
-    "cautious": Budget(spared_files=8, spared_results=6, payback_requests=10),
-    USUAL: Budget(spared_files=5, spared_results=3, payback_requests=25),
-    "eager": Budget(spared_files=3, spared_results=2, payback_requests=40),
+    "cautious": Budget(spared_files=8, idle_requests=30, whole_requests=6, payback_requests=12),
+    USUAL: Budget(spared_files=5, idle_requests=10, whole_requests=3, payback_requests=25),
+    "eager": Budget(spared_files=3, idle_requests=6, whole_requests=2, payback_requests=30),
 }
 
 

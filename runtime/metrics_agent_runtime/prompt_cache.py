@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from metrics_agent_runtime.locks import Recent
 from metrics_agent_runtime.shapes import Usage
@@ -18,6 +18,7 @@ _WRITE_FACTORS = {MINUTES_5: 1.25, HOUR: 2.0}  # Anthropic's, times the input pr
 _ALWAYS_CACHEABLE_TOKENS = 4096
 # An agent may send its subagents' requests under one session id.
 _BRANCHES = 16
+_ENTRIES = 12
 _MARKED_MESSAGES = 4
 
 
@@ -86,13 +87,16 @@ class CacheTerms:
 
 
 class Prompt:
-    """A prompt as the cache sees it. Its first `head` segments, the tools and the system prompt, precede the history."""
+    """A prompt as the cache sees it. Its first `head` segments, the tools and the system prompt, precede the history.
 
-    def __init__(self, segments: Sequence[Segment], head: int) -> None:
+    A cache mark on its last block finds no entry that is shorter than `lookback` segments.
+    """
+
+    def __init__(self, segments: Sequence[Segment], head: int, lookback: int) -> None:
         self.digests = [digest for digest, _ in segments]
         # The estimated tokens of each prefix, by its number of segments.
         self.tokens_upto = [0, *accumulate(tokens for _, tokens in segments)]
-        self.head, self.tokens = head, self.tokens_upto[-1]
+        self.head, self.lookback, self.tokens = head, lookback, self.tokens_upto[-1]
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,14 @@ class Match:
     segments: int = 0
     age: float = float("inf")
     continues: bool = False
+    # The lengths and times of the earlier prompts that it holds whole. The provider wrote an entry at the end of each.
+    entries: tuple[tuple[int, float], ...] = ()
+
+
+class _Sent(NamedTuple):
+    digests: list[int]
+    at: float
+    entries: tuple[tuple[int, float], ...]
 
 
 class PromptCache:
@@ -109,13 +121,13 @@ class PromptCache:
 
     def __init__(self, heads: Recent[list[float]]) -> None:
         self._heads = heads
-        self._sent: list[tuple[list[int], float]] = []
+        self._sent: list[_Sent] = []
 
     def match(self, prompt: Prompt, now: float, within: float = float("inf")) -> Match:
         """Return the longest match among the prompts sent in the last `within` seconds."""
         matches = [
-            Match(shared, now - at, shared == len(digests))
-            for digests, at in self._sent
+            Match(shared, now - at, shared == len(digests), tuple(entry for entry in entries if entry[0] <= shared))
+            for digests, at, entries in self._sent
             if now - at <= within and (shared := _shared_length(digests, prompt.digests))
         ]
         matches += [
@@ -125,9 +137,10 @@ class PromptCache:
         ]
         return max(matches, key=lambda match: (match.segments, match.continues, -match.age), default=Match())
 
-    def add(self, prompt: Prompt, now: float) -> None:
-        others = [sent for sent in self._sent if sent[0] != prompt.digests[: len(sent[0])]]
-        self._sent = [*others[1 - _BRANCHES :], (prompt.digests, now)]
+    def add(self, prompt: Prompt, now: float, match: Match) -> None:
+        others = [sent for sent in self._sent if sent.digests != prompt.digests[: len(sent.digests)]]
+        entries = (*match.entries[1 - _ENTRIES :], (len(prompt.digests), now))
+        self._sent = [*others[1 - _BRANCHES :], _Sent(prompt.digests, now, entries)]
         for length in {1, prompt.head}:
             self._head_used_at(prompt, length)[0] = now
 

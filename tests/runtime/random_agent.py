@@ -16,9 +16,7 @@ WORDS = [
 MARK = {"cache_control": {"type": "ephemeral"}}
 PATH = {"type": "string", "description": "Where it is, from the project's root. " * 8}
 SCHEMA = {"type": "object", "properties": {"path": PATH}, "required": ["path"]}
-TOOLS = DESCRIPTIONS | {
-    f"gadget_{number}": f"Wind gadget number {number}. " + "It ticks. " * 5 for number in range(59)
-}
+TOOLS = DESCRIPTIONS | {f"gadget_{number}": f"Wind gadget number {number}. " + "It ticks. " * 5 for number in range(59)}
 IMAGES = {
     "anthropic": {"type": "image", "source": {"type": "url", "url": "https://example.com/a.png"}},
     "chat": {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}},

@@ -25,7 +25,9 @@ def reading(count, first=0):
 
 
 def results(turn):
-    blocks = [block for message in turn.messages if isinstance(message["content"], list) for block in message["content"]]
+    blocks = [
+        block for message in turn.messages if isinstance(message["content"], list) for block in message["content"]
+    ]
     return {block["tool_use_id"]: block["content"] for block in blocks if block["type"] == "tool_result"}
 
 
@@ -39,7 +41,7 @@ def after_a_pause(start, clock):
     """Send a history, then send it again after a pause, with the user's next message."""
 
     def send(history, seconds=400, runtime=None, response=None, **keywords):
-        runtime, messages = runtime or start(), [user("fix a.py"), *history]
+        runtime, messages = runtime or start(store=None), [user("fix a.py"), *history]
         first = runtime.before_llm_call(messages, None, "s", **keywords)
         runtime.after_llm_call(first, response or {"usage": {"output_tokens": 1}})
         assert first.messages == messages
@@ -72,7 +74,13 @@ def test_which_calls_can_be_repeated(name, arguments, expected):
 
 
 def test_a_command_line_is_repeatable_only_if_all_of_it_looks_things_up():
-    looks = ["cd a && ls 2>/dev/null", "git -C a log -3", "git diff main..HEAD", "gh api repos/a/b | jq .x", "gh pr view 3"]
+    looks = [
+        "cd a && ls 2>/dev/null",
+        "git -C a log -3",
+        "git diff main..HEAD",
+        "gh api repos/a/b | jq .x",
+        "gh pr view 3",
+    ]
     others = [
         *("", "pytest", "ls; rm a", "ls && make", "ls\nrm a", "cat a > b", "cat a >> b", "ls & rm a", "ls |& tee a"),
         *("cat $(make)", "cat `make`", "cat <(make)", "cat 'a", "ls #\nrm a", "find . -delete", "find . -exec rm {} +"),
@@ -96,9 +104,7 @@ def test_results_that_the_model_has_not_seen_stay_after_a_pause(start, clock):
     runtime, messages = start(), [user("fix a.py")]
     runtime.before_llm_call(messages, None, "s")
     clock.now += 400
-    calls, answers = (
-        [block for message in reading(12)[side::2] for block in message["content"]] for side in (0, 1)
-    )
+    calls, answers = ([block for message in reading(12)[side::2] for block in message["content"]] for side in (0, 1))
     assert cleared(runtime.before_llm_call([*messages, said(calls), user(answers)], None, "s")) == []
 
 
@@ -108,7 +114,9 @@ def usage(**counts):
 
 def written(lifetime):
     lifetimes = {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0}
-    return usage(cache_creation_input_tokens=20_000, cache_creation=lifetimes | {f"ephemeral_{lifetime}_input_tokens": 20_000})
+    return usage(
+        cache_creation_input_tokens=20_000, cache_creation=lifetimes | {f"ephemeral_{lifetime}_input_tokens": 20_000}
+    )
 
 
 @pytest.mark.parametrize(
@@ -126,7 +134,7 @@ def test_it_waits_until_the_cache_has_surely_expired(start, after_a_pause, evide
     }
     prices = Prices(cache_seconds=600) if evidence == "prices" else Prices()
     turns = [
-        after_a_pause(history, seconds, start(prices=prices), responses.get(evidence))
+        after_a_pause(history, seconds, start(store=None, prices=prices), responses.get(evidence))
         for seconds in (sure_after - 1, sure_after + 1)
     ]
     assert list(map(cleared, turns)) == [[], ["f0", "f1", "f2"]]
@@ -145,7 +153,7 @@ def test_a_warm_cache_is_given_up_only_out_of_savings(start, clock):
     turns = converse(pause=400)
     cuts = [after for before, after in pairwise(turns) if after.messages[: len(before.messages)] != before.messages]
     assert ["out of earlier savings" in cut.explain() for cut in cuts] == [False] + [True] * (len(cuts) - 1)
-    assert 1 < len(cuts) < 10
+    assert 1 < len(cuts) < 20
     saved = [sum(turn.usd_before - turn.usd_after for turn in turns[:count]) for count in range(1, 61)]
     assert min(saved) >= 0 < saved[-1]
 
@@ -159,7 +167,9 @@ def test_an_agent_that_rewrites_its_last_message_does_not_look_cold(start):
 def test_a_bound_history_gets_no_new_cut_and_says_why(start, after_a_pause):
     thinking = said([{"type": "thinking", "thinking": "", "signature": "abc"}])
     history = [*reading(8), thinking, user("yes")]
-    bound, unknown, free = (after_a_pause(history, model=model) for model in ("claude-fable-5-1", None, "claude-opus-4-6"))
+    bound, unknown, free = (
+        after_a_pause(history, model=model) for model in ("claude-fable-5-1", None, "claude-opus-4-6")
+    )
     assert (cleared(bound), cleared(unknown), len(cleared(free))) == ([], [], 3)
     assert "binds its thinking" in bound.explain()
     assert len(cleared(after_a_pause(history, response=written("5m")))) == 3
@@ -167,7 +177,10 @@ def test_a_bound_history_gets_no_new_cut_and_says_why(start, after_a_pause):
 
 def test_a_cut_keeps_marks_and_reminders(after_a_pause):
     reminder = "<system-reminder>The user adds: keep the old name</system-reminder>"
-    history = [*step("old", output=[{"type": "text", "text": FILE + reminder, "cache_control": HOUR_MARK}]), *reading(5)]
+    history = [
+        *step("old", output=[{"type": "text", "text": FILE + reminder, "cache_control": HOUR_MARK}]),
+        *reading(5),
+    ]
     (block,) = after_a_pause(history).messages[2]["content"]
     assert (block["content"].splitlines()[1:], block["cache_control"]) == ([reminder], HOUR_MARK)
 

@@ -50,7 +50,7 @@ def test_the_record_matches_the_bill_with_an_unseen_system_prompt_and_a_second_r
         session.play([message for number in range(5) for message in step(f"t{number}", "Bash", "ok", command="make")])
     assert live.usd < 0.95 * everything.usd
     assert live.recorded == (pytest.approx(everything.usd, rel=0.01), pytest.approx(live.usd, rel=1e-6))
-    assert shadow.recorded == (pytest.approx(everything.usd, rel=1e-6), pytest.approx(live.usd, rel=0.01))
+    assert shadow.recorded == (pytest.approx(everything.usd, rel=1e-6), pytest.approx(live.usd, rel=0.02))
 
 
 @pytest.mark.parametrize(

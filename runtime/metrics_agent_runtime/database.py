@@ -99,11 +99,11 @@ class Database:
         return refused
 
     def latest(self, count: int) -> list[Row]:
-        """Return the rows that were written last, oldest first."""
+        """Return the rows that were written last, oldest first, leaving out any that are damaged."""
         if not self.path.exists():
             return []
         rows = self._open().execute("SELECT * FROM requests ORDER BY revision DESC LIMIT ?", (count,)).fetchall()
-        return [dict(row) for row in reversed(rows)]
+        return [dict(row) for row in reversed(rows) if _is_intact(row)]
 
     def outcomes(self) -> list[Row]:
         """Return the intent, budget, dollars and misses of each recent conversation, oldest first."""
@@ -155,6 +155,14 @@ class Database:
 def _missing_columns(connection: sqlite3.Connection) -> list[str]:
     present = {column["name"] for column in connection.execute("PRAGMA table_info(requests)")}
     return [name for name in COLUMNS if name not in present]
+
+
+def _is_intact(row: sqlite3.Row) -> bool:
+    """Return whether each value has its column's type, which SQLite does not enforce."""
+    return all(
+        row[name] is None or isinstance(row[name], str if kind.startswith("TEXT") else (int, float))
+        for name, kind in COLUMNS.items()
+    )
 
 
 def _statement(row: Mapping[str, Any]) -> str:

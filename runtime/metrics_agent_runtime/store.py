@@ -216,8 +216,7 @@ class Store:
         if self._database:
             with self._file_lock, suppress(Exception):
                 self._written_since_read = 0
-                rows = self._database.latest(RECENT_REQUESTS)
-                self._stored = [row for row in rows if isinstance(row["requested_at"], float)]
+                self._stored = self._database.latest(RECENT_REQUESTS)
 
     def _close_file(self) -> None:
         if self._database:

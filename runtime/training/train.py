@@ -38,7 +38,7 @@ def fit(rows: list[Features], truth: list[list[bool]], penalty: float) -> Linear
         sums = numpy.array([numpy.bincount(cell_rows, values * label[cell_columns]) for label in weights])
         errors = 1 / (1 + numpy.exp(-sums)) - wanted
         slope = numpy.array([numpy.bincount(cell_columns, values * label[cell_rows]) for label in errors])
-        slope += penalty * weights
+        slope = slope + penalty * weights
         mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
         weights -= 0.2 * (1 - step / _STEPS) * mean / (numpy.sqrt(square) + 1e-6)
     kept = (

@@ -119,9 +119,9 @@ def test_a_loss_reasons_missing_usage_and_old_rows_are_shown(project, tmp_path, 
     for command in (("stats", "runtime"), ("report", "weekly", "--full")):
         shown = " ".join(project.cli(*command).out.replace("|", " ").split())
         for phrase in (
-            "$1 (25%) more than the $4 of sending everything, with 10% fewer tokens, over 4 requests. "
+            "$1 (25%) more than sending everything ($4), with 10% fewer tokens, over 4 requests. "
             "Runtime 0.1.0 recorded 1 of these requests, and it overstated the saving",
-            "would have cost the same as the $1 of sending everything, over 1 request ",
+            "would have cost the same as sending everything ($1), over 1 request ",
             "messages (2 requests)",
             "1 request has no token counts",
             "coding 4 -25% 80% 25%",

@@ -95,13 +95,21 @@ def test_requests_do_not_wait_for_a_disk_that_hangs(start, path, monkeypatch):
     assert sessions(path) == list("01234567")
 
 
-def test_a_row_that_sqlite_refuses_costs_no_other(start, path):
+def test_a_row_that_sqlite_refuses_costs_no_other(path):
+    usual = {"requested_at": 1, "is_shadow": False, "matcher": "lexical", "added_ms": 1}
+    rows = [{"id": "a", "input_tokens": 10**30}, {"id": "b", "session_id": "half of \ud83d"}]
+    with closing(Database(path)) as database:
+        refused = database.write(usual | row for row in rows)
+    assert (list(map(type, refused)), sessions(path)) == ([OverflowError], ["half of ?"])
+
+
+def test_a_damaged_row_is_passed_over(start, path):
+    with closing(start()) as runtime:
+        ask(runtime, "damaged")
+    with connect(path) as connection:
+        connection.execute("UPDATE requests SET tool_accuracy = 'high'")
     runtime = start()
-    turn = runtime.before_llm_call([user("hello")], None, "huge")
-    runtime.after_llm_call(turn, reply(said()) | {"usage": {"prompt_tokens": 10**30}})
-    ask(runtime, "half of \ud83d")
-    runtime.close()
-    assert "half of ?" in sessions(path)
+    assert (ask(runtime, "next").failure, runtime.health()["requests"]) == (None, 1)
 
 
 @pytest.mark.parametrize("ids", [("a", "b"), (None, None)])

@@ -25,7 +25,6 @@ _MIN_TOOLS = 6
 _PER_CAPABILITY = 4
 # A tool is a habit if this share of the recent conversations called it, and at least two did.
 _OFTEN = 0.4
-_SMALL_TOKENS, _FEW = 60, 5
 
 
 @dataclass(frozen=True)
@@ -77,18 +76,23 @@ class ToolChooser:
 
     def _choice_for(self, context: Context, conversation: Conversation, decided: Decided, asking: Asking) -> Choice:
         """Return the conversation's choice for this list of tools, making it if there is none."""
-        given, first_words = asking.given, context.opening.request
-        key = fingerprint(given.session_id or first_words, context.registry.key, given.is_shadow, context.rules.api)
+        first_words = context.opening.request
         opening = fingerprint(first_words, sorted(self.always), self.max_tools, self.may_defer, bool(self.skills.all))
         has_begun = context.rules.is_held or any(message.role == "assistant" for message in context.messages)
+        given, tool_list = asking.given, context.registry.key
+        key = fingerprint(given.session_id or first_words, tool_list, given.is_shadow, context.rules.api)
         stored = self.choices.get(key)
+        if stored and stored.opening != opening:
+            # A subagent may share its parent's session id, and must not replace the parent's choice.
+            own = self.choices.get(own_key := fingerprint(key, first_words))
+            key, stored = (own_key, own) if own or not has_begun else (key, stored)
         terms = conversation.ledger.terms
         if stored and has_begun:
             return stored
         # The same opening again may be a retry, or a second conversation that we cannot tell from the first.
         if stored and stored.opening == opening and (stored.method == "defer" or _is_warm(stored, asking.now, terms)):
             return stored
-        blank = Choice(key, context.registry.key, opening, last_at=asking.now)
+        blank = Choice(key, tool_list, opening, last_at=asking.now)
         blank.revision = stored.revision if stored else 0
         earlier = conversation.choice if has_begun else None
         if earlier:
@@ -128,13 +132,8 @@ class ToolChooser:
     ) -> Choice:
         """Choose the rare tools, and the way to leave them out. `is_sure` skips the question whether that pays."""
         registry = context.registry
-        if registry.defers_itself:
-            return replace(blank, reason="the agent defers tools itself")
-        if context.rules.binds and not self.choices.outlast_restart:
-            return replace(
-                blank,
-                reason="the model binds its thinking to them, and a restart without a store would forget the choice",
-            )
+        if reason := self._why_untouched(context):
+            return replace(blank, reason=reason)
         blank.has_search = self._has_room_for_skills(registry)
         method: Method = "defer" if self.may_defer and not context.rules.why_not_defer else "hide"
         if method == "hide" and context.rules.may_bind:
@@ -149,8 +148,7 @@ class ToolChooser:
             usual = registry.everyday | _habits(recent) if registry.everyday and not self.max_tools else set()
             needed |= usual | self._asked_for(context, decided, usual)
         else:
-            needed |= registry.everyday | _small(registry) | _shared_habits(registry, recent, warm)
-            needed |= _of_own_intents(registry, decided)
+            needed |= registry.everyday | _shared_habits(registry, recent, warm) | _of_own_intents(registry, decided)
         blank.rare = [tool.name for tool in registry.tools if tool.name not in needed]
         if not blank.rare:
             return replace(blank, reason="each may be needed")
@@ -162,6 +160,14 @@ class ToolChooser:
             return replace(blank, reason="leaving some out would not clearly pay")
         is_hosted = method == "defer" and context.rules.api == "responses"
         return replace(blank, method=method, has_search=blank.has_search or not is_hosted)
+
+    def _why_untouched(self, context: Context) -> str | None:
+        """Return why not even the search tool may be added to the agent's list, or None."""
+        if context.registry.defers_itself:
+            return "the agent defers tools itself"
+        if context.rules.binds and not self.choices.outlast_restart:
+            return "the model binds its thinking to them, and a restart without a store would forget the choice"
+        return None
 
     def _has_room_for_skills(self, registry: Registry) -> bool:
         """Return whether the search tool is sent, for the skills' sake, even beside all of the agent's tools."""
@@ -231,12 +237,6 @@ def _is_warm(choice: Choice, now: float, terms: CacheTerms) -> bool:
 
 def _called(context: Context) -> list[str]:
     return [call.name for message in context.messages for call in message.calls]
-
-
-def _small(registry: Registry) -> set[str]:
-    """Return the tools that cost less to keep than the odd search for one would, unless there are many."""
-    small = [tool for tool in registry.tools if tool.tokens <= _SMALL_TOKENS]
-    return {tool.name for tool in small} if len(small) <= _FEW else set()
 
 
 def _habits(recent: list[Choice]) -> set[str]:

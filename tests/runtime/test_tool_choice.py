@@ -73,6 +73,13 @@ def test_hidden_tools_are_chosen_from_the_first_message_after_a_restart():
     assert (later.tools, "widget_57" in names(later)) == (first.tools, False)
 
 
+def test_a_subagent_with_its_parents_session_id_leaves_the_parents_list_alone(start):
+    runtime, asked = start(), [[user("send a facsimile")], [user("polish widget 57")]]
+    first = [runtime.before_llm_call(messages, CATALOGUE, "s").tools for messages in asked]
+    later = [runtime.before_llm_call([*messages, said(), user("more")], CATALOGUE, "s").tools for messages in asked]
+    assert (later, first[0] == first[1]) == (first, False)
+
+
 def test_a_bound_conversation_that_began_in_shadow_mode_keeps_its_whole_list(start):
     runtimes = iter([start(shadow=True), start(), start()])
     provider = converse(lambda: next(runtimes), wants("bash", "widget_7"), model=BINDS)
@@ -128,11 +135,11 @@ def test_tools_called_often_are_kept_once_the_shared_prefix_has_expired(start, c
     assert (while_cached, keeps_the_widget("d")) == ([False] * 3, True)
 
 
-def test_tools_that_end_the_loop_and_a_few_small_ones_stay(start):
+def test_a_tool_that_ends_the_loop_stays(start):
     others = [{"name": name, "description": "Long. " * 99, "input_schema": SCHEMA} for name in ("final_result", "x")]
-    tools = [*ANTHROPIC_TOOLS[:4], *ANTHROPIC_TOOLS[9:], *others]
+    tools = [*ANTHROPIC_TOOLS, *others]
     turn = start().before_llm_call([user("refactor a.py")], tools)
-    assert names(turn) == [*EVERYDAY, "mcp__github__create_pull_request", "final_result", SEARCH_TOOL]
+    assert names(turn) == [*EVERYDAY, "final_result", SEARCH_TOOL]
 
 
 def searched(runtime, tools, count, **options):

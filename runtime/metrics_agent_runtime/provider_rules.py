@@ -35,6 +35,7 @@ class Rules:
     is_signed: bool = False  # the request holds a signed thinking block
     is_held: bool = False  # the provider adds messages or tools that it has stored
     is_managed: bool = False  # the provider clears or compacts the history itself
+    drops_searches: bool = False  # the agent leaves the provider's own tool searches out of its history
 
     def with_model(self, model: str | None) -> "Rules":
         """Return the rules for a model that an earlier response named, unless the request names its own."""
@@ -69,6 +70,8 @@ class Rules:
 
     @property
     def why_not_defer(self) -> str | None:
+        if self.drops_searches:
+            return "the agent does not keep the provider's searches"
         if self.api == "anthropic":
             # Other vendors serve this API too, without deferred loading. With no name at all, it is taken for Claude.
             can_defer = self.model is None or _version(_CLAUDE, self.model) >= _CLAUDE_DEFERS_FROM

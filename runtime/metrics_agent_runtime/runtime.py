@@ -8,7 +8,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -142,15 +142,17 @@ class Runtime:
         *,
         keep_tools: Collection[str] = (),
         may_hide_tools: bool = True,
+        may_defer_tools: bool = True,
     ) -> Turn:
         """Trim the whole body of a Chat Completions, Responses or Anthropic Messages request. This never raises.
 
         `turn.request` is the body to send. It is `request` itself if nothing changed.
+        Pass `may_defer_tools=False` for an agent that would drop a provider's own search from its history.
         """
         messages, tools = bodies.messages_of(request), shapes.get(request, "tools") or None
         keep_tools = [keep_tools] if isinstance(keep_tools, str) else keep_tools
         forced, system = [*keep_tools, *bodies.forced_tools(request)], bodies.system_of(request)
-        turn = self._trim(messages, tools, session_id, forced, may_hide_tools, system, request)
+        turn = self._trim(messages, tools, session_id, forced, may_hide_tools, system, request, may_defer_tools)
         turn.request = bodies.rebuilt(request, turn.messages, turn.tools)
         return turn
 
@@ -170,6 +172,7 @@ class Runtime:
         may_hide_tools: bool,
         system: Any,
         request: Mapping[str, Any],
+        may_defer_tools: bool = True,
     ) -> Turn:
         started, request_id = time.perf_counter(), uuid.uuid4().hex
         unchanged = Turn(messages, tools, request_id, session_id, matcher=self.matcher, is_shadow=self.shadow)
@@ -193,7 +196,8 @@ class Runtime:
         try:
             if next(self._requests) % _RETUNE_EVERY == 0:
                 self._trimmer.starts = record.tuning(self._store.latest_in_memory(record.RECENT_REQUESTS))
-            unchanged.system, unchanged.rules = system, rules_for(messages, tools, request.get("model"), request)
+            rules = rules_for(messages, tools, request.get("model"), request)
+            unchanged.system, unchanged.rules = system, replace(rules, drops_searches=not may_defer_tools)
             turn, row = self._trimmer.trim(unchanged, self._clock(), keep_tools if may_hide_tools else None)
             self._store.add(common() | row)
         except Exception as error:

@@ -21,7 +21,7 @@ OFFLINE = {
     "HF_HUB_OFFLINE": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-CASES = {"openai_agents": 11, "pydantic_ai": 15, "langchain": 18, "litellm": 21, "openhands": 16}
+CASES = {"openai_agents": 11, "pydantic_ai": 15, "langchain": 18, "litellm": 21, "openhands": 15}
 
 
 @pytest.mark.parametrize("framework", CASES)

@@ -1,6 +1,5 @@
 """What the adapters share: they register `find_tools` in their framework, and trim the requests that it sends."""
 
-import fnmatch
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -34,11 +33,10 @@ class AgentRuntime:
 
     Frameworks fail at a call to a tool that they do not know, so tools are hidden only from an agent that has registered
     `find_tools`. The model is shown that tool only while there is something to find, and so never in shadow mode.
-    `steering` holds patterns for the names of tools that end or hand over a run. A model would not think to search for them.
     """
 
-    def __init__(self, runtime: Runtime, steering: Collection[str] = ()) -> None:
-        self._runtime, self._steering, self._warnings = runtime, steering, Warnings()
+    def __init__(self, runtime: Runtime, *, may_defer_tools: bool = True) -> None:
+        self._runtime, self._may_defer_tools, self._warnings = runtime, may_defer_tools, Warnings()
 
     def wrap(self, client: clients.Client) -> clients.Client:
         """Make an OpenAI or Anthropic client send its requests through this, and return it."""
@@ -62,10 +60,10 @@ class AgentRuntime:
         if len(others) == len(listed):
             # With no session, as a title or a summary that is written on the side is not part of the conversation.
             return self._runtime.before_request(request, may_hide_tools=False)
-        names = [str(shapes.tool_part(tool, "name")) for tool in others]
-        kept = [*_KEPT.get(), *(name for pattern in self._steering for name in fnmatch.filter(names, pattern))]
         rest = {**request, "tools": others} if others else _without_tools(request)
-        return self._runtime.before_request(rest, session_id or _SESSION.get(), keep_tools=kept)
+        return self._runtime.before_request(
+            rest, session_id or _SESSION.get(), keep_tools=_KEPT.get(), may_defer_tools=self._may_defer_tools
+        )
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._runtime, name)

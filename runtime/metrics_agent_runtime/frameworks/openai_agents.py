@@ -16,7 +16,7 @@ from metrics_agent_runtime.search_tool import DESCRIPTION, SCHEMA, SEARCH_TOOL
 
 def wrap(client: Client, runtime: Runtime) -> Client:
     """Make an `AsyncOpenAI` trim its requests, and return it. Only an agent that has `find_tools` gets tools hidden."""
-    return AgentRuntime(runtime, steering=["transfer_to_*"]).wrap(client)
+    return AgentRuntime(runtime).wrap(client)
 
 
 async def _search(context: Any, arguments: str) -> str:

@@ -27,8 +27,10 @@ def install(runtime: Runtime) -> Tool:
 
     A later call replaces the runtime.
     """
+    # OpenHands leaves OpenAI's own searches out of its history, so a deferred tool would be lost after each response.
+    for_agents = AgentRuntime(runtime, may_defer_tools=False)
     for name, call in _CALLS.items():
-        setattr(llm, name, wrap(call, AgentRuntime(runtime, steering=["finish"])))
+        setattr(llm, name, wrap(call, for_agents))
     return Tool(name=SEARCH_TOOL)
 
 

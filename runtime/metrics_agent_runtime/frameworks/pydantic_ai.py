@@ -18,13 +18,15 @@ from metrics_agent_runtime.frameworks.agent_runtime import PLACEHOLDER, AgentRun
 from metrics_agent_runtime.runtime import Runtime
 from metrics_agent_runtime.search_tool import DESCRIPTION, SCHEMA, SEARCH_TOOL
 
+# With these, Pydantic AI lets the model reach the tools that the user has deferred.
+_OWN_SEARCHES = ("search_tools", "load_capability")
+
 
 class TrimRequests(AbstractCapability):
     """Trims the requests of an agent whose model has an OpenAI or Anthropic client. Its conversation is the session."""
 
     def __init__(self, runtime: Runtime) -> None:
-        # `search_tools` is how the model finds the tools that the user has deferred.
-        self._runtime = AgentRuntime(runtime, steering=["search_tools", "load_capability"])
+        self._runtime = AgentRuntime(runtime)
         tool = Tool.from_schema(_search, SEARCH_TOOL, DESCRIPTION, SCHEMA)
         tool.prepare = self._offer_search
         self._toolset = FunctionToolset([tool], id="metrics_agent_runtime")
@@ -69,7 +71,7 @@ class _InSession(WrapperModel):
 
 def _session_of(messages: list[ModelMessage], parameters: ModelRequestParameters) -> AbstractContextManager[None]:
     conversation = next((message.conversation_id for message in reversed(messages) if message.conversation_id), None)
-    return session(conversation, [tool.name for tool in parameters.output_tools])
+    return session(conversation, [*_OWN_SEARCHES, *(tool.name for tool in parameters.output_tools)])
 
 
 async def _search(**_: Any) -> str:

@@ -5,7 +5,7 @@ from tests.runtime.frameworks.cases import MODELS, SEARCHES, SEARCHING_GPT, TASK
 import asyncio
 
 from agents import Agent, Runner, function_tool, set_default_openai_api, set_default_openai_client
-from metrics_agent_runtime.frameworks.agent_runtime import session
+from metrics_agent_runtime.frameworks import session
 from metrics_agent_runtime.frameworks.openai_agents import find_tools, wrap
 from openai import AsyncOpenAI
 

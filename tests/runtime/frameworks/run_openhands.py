@@ -1,5 +1,11 @@
 """The OpenHands SDK's own conversation."""
 
+import asyncio
+
+from metrics_agent_runtime.frameworks.openhands import install
+from openhands.sdk import LLM, Action, Agent, Conversation, Observation, Tool, ToolDefinition, register_tool
+from openhands.sdk.tool import ToolExecutor
+
 from tests.runtime.frameworks.cases import (
     DESCRIPTIONS,
     MODELS,
@@ -11,12 +17,6 @@ from tests.runtime.frameworks.cases import (
     report,
     same,
 )  # isort: skip
-
-import asyncio
-
-from metrics_agent_runtime.frameworks.openhands import install
-from openhands.sdk import LLM, Action, Agent, Conversation, Observation, Tool, ToolDefinition, register_tool
-from openhands.sdk.tool import ToolExecutor
 
 
 class NoArguments(Action):
@@ -80,8 +80,7 @@ with case("bound thinking", USES, thinks=True) as it:
 with case("shadow", USES, shadow=True) as it:
     it.check_all_listed(converse(it, "chat", "sync"), besides=["finish", "think"])
 
-for mode in ("sync", "streamed"):
-    with case(f"the provider's search {mode}", USES, thinks=True, model=SEARCHING_GPT) as it:
-        it.check_provider_searched(converse(it, "responses", mode))
+with case("OpenAI's own search is not used, as OpenHands would forget it", model=SEARCHING_GPT) as it:
+    it.check_searched(converse(it, "responses", "sync"))
 
 report()

@@ -43,7 +43,7 @@ class FindToolsObservation(Observation):
 
 
 class _Executor(ToolExecutor):
-    def __call__(self, action: FindToolsAction, conversation: Any = None) -> FindToolsObservation:
+    def __call__(self, action: FindToolsAction, conversation: Any = None) -> Observation:
         return FindToolsObservation.from_text(PLACEHOLDER)
 
 

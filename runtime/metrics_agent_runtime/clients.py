@@ -95,6 +95,8 @@ class _Call:
         if get(error, "status_code") not in _REFUSED or not is_changed or self._refusal:
             if not self._is_recorded:
                 self._runtime.after_error(self._turn)
+            if self._refusal and self._turn.rules.is_bound and get(error, "status_code") in _REFUSED:
+                raise self._refusal from None  # the later one only says that the thinking is bound to our changes
             return False
         if self._hides_usage and re.search("stream_options|include_usage", str(error)):
             self._wrapping.asks_for_usage = self._hides_usage = False

@@ -45,8 +45,7 @@ class Compiler:
         def done(name: str, decision: str) -> None:
             stages.append(Stage(name, decision, context.tokens))
 
-        if not asking.given.is_shadow:
-            self.journal.restore(context, conversation, asking.given.session_id)
+        self.journal.restore(context, conversation, asking.given)
         for exchange in context.exchanges:
             exchange.note = note(conversation.notes.get(exchange.anchor, ())) if exchange.anchor else None
         done("tools", self.chooser.choose(context, conversation, decided, asking))
@@ -56,8 +55,7 @@ class Compiler:
         done("history", decision)
         was_over_budget = context.message_tokens > conversation.token_budget
         skill = self._add_note(context, conversation, decided)
-        if not asking.given.is_shadow:
-            self.journal.save(context, conversation, asking.given.session_id, steps)
+        self.journal.save(context, conversation, asking.given, steps)
         added = conversation.notes.get(decided.anchor, []) if decided.anchor else []
         about_skill = (
             f"; skill {skill.ranked[0][0].name} at {skill.ranked[0][1]:.2f}: {skill.skip_reason or 'inlined'}"

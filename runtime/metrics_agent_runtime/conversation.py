@@ -56,6 +56,7 @@ class Conversation:
     first_request_id: str | None = None
     token_budget: int = 0
     model: str | None = None  # as the latest response named it
+    has_bound: bool = False  # a model that binds its thinking has taken part
     requests: int = 0
 
     def hold_mode(self, route: Route, now: float, mode_seconds: float) -> tuple[Route, float]:

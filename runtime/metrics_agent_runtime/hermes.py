@@ -36,7 +36,10 @@ class Plugin:
     ) -> dict[str, Any] | None:
         # Hermes refuses calls to tools that it did not list, so hide nothing unless it lists `find_tools`.
         can_search = any(shapes.tool_part(tool, "name") == SEARCH_TOOL for tool in request.get("tools") or ())
-        turn = self.runtime.before_request(request, session_id or None, may_hide_tools=can_search)
+        # It checks a request to the Responses API again after us, and raises on OpenAI's own search tool.
+        turn = self.runtime.before_request(
+            request, session_id or None, may_hide_tools=can_search, may_defer_tools="input" not in request
+        )
         self._turns.put(api_request_id, turn)
         return None if turn.request is request else {"request": turn.request}
 

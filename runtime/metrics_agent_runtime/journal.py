@@ -7,6 +7,7 @@ A file holds hashes, the plan and the list of skills. It holds no message, memor
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from metrics_agent_runtime import history
@@ -15,8 +16,9 @@ from metrics_agent_runtime.context import Context
 from metrics_agent_runtime.conversation import Anchor, Conversation
 from metrics_agent_runtime.folder import Folder, fingerprint
 from metrics_agent_runtime.history import Step
+from metrics_agent_runtime.turn import Turn
 
-_NO_EDITS: dict[str, Any] = {"notes": {}, "cleared": [], "restored": []}
+_NO_EDITS: dict[str, Any] = {"notes": {}, "cleared": [], "restored": [], "has_bound": False}
 
 
 class Journal:
@@ -28,10 +30,12 @@ class Journal:
         self._private = {key: part for part, key in self._hashes.items()}
         folder.prune()
 
-    def restore(self, context: Context, conversation: Conversation, session_id: str | None) -> None:
+    def restore(self, context: Context, conversation: Conversation, given: Turn) -> None:
         """Give the conversation the notes and cuts that another process made, if the model is bound to them."""
-        stored = self._folder.read(_key(context, session_id)) if context.rules.is_bound else None
-        if not isinstance(stored, dict) or stored.keys() != _NO_EDITS.keys():
+        stored = self._read(_key(context, given)) if context.rules.is_signed else _NO_EDITS
+        conversation.has_bound |= stored["has_bound"] or bool(context.rules.model and context.rules.binds)
+        context.rules = replace(context.rules, has_bound=conversation.has_bound and context.rules.is_signed)
+        if not context.rules.is_bound or not (stored["notes"] or stored["cleared"]):
             return
         for name, anchor in _anchors(context):
             if name in stored["notes"]:
@@ -45,7 +49,7 @@ class Journal:
             if step.key not in cuts.placeholders and _name(step) in cleared:
                 cuts.placeholders[step.key] = history.placeholder(step)
 
-    def save(self, context: Context, conversation: Conversation, session_id: str | None, steps: list[Step]) -> None:
+    def save(self, context: Context, conversation: Conversation, given: Turn, steps: list[Step]) -> None:
         """Store the notes and cuts that this request sends, if they have changed."""
         if self._folder.path is None or context.rules.api == "responses":
             return
@@ -57,14 +61,19 @@ class Journal:
             },
             "cleared": [_name(step) for step in steps if step.key in conversation.cuts.placeholders],
             "restored": [_name(step) for step in steps if step.key in conversation.cuts.restored],
+            "has_bound": conversation.has_bound,
         }
-        key = _key(context, session_id)
-        if edits != (self._folder.read(key) or _NO_EDITS):
+        key = _key(context, given)
+        if edits != self._read(key):
             self._folder.write(key, edits)
 
+    def _read(self, key: str) -> dict[str, Any]:
+        stored = self._folder.read(key)
+        return stored if isinstance(stored, dict) and stored.keys() == _NO_EDITS.keys() else _NO_EDITS
 
-def _key(context: Context, session_id: str | None) -> str:
-    return fingerprint(session_id, context.opening.request)
+
+def _key(context: Context, given: Turn) -> str:
+    return fingerprint(given.session_id, given.is_shadow, context.opening.request)
 
 
 def _anchors(context: Context) -> Iterator[tuple[str, Anchor]]:

@@ -36,6 +36,7 @@ class Rules:
     is_held: bool = False  # the provider adds messages or tools that it has stored
     is_managed: bool = False  # the provider clears or compacts the history itself
     drops_searches: bool = False  # the agent leaves the provider's own tool searches out of its history
+    has_bound: bool = False  # a model that binds has answered earlier, and the agent may go back to it
 
     def with_model(self, model: str | None) -> "Rules":
         """Return the rules for a model that an earlier response named, unless the request names its own."""
@@ -45,7 +46,7 @@ class Rules:
     def binds(self) -> bool:
         """Return whether the model binds its thinking to all before it. An unknown one that signs it is taken to."""
         version = _version(_CLAUDE, self.model)
-        return version >= _CLAUDE_BINDS_FROM if version else self.is_signed
+        return self.has_bound or (version >= _CLAUDE_BINDS_FROM if version else self.is_signed)
 
     @property
     def may_bind(self) -> bool:

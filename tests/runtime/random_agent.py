@@ -25,8 +25,10 @@ IMAGES = {
 
 
 class Agent:
-    def __init__(self, api, model_name, random):
-        self.api, self.model_name, self.random = api, model_name, random
+    """It starts with the first of `models`, and now and then switches to another."""
+
+    def __init__(self, api, models, random):
+        self.api, self.models, self.model_name, self.random = api, models, models[0], random
         self.model = Model(self._next_step)
         self.thinking_share, self.has_marks = random.choice([0, 0.15, 1]), random.random() < 0.5
         self.is_strict = random.random() < 0.3
@@ -36,6 +38,8 @@ class Agent:
 
     def request(self):
         """Return the next request's body."""
+        if self.random.random() < 0.25:
+            self.model_name = self.random.choice(self.models)
         body = {"model": self.model_name} | ({"tools": self.tools} if self.tools else {})
         if self.tools and self.random.random() < 0.08:
             body["tool_choice"] = self._forcing(self.random.choice(list(TOOLS)[: len(self.tools)]))

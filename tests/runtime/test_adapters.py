@@ -11,76 +11,16 @@ import pytest
 from metrics_agent_runtime import SEARCH_TOOL
 
 from tests.runtime.conftest import ANTHROPIC_TOOLS, OPENAI_TOOLS, SYSTEM, user
+from tests.runtime.providers import Provider, wants
 from tests.support.needs import ROOT, need
-from tests.support.stand_in import StandIn
 
 HERMES = os.environ.get("HERMES_PYTHON")
 
 
-class Model(StandIn):
-    def __init__(self, wanted):
-        super().__init__()
-        self.wanted, self.requests, self.called = wanted, [], []
-
-    def answer(self, call):
-        if not call.path.endswith(("/chat/completions", "/messages")):
-            return 404, {}
-        request = json.loads(call.body)
-        offered = [
-            tool.get("function", tool)["name"] for tool in request.get("tools", ()) if "defer_loading" not in tool
-        ]
-        offered += [self.wanted] * (f'"tool_name": "{self.wanted}"' in json.dumps(request))
-        self.requests += [request | {"offered": offered}] * bool(offered)
-        name = (
-            None
-            if self.wanted in self.called or not offered
-            else self.wanted
-            if self.wanted in offered
-            else SEARCH_TOOL
-        )
-        self.called += [name] * bool(name)
-        id, arguments = f"call_{len(self.called)}", {"query": self.wanted} if name == SEARCH_TOOL else {}
-        if call.path.endswith("/messages"):
-            block = (
-                {"type": "tool_use", "id": id, "name": name, "input": arguments}
-                if name
-                else {"type": "text", "text": "Done."}
-            )
-            return 200, {
-                "role": "assistant",
-                "content": [block],
-                "usage": {"input_tokens": 30, "cache_read_input_tokens": 70, "output_tokens": 5},
-            }
-        calls = [
-            {"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-        ]
-        message = (
-            {"role": "assistant", "content": None, "tool_calls": calls}
-            if name
-            else {"role": "assistant", "content": "Done."}
-        )
-        usage = {
-            "prompt_tokens": 100,
-            "completion_tokens": 5,
-            "total_tokens": 105,
-            "prompt_tokens_details": {"cached_tokens": 70},
-        }
-        choice = {
-            "index": 0,
-            "delta" if request.get("stream") else "message": message,
-            "finish_reason": "tool_calls" if name else "stop",
-        }
-        body = {"id": "r", "model": "m", "choices": [choice], "usage": usage}
-        return (
-            (200, f"data: {json.dumps(body)}\n\ndata: [DONE]\n\n", {"Content-Type": "text/event-stream"})
-            if request.get("stream")
-            else (200, body)
-        )
-
-
-def check(model, store):
-    assert model.called == [SEARCH_TOOL, model.wanted]
-    assert model.wanted in json.dumps(model.requests[1]["messages"][-1])
+def check(model, wanted, store):
+    searched = [request for request in model.requests if request.get("tools")][1]
+    assert model.called == [SEARCH_TOOL, wanted]
+    assert wanted in json.dumps((searched.get("messages") or searched["input"])[-1])
     with closing(sqlite3.connect(store)) as connection:
         rows = connection.execute(
             "SELECT tool_accuracy, input_tokens, cache_read_tokens, output_tokens FROM requests ORDER BY revision"
@@ -92,7 +32,7 @@ def test_openai(start, tmp_path):
     import openai
 
     runtime, messages = start(), [SYSTEM, user("refactor a.py")]
-    with Model("widget_59") as model, openai.OpenAI(base_url=model.url, api_key="dummy") as client:
+    with Provider(wants("widget_59")) as model, openai.OpenAI(base_url=model.url, api_key="dummy") as client:
         for _ in range(3):
             turn = runtime.before_llm_call(messages, OPENAI_TOOLS, session_id="s")
             response = client.chat.completions.create(model="m", messages=turn.messages, tools=turn.tools)
@@ -102,14 +42,14 @@ def test_openai(start, tmp_path):
                 {"role": "tool", "tool_call_id": call.id, "content": "Unknown tool"}
                 for call in messages[-1].tool_calls or ()
             ]
-    check(model, tmp_path / "runtime.db")
+    check(model, "widget_59", tmp_path / "runtime.db")
 
 
 def test_anthropic(start, tmp_path):
     import anthropic
 
     runtime, messages = start(), [user("refactor a.py")]
-    with Model("widget_59") as model, anthropic.Anthropic(base_url=model.url, api_key="dummy") as client:
+    with Provider(wants("widget_59")) as model, anthropic.Anthropic(base_url=model.url, api_key="dummy") as client:
         for _ in range(3):
             turn = runtime.before_llm_call(messages, ANTHROPIC_TOOLS, session_id="s")
             response = client.messages.create(model="m", max_tokens=10, messages=turn.messages, tools=turn.tools)
@@ -120,7 +60,7 @@ def test_anthropic(start, tmp_path):
                 if block.type == "tool_use"
             ]
             messages += [{"role": "assistant", "content": response.content}, user(results)]
-    check(model, tmp_path / "runtime.db")
+    check(model, "widget_59", tmp_path / "runtime.db")
     assert "is_error" not in model.requests[1]["messages"][-1]["content"][0]
 
 
@@ -134,28 +74,31 @@ def only_loopback(host):
 socket.getaddrinfo = lambda host, *rest, **named: only_loopback(host) or lookup(host, *rest, **named)
 socket.socket.connect = lambda self, address: only_loopback(address[0]) or connect(self, address)
 from run_agent import AIAgent
-agent = AIAgent(base_url=sys.argv[1], api_key="dummy", model="m", provider="custom", quiet_mode=True, skip_memory=True,
+agent = AIAgent(base_url=sys.argv[1], api_key="dummy", model="gpt-5.4" if sys.argv[2] == "codex_responses" else "m",
+                provider="custom", api_mode=sys.argv[2], quiet_mode=True, skip_memory=True,
                 skip_context_files=True, enabled_toolsets=["file", "todo", "metrics_agent_runtime"])
 print(agent.run_conversation("hello")["final_response"])
 """
 
 
-def test_hermes(tmp_path):
+@pytest.mark.parametrize("api", ["chat_completions", "codex_responses"])
+def test_hermes(tmp_path, api):
     need(HERMES, "needs HERMES_PYTHON, a Python that has hermes-agent and runtime/ installed; see .ci/run")
     home = tmp_path / "hermes"
     home.mkdir()
     (home / "config.yaml").write_text("plugins: {enabled: [metrics-agent-runtime]}\nmodel: {context_length: 200000}\n")
-    with Model("todo") as model:
+    with Provider(wants("todo"), thinks=True) as model:
         done = subprocess.run(
-            [HERMES, "-c", CONVERSATION, f"{model.url}/v1"],
-            env=os.environ | {"HERMES_HOME": str(home), "METRICS_AGENT_RUNTIME_EMBEDDINGS": "", "PYTHONPATH": ""},
+            [HERMES, "-c", CONVERSATION, f"{model.url}/v1", api],
+            env=os.environ
+            | {"HERMES_HOME": str(home), "METRICS_AGENT_RUNTIME_EMBEDDINGS": "", "PYTHONPATH": str(ROOT / "runtime")},
             capture_output=True,
             text=True,
             timeout=120,
         )
     assert done.stdout.strip().endswith("Done."), done.stderr
-    assert model.requests[0]["offered"] == [SEARCH_TOOL]
-    check(model, home / "metrics-agent-runtime/runtime.db")
+    assert next(filter(None, model.offered)) == [SEARCH_TOOL]
+    check(model, "todo", home / "metrics-agent-runtime/runtime.db")
 
 
 @pytest.mark.parametrize("module", ["metrics_agent_runtime", "metrics_agent_runtime.hermes"])

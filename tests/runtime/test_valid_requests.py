@@ -38,10 +38,12 @@ def through(runtime, body, session_id, is_whole):
 def converse(api, model, seed, store):
     """Hold one conversation, with pauses, retries and restarts. Return the kinds of change that reached the model."""
     random, clock = Random(f"{api} {model} {seed}"), Clock()
-    agent, is_whole, session_id = Agent(api, model, random), seed % 2 == 0, random.choice(["s", None])
+    agent, is_whole, session_id = Agent(api, model.split(), random), seed % 2 == 0, random.choice(["s", None])
     options = random.choice([{}, NOTES, NOTES, {"max_tools": 4}]) | {"embeddings": None, "clock": clock}
     # With neither a store nor the model's name, nothing can tell a new process what the old one sent.
-    options["store"] = store if random.random() < 0.8 or not is_whole or model == "house-model" else None
+    options["store"] = (
+        store if random.random() < 0.8 or not is_whole or model == "house-model" or " " in model else None
+    )
     for _ in range(random.choice([0, 0, 0, 2])):  # it began before the runtime was added
         agent.go_on(agent.send(agent.request()))
     runtime, changes = Runtime(**options), set()
@@ -70,6 +72,7 @@ def converse(api, model, seed, store):
         ("anthropic", "claude-opus-4-6", {"note", "cut", "search", "deferral"}),
         ("anthropic", "claude-fable-5-1", {"search", "deferral"}),
         ("anthropic", "house-model", {"note"}),
+        ("anthropic", "claude-opus-4-6 claude-fable-5-1", {"search"}),
         ("chat", "gpt-5", {"note", "cut", "search"}),
         ("responses", "gpt-5", {"note", "cut", "search"}),
         ("responses", "gpt-5.4", {"note", "cut", "deferral"}),

@@ -24,6 +24,7 @@ _TEXT_FIELDS = {
 _NO_ATTACHMENT = {*_TEXT_FIELDS, "tool_use", "tool_result"}
 _CALL_ITEMS = ("function_call", "custom_tool_call")
 _OUTPUT_ITEMS = ("function_call_output", "custom_tool_call_output")
+_CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
 _UNREAD_FIELDS = ("id", "status", "encrypted_content")
 _LONGEST_FIELD = 4 * _TOKENS_PER_ATTACHMENT
 
@@ -69,7 +70,7 @@ class Message:
 def read_message(raw: Any) -> Message:
     """Parse a message of any of the three APIs.
 
-    Of the Responses API's items, a tool's output gets the role `tool`, and the others without a role `assistant`.
+    Of the Responses API's items, any tool's output gets the role `tool`, and the others without a role `assistant`.
     """
     role, content = get(raw, "role"), get(raw, "content")
     if not isinstance(role, str):
@@ -106,15 +107,20 @@ def with_results(message: Message, replaced: Mapping[str, Any], *, is_answer: bo
         ]
         return read_message(raw | {"content": blocks})
     key = "output" if raw.get("type") in _OUTPUT_ITEMS else "content"
-    return read_message(raw | {key: next(iter(replaced.values()))})
+    content = next(iter(replaced.values()))
+    if isinstance(content, str) and (marks := _marks(raw.get(key))):
+        content = [{"type": "input_text" if key == "output" else "text", "text": content, **marks}]
+    return read_message(raw | {key: content})
+
+
+def _marks(content: Any) -> dict[str, Any]:
+    """Return the last cache mark among the content's blocks, which their replacement takes over."""
+    return {key: mark for block in items(content) for key in _CACHE_MARKS if (mark := get(block, key))}
 
 
 def _with_content(result: Any, content: Any, is_answer: bool) -> dict[str, Any]:
     """Return a copy of one of Anthropic's `tool_result` blocks. It takes over a cache mark from the old content."""
-    block = as_dict(result)
-    for inner in items(block.get("content")):
-        if mark := get(inner, "cache_control"):
-            block.setdefault("cache_control", mark)
+    block = _marks(get(result, "content")) | as_dict(result)
     if is_answer:
         block.pop("is_error", None)
     return block | {"content": content}
@@ -135,7 +141,8 @@ def _read_item(raw: Any) -> Message:
         raise ValueError("a message has no role")
     # Any other item is only measured. A long field is most often an image, which costs far less than its length.
     fields = (compact_json(value) for key, value in as_dict(raw).items() if value and key not in _UNREAD_FIELDS)
-    return Message(raw, "assistant", " ".join(value[:_LONGEST_FIELD] for value in fields))
+    role = "tool" if str(kind).endswith(("_output", "_response")) else "assistant"
+    return Message(raw, role, " ".join(value[:_LONGEST_FIELD] for value in fields))
 
 
 def _call(call_id: Any, holder: Any) -> Call:

@@ -148,7 +148,7 @@ def _check_thinking(body):
     for place, message in enumerate(body["messages"]):
         for block in _of_type("thinking", [message]):
             require(block.get("signature") and block["thinking"] in ("Hm.", ""), "a thinking block was modified")
-            if BINDING.search(body["model"]) and behaviour != "drop_block":
+            if BINDING.search(body["model"]) and block["signature"] != "unbound" and behaviour != "drop_block":
                 require(
                     block["signature"] == _signature(body, body["messages"][:place]),
                     f"messages.{place}: Invalid `signature` in `thinking` block. "
@@ -159,7 +159,7 @@ def _check_thinking(body):
 def _signature(body, earlier):
     """Sign what the model has seen: the system prompt, the loaded tools and the earlier messages."""
     if not BINDING.search(body["model"]):
-        return "signed"
+        return "unbound"
     loaded = callable_tools(body | {"messages": earlier})
     tools = [tool for tool in body.get("tools", ()) if tool["name"] in loaded]
     seen = _comparable([{"content": body.get("system") or []}, tools, earlier])

@@ -128,8 +128,12 @@ def _check_reasoning(items):
     seen = set()
     for item, following in zip(items, [*items[1:], {}], strict=False):
         if item.get("type") == "reasoning":
-            seen.add(item["id"])
-            require(f"_{item['id']}_" in (following.get("id") or ""), "a reasoning item lacks its following item")
+            seen.add(item.get("id"))
+            # Agents that have the provider store nothing send their items back without ids.
+            is_followed = (
+                f"_{item['id']}_" in (following.get("id") or "") if "id" in item else following.get("role") != "user"
+            )
+            require(following and is_followed, "a reasoning item lacks its following item")
             require(item.get("encrypted_content") in (None, "sealed"), "the encrypted content could not be verified")
         elif needed := re.search(r"rs_\d+", item.get("id") or ""):
             require(needed[0] in seen, "an item lacks its reasoning item")

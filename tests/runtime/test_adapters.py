@@ -73,10 +73,11 @@ def only_loopback(host):
         raise OSError("loopback only")
 socket.getaddrinfo = lambda host, *rest, **named: only_loopback(host) or lookup(host, *rest, **named)
 socket.socket.connect = lambda self, address: only_loopback(address[0]) or connect(self, address)
+import metrics_agent_runtime  # from this tree, before Hermes puts its own packages first on the path
 from run_agent import AIAgent
 agent = AIAgent(base_url=sys.argv[1], api_key="dummy", model="gpt-5.4" if sys.argv[2] == "codex_responses" else "m",
                 provider="custom", api_mode=sys.argv[2], quiet_mode=True, skip_memory=True,
-                skip_context_files=True, enabled_toolsets=["file", "todo", "metrics_agent_runtime"])
+                skip_context_files=True, enabled_toolsets=["file", "todo", "skills", "delegation", "metrics_agent_runtime"])
 print(agent.run_conversation("hello")["final_response"])
 """
 

@@ -66,18 +66,19 @@ def test_anthropic(start, tmp_path):
 
 # Hermes looks up model details on the web. Like the suite, it may reach loopback only.
 CONVERSATION = """
-import socket, sys
+import functools, socket, sys
 lookup, connect = socket.getaddrinfo, socket.socket.connect
 def only_loopback(host):
     if host != "127.0.0.1":
         raise OSError("loopback only")
 socket.getaddrinfo = lambda host, *rest, **named: only_loopback(host) or lookup(host, *rest, **named)
 socket.socket.connect = lambda self, address: only_loopback(address[0]) or connect(self, address)
-import metrics_agent_runtime  # from this tree, before Hermes puts its own packages first on the path
+from metrics_agent_runtime import hermes  # from this tree, before Hermes puts its own packages first on the path
+hermes.Runtime = functools.partial(hermes.Runtime, max_tools=2)  # with so few tools, hiding some would not pay
 from run_agent import AIAgent
 agent = AIAgent(base_url=sys.argv[1], api_key="dummy", model="gpt-5.4" if sys.argv[2] == "codex_responses" else "m",
                 provider="custom", api_mode=sys.argv[2], quiet_mode=True, skip_memory=True,
-                skip_context_files=True, enabled_toolsets=["file", "todo", "skills", "delegation", "metrics_agent_runtime"])
+                skip_context_files=True, enabled_toolsets=["file", "todo", "metrics_agent_runtime"])
 print(agent.run_conversation("hello")["final_response"])
 """
 

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,19 @@ FIRST_REPORTED = 500
 _PRICE = {"read": 0.3, "write": 3.75, "output": 15}
 _SYSTEM = {"role": "system", "content": "Follow the house rules. " * 250}
 _TURNS = 8
-# The costs that miss the goal of 1, by cache and turns per topic. The conversations are seeded, so they need little room.
-_RECORDED_COST = {("cold", 2): 1.06, ("cold", 1): 1.11, ("warm", 4): 1.01, ("warm", 2): 1.12, ("warm", 1): 1.15}
-_COST_ROOM = 0.02
+# The costs that miss the goal of 1, by deferral, cache and turns per topic. They are what the first conversations lose,
+# before the runtime learns to send everything. The conversations are seeded, so they need little room.
+_RECORDED_COST = {
+    (False, "cold", 2): 1.008,
+    (False, "cold", 1): 1.008,
+    (False, "warm", 4): 1.005,
+    (False, "warm", 2): 1.011,
+    (False, "warm", 1): 1.011,
+    (True, "cold", 1): 1.013,
+    (True, "warm", 2): 1.011,
+    (True, "warm", 1): 1.015,
+}
+_COST_ROOM = 0.01
 # 89% is recorded.
 _TOLERATED_ACCURACY = 88
 # 24.6 ms is recorded. It has no baseline, and machines differ by a factor of two.
@@ -254,21 +265,14 @@ def _results(model: str | None) -> Iterator[Result]:
     yield Result("needed tool kept among 14", limited.kept, "%", at_least=88)
     note = ", ".join(f"{group} {share:.0f}" for group, share in intents.items() if group != "all")
     yield Result("intent accuracy", intents["all"], "%", at_least=90, tolerated=_TOLERATED_ACCURACY, note=note)
-    for cache in ("cold", "warm"):
-        for turns in (8, 4, 2, 1):
-            recorded = _RECORDED_COST.get((cache, turns))
-            yield Result(
-                f"dollars, {cache} cache, a new topic every {turns} of 8 turns",
-                cost_ratio(model, turns, shares_cache=cache == "warm"),
-                "x",
-                at_most=1,
-                tolerated=recorded and recorded + _COST_ROOM,
-            )
-            yield Result(
-                f"deferred: dollars, {cache} cache, a new topic every {turns} of 8 turns",
-                cost_ratio(model, turns, shares_cache=cache == "warm", defers=True),
-                "x",
-                at_most=1,
-            )
+    for defers, cache, turns in product((False, True), ("cold", "warm"), (8, 4, 2, 1)):
+        recorded = _RECORDED_COST.get((defers, cache, turns))
+        yield Result(
+            f"{'deferred: ' * defers}dollars, {cache} cache, a new topic every {turns} of 8 turns",
+            cost_ratio(model, turns, shares_cache=cache == "warm", defers=defers),
+            "x",
+            at_most=1,
+            tolerated=recorded and recorded + _COST_ROOM,
+        )
     yield Result("first call", first_call_ms(model), "ms", at_most=_FIRST_CALL_MS)
     yield Result("added time, p95", usual.p95_ms, "ms", at_most=_GOAL_MS, tolerated=_TOLERATED_MS)

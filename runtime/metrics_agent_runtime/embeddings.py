@@ -29,17 +29,24 @@ class Embedder:
         except FileNotFoundError:
             if _is_folder(name_or_folder):
                 raise
-            self._download = Job(lambda: self._open(name_or_folder, may_download=True), _NOT_FETCHED)
+            self._download = Job(lambda: self._fetch(name_or_folder), _NOT_FETCHED)
 
     def is_ready(self, seconds: float | None = 0) -> bool:
         """Return whether the model can be used, after waiting at most `seconds`. None waits as long as it takes."""
         return self._download is None or bool(self._download.result(seconds))
 
-    def _open(self, name_or_folder: str, *, may_download: bool) -> bool:
+    def _fetch(self, name: str) -> bool:
+        try:
+            self._open(name, may_download=True)
+        except Exception:
+            start.cache_clear()  # so that the next runtime tries again
+            raise
+        return True
+
+    def _open(self, name_or_folder: str, *, may_download: bool) -> None:
         files = [_file(name_or_folder, choices, may_download) for choices in (_MODEL_FILES, ("tokenizer.json",))]
         with native_step:
             self._start(*files)
-        return True
 
     def _start(self, model: str, vocabulary: str) -> None:
         options = onnxruntime.SessionOptions()

@@ -9,6 +9,7 @@ def test_the_needed_tool_is_kept(model):
     usual, limited = (benchmark.selection(model, max_tools, count=300) for max_tools in (None, 14))
     assert usual.cut >= 75
     assert usual.kept >= 94
+    assert usual.found >= 98
     assert limited.kept >= 86
 
 
@@ -22,5 +23,6 @@ def test_intents_without_a_model():
 
 def test_dollars(model):
     shared("data/tools")
-    assert benchmark.cost_ratio(model, 8, conversations=8) < 0.85
-    assert benchmark.cost_ratio(model, 1, conversations=4) < 1.15
+    assert benchmark.cost_ratio(model, 8, conversations=4) < 0.65
+    assert benchmark.cost_ratio(model, 1, conversations=4) < 1.1
+    assert benchmark.cost_ratio(model, 2, defers=True, conversations=2) < 0.95

@@ -219,6 +219,26 @@ def test_words_are_matched_until_the_documents_are_embedded():
     assert (meanwhile, index.similarity("apples")) == (pytest.approx([1, 0]), [0, 1])
 
 
+def test_requests_go_on_while_the_model_is_downloaded(start, model, monkeypatch):
+    from metrics_agent_runtime import embeddings
+
+    on_disk, has_arrived = embeddings._file, threading.Event()
+
+    def download(name, choices, may_download):
+        if not (may_download and has_arrived.wait(30)):
+            raise FileNotFoundError(name)
+        return on_disk(model, choices, False)
+
+    monkeypatch.setattr(embeddings, "_file", download)
+    runtime, asked, tools = start(embeddings="a/model", max_tools=1), [user("I'm hungry")], OPENAI_TOOLS[:9]
+    before = runtime.before_llm_call(asked, tools, "a")
+    has_arrived.set()
+    runtime.wait_until_ready(tools)
+    after = runtime.before_llm_call(asked, tools, "b")
+    assert (before.matcher, before.failure) == ("lexical", None)
+    assert (after.matcher, names(after)) == ("embeddings", ["book_table", SEARCH_TOOL])
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_process_finishes_the_work_of_its_parents_thread():
     parent, may_finish = os.getpid(), threading.Event()

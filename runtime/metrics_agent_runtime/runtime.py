@@ -88,7 +88,8 @@ class Runtime:
         self._embedder, known_skills = embedder, Skills(listed, embedder, skill_threshold, log)
         always = {always_tools} if isinstance(always_tools, str) else always_tools
         choices = Choices(path and path.with_name(f"{path.stem}-tools"))
-        private = [*(memory.text for memory in memories), *(skill.inlined for skill in known_skills.all)]
+        known_memories = Memories(memories, embedder)
+        private = [*(memory.text for memory in known_memories.all), *(skill.inlined for skill in known_skills.all)]
         journal = Journal(Folder(path and path.with_name(f"{path.stem}-edits")), private)
         self.shadow, self._clock, self._store = shadow, clock, Store(path, keep_days, clock)
         self._trimmer = Trimmer(
@@ -96,7 +97,7 @@ class Runtime:
             Compiler(
                 ToolChooser(always, max_tools, defer_tools, known_skills, choices),
                 known_skills,
-                Memories(memories, embedder),
+                known_memories,
                 journal,
             ),
             embedder,

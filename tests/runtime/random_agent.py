@@ -4,6 +4,7 @@ import json
 
 from tests.runtime.conftest import DESCRIPTIONS, user
 from tests.runtime.providers import Model, Use
+from tests.runtime.providers.messages import BINDING
 
 WORDS = [
     "Fix the failing test in src/cart.py",
@@ -32,7 +33,7 @@ class Agent:
         self.model = Model(self._next_step)
         self.thinking_share, self.has_marks = random.choice([0, 0.15, 1]), random.random() < 0.5
         self.is_strict = random.random() < 0.3
-        self.tools = [self._tool(name) for name in list(TOOLS)[: random.choice([0, 9, 69, 128, 128])]]
+        self._list_tools(random.choice([0, 9, 69, 128, 128]))
         self.history = [{"role": "system", "content": "Be brief."}] * (api == "chat")
         self._speak()
 
@@ -40,6 +41,8 @@ class Agent:
         """Return the next request's body."""
         if self.random.random() < 0.25:
             self.model_name = self.random.choice(self.models)
+        if self.tools and self.random.random() < 0.05 and not any(map(BINDING.search, self.models)):
+            self._list_tools(self.random.choice([9, 69, 128]))  # as when an MCP server comes or goes
         body = {"model": self.model_name} | ({"tools": self.tools} if self.tools else {})
         if self.tools and self.random.random() < 0.08:
             body["tool_choice"] = self._forcing(self.random.choice(list(TOOLS)[: len(self.tools)]))
@@ -81,6 +84,9 @@ class Agent:
             self._speak()
         if self.random.random() < 0.1:
             self.history.append({"role": "system", "content": "It is getting late."})
+
+    def _list_tools(self, count):
+        self.tools = [self._tool(name) for name in list(TOOLS)[:count]]
 
     def _speak(self):
         words = self.random.choice(WORDS)

@@ -120,6 +120,19 @@ def test_a_refused_request_is_sent_again_as_it_came(start, tmp_path):
     ]
 
 
+def test_the_caller_gets_the_real_error_when_thinking_is_bound_to_our_changes(start):
+    import anthropic
+
+    request = REQUESTS["anthropic"] | {"model": "claude-fable-5-1", "tools": ANTHROPIC_TOOLS}
+    with Provider(thinks=True) as provider, start().wrap(client_for("anthropic", provider)) as client:
+        messages = [*ASKED, {"role": "assistant", "content": client.messages.create(**request).content}, user("More")]
+        provider.faults = [(400, {"error": {"message": "prompt is too long"}})]
+        with pytest.raises(anthropic.BadRequestError, match="too long"):
+            client.messages.create(**request | {"messages": messages})
+        assert client.messages.create(**request | {"messages": messages}).content[-1].text == "Done."
+    assert len(provider.refusals) == 1
+
+
 def test_usage_is_shown_to_who_asks_and_not_asked_of_a_server_that_refuses(start, tmp_path, caplog):
     runtime = start(memories=[MEMORY])
     with Provider() as provider, runtime.wrap(client_for("chat", provider)) as client:

@@ -2,14 +2,18 @@
 
 import json
 import os
+import subprocess
+import sys
 from collections import Counter
 from random import Random
 
 import pytest
 from metrics_agent_runtime import Memory, Runtime, Skill
 
-from tests.runtime.conftest import Clock
+from tests.runtime.conftest import ANTHROPIC_TOOLS, Clock, said, user
+from tests.runtime.providers import Model, wants
 from tests.runtime.random_agent import Agent
+from tests.support.needs import ROOT
 
 SEEDS = int(os.environ.get("METRICS_AGENT_TEST_SEEDS", "4"))
 NOTES = {
@@ -87,3 +91,30 @@ def test_no_request_is_refused(tmp_path, api, model, expected):
             error.add_note(f"seed {seed}")
             raise
     assert set(changes) >= expected
+
+
+ONE_REQUEST = """
+import json, sys
+from metrics_agent_runtime import Memory, Runtime
+runtime = Runtime(sys.argv[1], embeddings=None, memories=[Memory("Soap.", "core")])
+turn = runtime.before_llm_call(*json.load(sys.stdin))
+print(json.dumps({"model": "claude-fable-5-1", "messages": turn.messages, "tools": turn.tools}))
+"""
+
+
+def test_each_request_may_come_from_a_new_process(tmp_path):
+    """Python's own hashes, and the order of its sets, differ between processes."""
+    model, messages = Model(wants("widget_59"), thinks=True), [user("refactor a.py")]
+    for number in range(3):
+        sent = subprocess.check_output(
+            [sys.executable, "-S", "-c", ONE_REQUEST, tmp_path / "runtime.db"],
+            input=json.dumps([messages, ANTHROPIC_TOOLS]).encode(),
+            cwd=ROOT / "runtime",
+            env=os.environ | {"PYTHONHASHSEED": str(number)},
+        )
+        content = model.reply("anthropic", json.loads(sent))["content"]
+        messages += [
+            said(content),
+            user([{"type": "tool_result", "tool_use_id": content[-1].get("id"), "content": "?"}]),
+        ]
+    assert (model.called, b"Soap." in sent) == (["find_tools", "widget_59"], True)

@@ -40,9 +40,13 @@ class Searches:
                     elif call.name in left_out and call.name not in self._loaded:
                         exchange.messages[place] = self._load_called(exchange.messages[place], call.name)
                 if pending and (own := {key: pending.pop(key) for key in message.results if key in pending}):
-                    write = self._with_references if self.choice.method == "defer" else self._with_words
+                    write = self._with_references if self._answers_with_references else self._with_words
                     exchange.messages[place] = write(message, own)
         return self._loaded
+
+    @property
+    def _answers_with_references(self) -> bool:
+        return self.choice.method == "defer" and self.context.rules.api == "anthropic"
 
     def _found(self, call: Call, repeat: int) -> Found:
         """Return what a search finds. One that the conversation has seen before finds the same again."""

@@ -28,12 +28,12 @@ IMAGES = {
 class Agent:
     """It starts with the first of `models`, and now and then switches to another."""
 
-    def __init__(self, api, models, random):
+    def __init__(self, api, models, tool_count, random):
         self.api, self.models, self.model_name, self.random = api, models, models[0], random
         self.model = Model(self._next_step)
         self.thinking_share, self.has_marks = random.choice([0, 0.15, 1]), random.random() < 0.5
         self.is_strict = random.random() < 0.3
-        self._list_tools(random.choice([0, 9, 69, 128, 128]))
+        self._list_tools(tool_count)
         self.history = [{"role": "system", "content": "Be brief."}] * (api == "chat")
         self._speak()
 

@@ -114,3 +114,14 @@ def test_cuts_that_thinking_is_bound_to_outlast_a_restart_and_a_spell_on_another
         messages = [*messages, said(content), user([result])]
         cuts.append(json.dumps(request).count("[Cleared"))
     assert cuts[13] > 0 and set(cuts[13:]) == {cuts[13]}
+
+
+def test_a_search_on_the_responses_api_is_answered_in_words_once_the_tools_are_deferred(start):
+    runtime, model = start(max_tools=4), Model([Use("find_tools", {"query": "widget_59"})])
+    first = {"model": "gpt-5", "input": [user("fix a.py")], "tools": RESPONSES_TOOLS}
+    (call,) = model.reply("responses", runtime.before_request(first, "s").request)["output"]
+    items = [user("fix a.py"), call, {"type": "function_call_output", "call_id": call["call_id"], "output": "?"}]
+    for change in ({}, {"model": "gpt-5.4", "tools": RESPONSES_TOOLS[1:]}):
+        sent = runtime.before_request(first | {"input": items} | change, "s").request
+        assert "widget_59" in sent["input"][-1]["output"]
+    assert {"type": "tool_search"} in sent["tools"]

@@ -42,13 +42,17 @@ def through(runtime, body, session_id, is_whole):
 def converse(api, model, seed, store):
     """Hold one conversation, with pauses, retries and restarts. Return the kinds of change that reached the model."""
     random, clock = Random(f"{api} {model} {seed}"), Clock()
-    agent, is_whole, session_id = Agent(api, model.split(), random), seed % 2 == 0, random.choice(["s", None])
-    options = random.choice([{}, NOTES, NOTES, {"max_tools": 4}]) | {"embeddings": None, "clock": clock}
+    agent, is_whole, session_id = (
+        Agent(api, model.split(), [128, 69, 128, 9, 0][seed % 5], random),
+        seed % 2 == 0,
+        random.choice(["s", None]),
+    )
+    options = [NOTES, {"max_tools": 4}, {}][seed % 3] | {"embeddings": None, "clock": clock}
     # With neither a store nor the model's name, nothing can tell a new process what the old one sent.
     options["store"] = (
         store if random.random() < 0.8 or not is_whole or model == "house-model" or " " in model else None
     )
-    for _ in range(random.choice([0, 0, 0, 2])):  # it began before the runtime was added
+    for _ in range(2 * (seed % 7 == 3)):  # it began before the runtime was added
         agent.go_on(agent.send(agent.request()))
     runtime, changes = Runtime(**options), set()
     for _ in range(16):
@@ -90,7 +94,7 @@ def test_no_request_is_refused(tmp_path, api, model, expected):
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
-    assert set(changes) >= expected
+    assert set(changes) >= expected  # or else nothing was put to the test
 
 
 ONE_REQUEST = """

@@ -14,6 +14,8 @@ from metrics_agent_runtime.ledger import Ledger
 from metrics_agent_runtime.policy import BUDGETS, USUAL
 
 _WORTH_A_CUT_TOKENS = 1000
+# Reading a cleared file again may put a conversation behind by this share of its cost. Savings must cover the rest.
+_MOST_AT_RISK = 0.04
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,15 @@ def _choose(cuts: list[_Cut], ledger: Ledger) -> tuple[_Cut | None, str]:
     paying = [cut for cut in cuts if cut.gain > 0]
     if not paying:
         return None, "a cut would not pay for the cache that it loses"
-    affordable = [cut for cut in paying if cut.cost <= 0 or cut.cost + cut.risk <= ledger.saved_usd]
+    affordable = [cut for cut in paying if cut.cost <= 0 or _can_afford(cut, ledger)]
     if not affordable:
         return None, "a cut would cost more than has been saved so far"
     best = max(affordable, key=lambda cut: cut.gain)
     return best, "cut now, as it loses little or no cache" if best.cost <= 0 else "cut now, out of earlier savings"
+
+
+def _can_afford(cut: _Cut, ledger: Ledger) -> bool:
+    return cut.cost + max(cut.risk - _MOST_AT_RISK * ledger.whole_usd, 0) <= ledger.saved_usd
 
 
 def _replace_results(context: Context, replacements: dict[int, dict[str, str]]) -> None:

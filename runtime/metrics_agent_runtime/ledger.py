@@ -85,6 +85,7 @@ class Ledger:
     def __init__(self, prices: Prices, whole_heads: Recent[list[float]], trimmed_heads: Recent[list[float]]) -> None:
         self.terms, self.scale = CacheTerms(prices, prices.cache_seconds), TokenScale()
         self.saved_usd = 0.0
+        self.whole_usd = 0.0  # of sending everything, as estimated before each request
         self._whole, self._trimmed = PromptCache(whole_heads), PromptCache(trimmed_heads)
         self._is_new = True
 
@@ -113,6 +114,7 @@ class Ledger:
         """Estimate a request's cost before it is sent."""
         bill = Bill(self._look_up(self._whole, whole, now), self._look_up(self._trimmed, trimmed, now))
         self.saved_usd += bill.saved_usd
+        self.whole_usd += bill.whole.usd
         self._is_new = False
         return bill
 

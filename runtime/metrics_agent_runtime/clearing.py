@@ -5,8 +5,9 @@ or else only if the conversation has already saved what it costs.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
-from metrics_agent_runtime import history, shapes
+from metrics_agent_runtime import cache_marks, history, shapes
 from metrics_agent_runtime.context import OPENING, Context
 from metrics_agent_runtime.conversation import Conversation
 from metrics_agent_runtime.history import Step
@@ -16,6 +17,7 @@ from metrics_agent_runtime.policy import BUDGETS, USUAL
 _WORTH_A_CUT_TOKENS = 1000
 # Reading a cleared file again may put a conversation behind by this share of its cost. Savings must cover the rest.
 _MOST_AT_RISK = 0.04
+_NEEDED_AGAIN = 0.3
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class _Cut:
     steps: list[Step]
     cost: float  # to this request
     gain: float  # over the requests that must pay it back, less the cost
-    risk: float  # of reading its largest file again
+    risk: float  # of reading its files again; 0 where the cache is lost anyway
+    mark_at: int | None  # the place of the message that needs a cache mark, for the history up to it to stay cached
 
 
 def clear_old_results(context: Context, conversation: Conversation, depth: int, now: float) -> tuple[list[Step], str]:
@@ -37,7 +40,13 @@ def clear_old_results(context: Context, conversation: Conversation, depth: int, 
     if decision is None:
         in_use = history.files_in_use(steps, budget, depth)
         clearable = cuts.clearable(steps, budget.whole_requests, in_use)
-        cut, decision = _choose(_possible_cuts(context, ledger, clearable, budget.payback_requests, now), ledger)
+        possible = _possible_cuts(context, ledger, clearable, budget.payback_requests, now)
+        cut, decision = _choose(possible, ledger)
+        if cut and cut.mark_at is not None:
+            if mark := _spare_mark(context):
+                context.added_mark = cut.mark_at, mark
+            else:
+                cut, decision = _choose([each for each in possible if each.mark_at is None], ledger)
         if cut:
             cuts.clear(cut.steps, in_use)
             _replace_results(context, cuts.replacements(cut.steps))
@@ -51,14 +60,31 @@ def steps_in(context: Context) -> list[Step]:
 def _possible_cuts(context: Context, ledger: Ledger, clearable: list[Step], payback: int, now: float) -> list[_Cut]:
     """Return one cut of the whole history, and one for each later point up to which the cache would survive."""
     sizes = [(step, history.saved_tokens(step)) for step in clearable]
-    cuts = []
-    for kept, rewrite in ledger.costs_of_cuts(context.prompt(), now).items() if sizes else ():
+    if sum(size for _, size in sizes) < _WORTH_A_CUT_TOKENS:
+        return []
+    prompt, messages, cuts = context.prompt(), list(context.messages), list[_Cut]()
+    for kept, rewrite in ledger.costs_of_cuts(prompt, now).items():
+        mark_at = kept - OPENING - 1 if ledger.terms.uses_marks and prompt.head < kept < prompt.lookback else None
+        if mark_at is not None and not cache_marks.can_carry(messages[mark_at].raw):
+            continue
         later = [(step, size) for step, size in sizes if OPENING + step.place >= kept]
         if (tokens := sum(size for _, size in later)) >= _WORTH_A_CUT_TOKENS:
             cost = rewrite - ledger.cost_of_writing(tokens)
-            risk = ledger.cost_of_writing(max((size for step, size in later if step.use.reads), default=0))
-            cuts.append(_Cut([step for step, _ in later], cost, payback * ledger.cost_of_reading(tokens) - cost, risk))
+            gain = payback * ledger.cost_of_reading(tokens) - cost
+            files = [size for step, size in later if step.use.reads]
+            risk = _risk(files, prompt.tokens - tokens, ledger) if rewrite > 0 else 0
+            cuts.append(_Cut([step for step, _ in later], cost, gain, risk, mark_at))
     return cuts
+
+
+def _risk(files: list[int], prompt_tokens: int, ledger: Ledger) -> float:
+    """Return the cost of bad luck: the largest file, or a share of them all, is needed again, each in a request of its own."""
+    costs = [ledger.cost_of_writing(tokens) + ledger.cost_of_reading(prompt_tokens) for tokens in files]
+    return max([*costs, _NEEDED_AGAIN * sum(costs)])
+
+
+def _spare_mark(context: Context) -> Any:
+    return cache_marks.spare_mark(*context.render(), context.rules.outer_marks)
 
 
 def _choose(cuts: list[_Cut], ledger: Ledger) -> tuple[_Cut | None, str]:
@@ -68,7 +94,7 @@ def _choose(cuts: list[_Cut], ledger: Ledger) -> tuple[_Cut | None, str]:
     paying = [cut for cut in cuts if cut.gain > 0]
     if not paying:
         return None, "a cut would not pay for the cache that it loses"
-    affordable = [cut for cut in paying if cut.cost <= 0 or _can_afford(cut, ledger)]
+    affordable = [cut for cut in paying if _can_afford(cut, ledger)]
     if not affordable:
         return None, "a cut would cost more than has been saved so far"
     best = max(affordable, key=lambda cut: cut.gain)
@@ -76,7 +102,7 @@ def _choose(cuts: list[_Cut], ledger: Ledger) -> tuple[_Cut | None, str]:
 
 
 def _can_afford(cut: _Cut, ledger: Ledger) -> bool:
-    return cut.cost + max(cut.risk - _MOST_AT_RISK * ledger.whole_usd, 0) <= ledger.saved_usd
+    return cut.cost + max(cut.risk - _MOST_AT_RISK * ledger.whole_usd, 0) <= max(ledger.saved_usd, 0)
 
 
 def _replace_results(context: Context, replacements: dict[int, dict[str, str]]) -> None:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import accumulate, takewhile
 from typing import Any
 
-from metrics_agent_runtime import offer, shapes
+from metrics_agent_runtime import cache_marks, offer, shapes
 from metrics_agent_runtime.conversation import Anchor
 from metrics_agent_runtime.offer import Offer
 from metrics_agent_runtime.prompt_cache import Prompt, Segment
@@ -58,6 +58,8 @@ class Context:
     rules: Rules = field(default_factory=Rules)
     # The model's name and the system prompt that stands outside the messages, as far as they are known.
     system: Segment = (0, 0)
+    # A cache mark that this request alone adds, and the place of the message that gets it.
+    added_mark: tuple[int, Any] | None = None
 
     @property
     def messages(self) -> Iterator[Message]:
@@ -108,11 +110,8 @@ class Context:
         for place, added in (added_tokens or {}).items():
             messages[place] = messages[place][0], messages[place][1] + added
         leading = sum(1 for _ in takewhile(lambda message: message.is_system, self.messages))
-        return Prompt(
-            [tools, self.system, *messages],
-            head=OPENING + leading,
-            lookback=OPENING + len(messages) - self._within_lookback(),
-        )
+        lookback = self.added_mark[0] if self.added_mark else len(messages) - self._within_lookback()
+        return Prompt([tools, self.system, *messages], head=OPENING + leading, lookback=OPENING + lookback)
 
     def _within_lookback(self) -> int:
         """Return how many of the last messages lie within the reach of a cache mark on the last block."""
@@ -124,7 +123,11 @@ class Context:
 
     def render(self) -> tuple[list[Any], list[Any]]:
         """Return the messages and tools to send."""
-        return [message.raw for message in self.messages], self.offer.tools
+        messages = [message.raw for message in self.messages]
+        if self.added_mark:
+            place, mark = self.added_mark
+            messages[place] = cache_marks.with_mark(messages[place], mark)
+        return messages, self.offer.tools
 
 
 def parse(messages: Sequence[Message], tools: list[Any], registry: Registry) -> Context:

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from metrics_agent_runtime import text
@@ -24,6 +24,7 @@ _REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
 # Hermes, and some versions of Claude Code, answer a repeated read with a stub that points at the earlier result.
 _UNCHANGED = re.compile(r"unchanged since (?:your )?last read", re.IGNORECASE)
 _LONGEST_STUB = 600
+_MORE_EDITED_FILES = 3
 
 
 class Step(NamedTuple):
@@ -89,6 +90,8 @@ class Cuts:
     def clearable(self, steps: list[Step], least_age: int, in_use: list[str]) -> list[Step]:
         """Return the steps whose results may be cleared: old, large, repeatable, and not of a file in use."""
         pointed_at = {original.key for _, original in stubs(steps)}
+        # What the model has had to fetch again once, it is likely to need again.
+        wanted_again = {signature for _, signature in self.detours}
         latest = {step.use.signature: step for step in steps}
         return [
             step
@@ -98,6 +101,7 @@ class Cuts:
             and step.key not in self.placeholders
             and step.key not in pointed_at
             and step.is_text
+            and step.use.signature not in wanted_again
             and text.tokens(step.result) >= _WORTH_CLEARING_TOKENS
             and not (_any_same(step.use.reads, in_use) and not _is_replaced(step, latest[step.use.signature]))
         ]
@@ -151,10 +155,15 @@ class Gaps:
 def files_in_use(steps: list[Step], budget: Budget, depth: int) -> list[str]:
     """Return the files that were last read or edited, within the budget and the user's last `depth` turns."""
     found: list[str] = []
-    for step in reversed(steps):
-        if len(found) >= budget.spared_files or step.age > budget.idle_requests or step.turn <= steps[-1].turn - depth:
+    recent = (step for step in steps if step.age <= budget.idle_requests and step.turn > steps[-1].turn - depth)
+    # Files that the model asked for in one reply belong together, so they are spared together.
+    for _, together in groupby(reversed(list(recent)), key=lambda step: step.age):
+        if len(found) >= budget.spared_files + _MORE_EDITED_FILES:
             break
-        found += [path for path in (*step.use.edits, *step.use.reads) if not _any_same([path], found)]
+        spares_reads = len(found) < budget.spared_files
+        for step in together:
+            paths = (*step.use.edits, *step.use.reads) if spares_reads else step.use.edits
+            found += [path for path in paths if not _any_same([path], found)]
     return found
 
 

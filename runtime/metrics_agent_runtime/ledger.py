@@ -92,14 +92,14 @@ class Ledger:
     def costs_of_cuts(self, prompt: Prompt, now: float) -> dict[int, float]:
         """Return the most that a cut adds to this request's cost, by the number of segments that it leaves alone.
 
-        The tokens that it clears are not yet taken off.
+        The tokens that it clears are not yet taken off. An entry before `prompt.lookback` is found only with a mark.
         """
         match = self._trimmed.match(prompt, now, self.terms.surely_expired_after)
         # A history that is new to us, as after a restart, may well be in the provider's cache.
         cached = len(prompt.digests) if self._is_new else max(match.segments, prompt.head)
         lost = {
             kept: prompt.tokens_upto[cached] - prompt.tokens_upto[kept]
-            for kept in (prompt.head, *self._entries(prompt, match, now))
+            for kept in (prompt.head, *self._entries(match, now))
         }
         return {kept: self.cost_of_writing(tokens) - self.cost_of_reading(tokens) for kept, tokens in lost.items()}
 
@@ -177,13 +177,12 @@ class Ledger:
         """Return how many of the matching segments the provider can find in its cache."""
         if match.continues or not self.terms.uses_marks:
             return match.segments
-        return max(self._entries(prompt, match, now), default=min(match.segments, prompt.head))
+        found = (length for length in self._entries(match, now) if length >= prompt.lookback)
+        return max(found, default=min(match.segments, prompt.head))
 
-    def _entries(self, prompt: Prompt, match: Match, now: float) -> list[int]:
-        """Return the lengths of the earlier prompts that the provider would find, were the rest of this one changed."""
-        if not self.terms.uses_marks:
-            return [length for length, _ in match.entries]
-        return [length for length, at in match.entries if length >= prompt.lookback and now - at <= self.terms.lifetime]
+    def _entries(self, match: Match, now: float) -> list[int]:
+        """Return the lengths of the earlier prompts whose entries the cache should still hold."""
+        return [length for length, at in match.entries if now - at <= self.terms.lifetime or not self.terms.uses_marks]
 
     def _cached_tokens(self, charge: Charge, segments: int | None = None) -> float:
         segments = charge.cached if segments is None else segments

@@ -13,7 +13,8 @@ _HISTORY_TURNS = (4, 30)
 class Budget:
     """How much history to clear. Under each, a warm cache is given up only out of savings already made."""
 
-    # This many files count as in use, each until it has been left alone for `idle_requests`.
+    # The last `spared_files` files to be read or edited are in use, and so are a few more that were edited. Each is
+    # so until it has been left alone for `idle_requests`.
     spared_files: int
     idle_requests: int
     # Every result is sent whole in this many requests.
@@ -24,9 +25,9 @@ class Budget:
 
 USUAL = "usual"
 BUDGETS = {
-    "cautious": Budget(spared_files=8, idle_requests=30, whole_requests=6, payback_requests=12),
-    USUAL: Budget(spared_files=5, idle_requests=10, whole_requests=3, payback_requests=25),
-    "eager": Budget(spared_files=3, idle_requests=6, whole_requests=2, payback_requests=30),
+    "cautious": Budget(spared_files=6, idle_requests=30, whole_requests=6, payback_requests=12),
+    USUAL: Budget(spared_files=3, idle_requests=8, whole_requests=3, payback_requests=20),
+    "eager": Budget(spared_files=2, idle_requests=6, whole_requests=2, payback_requests=25),
 }
 
 

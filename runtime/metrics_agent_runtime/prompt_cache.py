@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from metrics_agent_runtime.cache_marks import marks_in
 from metrics_agent_runtime.locks import Recent
 from metrics_agent_runtime.shapes import Usage
-from metrics_agent_runtime.shapes.fields import get, items
+from metrics_agent_runtime.shapes.fields import get
 
 # A hash and a token count. A prompt is one segment for all its tools, then one for each message.
 Segment = tuple[int, int]
@@ -18,7 +19,7 @@ _WRITE_FACTORS = {MINUTES_5: 1.25, HOUR: 2.0}  # Anthropic's, times the input pr
 _ALWAYS_CACHEABLE_TOKENS = 4096
 # An agent may send its subagents' requests under one session id.
 _BRANCHES = 16
-_ENTRIES = 12
+_ENTRIES = 100
 _MARKED_MESSAGES = 4
 
 
@@ -65,9 +66,7 @@ class CacheTerms:
     def read_marks(self, messages: Sequence[Any]) -> None:
         """Take the lifetime that the cache marks on the last messages ask for, if there are any."""
         self._previous_lifetime = self.lifetime
-        latest = messages[-_MARKED_MESSAGES:]
-        holders = [*latest, *(block for message in latest for block in items(get(message, "content")))]
-        if marks := [mark for holder in holders if (mark := get(holder, "cache_control"))]:
+        if marks := list(marks_in(messages[-_MARKED_MESSAGES:])):
             self.lifetime = HOUR if any(get(mark, "ttl") == "1h" for mark in marks) else MINUTES_5
             self.is_off = False
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from metrics_agent_runtime.cache_marks import marks_in
 from metrics_agent_runtime.shapes.fields import get, items
 from metrics_agent_runtime.shapes.tools import is_responses_tool
 
@@ -37,6 +38,7 @@ class Rules:
     is_managed: bool = False  # the provider clears or compacts the history itself
     drops_searches: bool = False  # the agent leaves the provider's own tool searches out of its history
     has_bound: bool = False  # a model that binds has answered earlier, and the agent may go back to it
+    outer_marks: int | None = None  # cache marks outside the messages and tools; None without the whole body
 
     def with_model(self, model: str | None) -> "Rules":
         """Return the rules for a model that an earlier response named, unless the request names its own."""
@@ -108,6 +110,7 @@ def rules_for(
         model=model if isinstance(model, str) else None,
         is_signed=any(signatures(messages)),
         is_held=any(request.get(key) for key in _HELD_BY_PROVIDER),
+        outer_marks=len(list(marks_in([request, *items(request.get("system"))]))) if "messages" in request else None,
         is_managed=any(not str(get(edit, "type")).startswith("clear_thinking") for edit in edits),
     )
 

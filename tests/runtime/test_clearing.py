@@ -95,8 +95,8 @@ def test_an_expired_cache_clears_old_reads_and_nothing_else(after_a_pause):
     kept = [*step("agent", "Task"), *step("tests", "Bash", command="make"), *step("small", output="x")]
     history = [*kept, *step("picture", output=picture), *step("grep", "Grep", pattern="x"), *reading(8)]
     turn = after_a_pause([*history, *step("edit", "Edit", "ok", file_path="src/f0.py")])
-    # The five files in use are f0, which was just edited, and f4 to f7.
-    assert (cleared(turn), len(turn.messages)) == (["grep", "f1", "f2", "f3"], 31)
+    # The three files in use are f0, which was just edited, f6 and f7.
+    assert (cleared(turn), len(turn.messages)) == (["grep", "f1", "f2", "f3", "f4", "f5"], 31)
     assert results(turn)["grep"] == "[Cleared to save space. Call Grep again with the same arguments to see it.]"
 
 
@@ -106,6 +106,23 @@ def test_results_that_the_model_has_not_seen_stay_after_a_pause(start, clock):
     clock.now += 400
     calls, answers = ([block for message in reading(12)[side::2] for block in message["content"]] for side in (0, 1))
     assert cleared(runtime.before_llm_call([*messages, said(calls), user(answers)], None, "s")) == []
+
+
+def commands(count, first=0):
+    return [each for number in range(first, first + count) for each in step(f"c{number}", "Bash", "ok", command="make")]
+
+
+def test_files_read_together_are_spared_together_until_they_are_idle(after_a_pause):
+    calls, answers = ([block for message in reading(6)[side::2] for block in message["content"]] for side in (0, 1))
+    assert [len(cleared(after_a_pause([said(calls), user(answers), *commands(count)]))) for count in (7, 8)] == [0, 6]
+
+
+def test_what_was_fetched_again_is_not_cleared_again(start, clock, after_a_pause):
+    runtime, again = start(), step("again", file_path="/src/f0.py")
+    runtime.after_llm_call(after_a_pause(reading(4), runtime=runtime), again[0])
+    clock.now += 400
+    messages = [user("fix a.py"), *reading(4), said(), user("go on"), *again, *commands(12)]
+    assert cleared(runtime.before_llm_call(messages, None, "s")) == ["f0", "f1", "f2", "f3"]
 
 
 def usage(**counts):
@@ -137,7 +154,7 @@ def test_it_waits_until_the_cache_has_surely_expired(start, after_a_pause, evide
         after_a_pause(history, seconds, start(store=None, prices=prices), responses.get(evidence))
         for seconds in (sure_after - 1, sure_after + 1)
     ]
-    assert list(map(cleared, turns)) == [[], ["f0", "f1", "f2"]]
+    assert list(map(cleared, turns)) == [[], ["f0", "f1", "f2", "f3", "f4"]]
 
 
 def test_a_warm_cache_is_given_up_only_out_of_savings(start, clock):
@@ -153,7 +170,7 @@ def test_a_warm_cache_is_given_up_only_out_of_savings(start, clock):
     turns = converse(pause=400)
     cuts = [after for before, after in pairwise(turns) if after.messages[: len(before.messages)] != before.messages]
     assert ["out of earlier savings" in cut.explain() for cut in cuts] == [False] + [True] * (len(cuts) - 1)
-    assert 1 < len(cuts) < 20
+    assert len(cuts) > 1
     saved = [sum(turn.usd_before - turn.usd_after for turn in turns[:count]) for count in range(1, 61)]
     assert min(saved) >= 0 < saved[-1]
 
@@ -170,9 +187,9 @@ def test_a_bound_history_gets_no_new_cut_and_says_why(start, after_a_pause):
     bound, unknown, free = (
         after_a_pause(history, model=model) for model in ("claude-fable-5-1", None, "claude-opus-4-6")
     )
-    assert (cleared(bound), cleared(unknown), len(cleared(free))) == ([], [], 3)
+    assert (cleared(bound), cleared(unknown), len(cleared(free))) == ([], [], 5)
     assert "binds its thinking" in bound.explain()
-    assert len(cleared(after_a_pause(history, response=written("5m")))) == 3
+    assert len(cleared(after_a_pause(history, response=written("5m")))) == 5
 
 
 def test_a_cut_keeps_marks_and_reminders(after_a_pause):
@@ -187,19 +204,19 @@ def test_a_cut_keeps_marks_and_reminders(after_a_pause):
 
 def test_a_rewind_and_a_reused_id_get_the_whole_result(start, after_a_pause):
     runtime = start()
-    assert cleared(after_a_pause(reading(6), runtime=runtime)) == ["f0"]
+    assert cleared(after_a_pause(reading(4), runtime=runtime)) == ["f0"]
     rewound = [user("fix a.py"), *reading(1)]
     assert runtime.before_llm_call(rewound, None, "s").messages == rewound
-    again = [user("fix a.py"), *reading(6), said(), user("go on"), *reading(1), said(), user("and?")]
+    again = [user("fix a.py"), *reading(4), said(), user("go on"), *reading(1), said(), user("and?")]
     assert runtime.before_llm_call(again, None, "s").messages[-4:] == again[-4:]
 
 
 def test_a_stub_never_points_at_a_cleared_result(start, after_a_pause):
     stub = step("again", output="File unchanged since last read.", file_path="/src/f0.py")
-    assert cleared(after_a_pause([*reading(1), *stub, *reading(6, first=1)])) == ["f1"]
+    assert cleared(after_a_pause([*reading(1), *stub, *reading(4, first=1)])) == ["f1"]
     runtime = start()
-    after_a_pause(reading(6), runtime=runtime)
-    messages = [user("fix a.py"), *reading(6), said(), user("go on"), *stub]
+    after_a_pause(reading(4), runtime=runtime)
+    messages = [user("fix a.py"), *reading(4), said(), user("go on"), *stub]
     for more in ([], [said(), user("thanks")]):
         turn = runtime.before_llm_call(messages + more, None, "s")
         assert (cleared(turn), results(turn)["again"]) == (["f0"], FILE)

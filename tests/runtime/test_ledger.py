@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.runtime_replay.provider import Provider
 from tests.runtime.conftest import said, user
-from tests.runtime.test_clearing import cleared, reading, step
+from tests.runtime.test_clearing import cleared, commands, reading, step
 
 MODEL = "claude-sonnet-4-5"
 
@@ -47,7 +47,7 @@ def test_the_record_matches_the_bill_with_an_unseen_system_prompt_and_a_second_r
             assert "f0" in cleared(live.turns[-1])
             live.play(step("again", file_path="/src/f0.py"))
         session.play(step("edit", "Edit", "ok", file_path="/src/f0.py"))
-        session.play([message for number in range(5) for message in step(f"t{number}", "Bash", "ok", command="make")])
+        session.play(commands(5))
     assert live.usd < 0.95 * everything.usd
     assert live.recorded == (pytest.approx(everything.usd, rel=0.01), pytest.approx(live.usd, rel=1e-6))
     assert shadow.recorded == (pytest.approx(everything.usd, rel=1e-6), pytest.approx(live.usd, rel=0.02))
@@ -68,3 +68,31 @@ def test_a_request_that_is_left_alone_costs_what_the_provider_counted(start, usa
     runtime.after_llm_call(turn, said() | {"usage": usage})
     assert (turn.tokens_before, turn.tokens_after) == (10_000, 10_000)
     assert (turn.usd_before, turn.usd_after) == pytest.approx((usd, usd))
+
+
+@pytest.mark.parametrize(("system_marks", "is_cut"), [(2, True), (3, False)])
+def test_a_spare_mark_keeps_the_cache_up_to_a_cut(start, clock, system_marks, is_cut):
+    runtime, provider, mark = start(), Provider(), {"cache_control": {"type": "ephemeral"}}
+    messages, receipts = [user([{"type": "text", "text": "fix a.py " * 50_000}])], []
+    batches = [
+        step("grep", "Grep", "hit\n" * 9000, pattern="x"),
+        commands(4),
+        reading(1),
+        *(commands(1, n) for n in range(9, 20)),
+    ]
+    # The first cut, at a pause, earns the savings. The file is idle once it is beyond the last mark's reach.
+    for number, batch in enumerate([[], *batches]):
+        messages += batch + [said([{"type": "text", "text": "So"}]), user([{"type": "text", "text": "Yes"}])] * 2 * (
+            number > 3
+        )
+        clock.now += 400 if number == 2 else 1
+        system = [{"type": "text", "text": "Rules"} | mark] * system_marks
+        body = {
+            "model": MODEL,
+            "system": system,
+            "messages": [*messages[:-1], user([messages[-1]["content"][0] | mark])],
+        }
+        turn = runtime.before_request(body, "s")
+        receipts.append(provider.send(turn.request, clock.now))
+    assert ({receipt.refusal for receipt in receipts}, "f0" in cleared(turn)) == ({None}, is_cut)
+    assert all(receipt.usage.read > 100_000 for receipt in receipts[3:])

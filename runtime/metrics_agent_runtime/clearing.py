@@ -36,6 +36,7 @@ def clear_old_results(context: Context, conversation: Conversation, depth: int, 
     cuts, ledger, budget = conversation.cuts, conversation.ledger, BUDGETS[conversation.budget or USUAL]
     steps = cuts.restore(steps_in(context))
     _replace_results(context, cuts.replacements(steps))
+    _repeat_mark(context, cuts.last_mark)
     decision = context.rules.why_keep_history
     if decision is None:
         in_use = history.files_in_use(steps, budget, depth)
@@ -44,7 +45,7 @@ def clear_old_results(context: Context, conversation: Conversation, depth: int, 
         cut, decision = _choose(possible, ledger)
         if cut and cut.mark_at is not None:
             if mark := _spare_mark(context):
-                context.added_mark = cut.mark_at, mark
+                context.added_mark, cuts.last_mark = (cut.mark_at, mark), (len(list(context.messages)), cut.mark_at)
             else:
                 cut, decision = _choose([each for each in possible if each.mark_at is None], ledger)
         if cut:
@@ -81,6 +82,15 @@ def _risk(files: list[int], prompt_tokens: int, ledger: Ledger) -> float:
     """Return the cost of bad luck: the largest file, or a share of them all, is needed again, each in a request of its own."""
     costs = [ledger.cost_of_writing(tokens) + ledger.cost_of_reading(prompt_tokens) for tokens in files]
     return max([*costs, _NEEDED_AGAIN * sum(costs)])
+
+
+def _repeat_mark(context: Context, last_mark: tuple[int, int] | None) -> None:
+    """Add the last cut's mark again to a retry, as the first try may never have reached the cache."""
+    if last_mark is None:
+        return
+    (count, place), messages = last_mark, list(context.messages)
+    if count == len(messages) and cache_marks.can_carry(messages[place].raw) and (mark := _spare_mark(context)):
+        context.added_mark = place, mark
 
 
 def _spare_mark(context: Context) -> Any:

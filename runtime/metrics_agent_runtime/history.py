@@ -50,7 +50,7 @@ def steps_of(messages: list[tuple[int, Message]]) -> list[Step]:
     # One reply may be several messages, as in the Responses API.
     said = [False, *(message.role == "assistant" for _, message in messages)]
     replies = list(accumulate(is_said and not was_said for was_said, is_said in pairwise(said)))
-    steps, calls, counts = [], dict[str, Call](), dict[tuple[str, int], int]()
+    steps, calls, counts = list[Step](), dict[str, Call](), dict[tuple[str, int], int]()
     for place, (turn, message) in enumerate(messages):
         for each in message.calls:
             calls[each.id] = each
@@ -75,6 +75,8 @@ class Cuts:
     detours: set[tuple[str, int]] = field(default_factory=set)
     # Files that were charged as read again, though they are not in the history, and their tokens.
     charged_reads: dict[str, int] = field(default_factory=dict)
+    # The number of messages at the last cut, and the place of the one that got a cache mark for it.
+    last_mark: tuple[int, int] | None = None
 
     def is_cleared(self, step: Step) -> bool:
         # After a rewind, a cleared result may be the latest again.

@@ -45,6 +45,8 @@ class CacheTerms:
     uses_marks: bool = True
     is_off: bool = False
     _previous_lifetime: float = 0
+    _has_read: bool = False
+    _has_written: bool = False
 
     @property
     def prices(self) -> Prices:
@@ -73,10 +75,13 @@ class CacheTerms:
     def read_usage(self, usage: Usage, hit_after: float | None) -> None:
         """Learn from a response. `hit_after` is the pause, in seconds, that the cached history is seen to have outlived."""
         written = usage.cache_write_tokens
-        self.uses_marks = written is not None or "claude" in (usage.model or "") or usage.cache_read_tokens is None
-        self.is_off = (
-            written == 0 and not usage.cache_read_tokens and (usage.input_tokens or 0) > _ALWAYS_CACHEABLE_TOKENS
-        )
+        self._has_read |= bool(usage.cache_read_tokens)
+        self._has_written |= bool(written)
+        # Gateways report zero writes for providers that cache by themselves.
+        is_claude = "claude" in usage.model.lower() if usage.model else written is not None
+        self.uses_marks = self._has_written or is_claude or usage.cache_read_tokens is None
+        is_long = (usage.input_tokens or 0) > _ALWAYS_CACHEABLE_TOKENS
+        self.is_off = self.uses_marks and written == 0 and is_long and not (self._has_read or self._has_written)
         if not self.uses_marks and self.given == Prices():
             self.longest = max(self.longest, HOUR)  # OpenAI's entries last from five minutes to an hour
         if written and usage.cache_write_1h_tokens is not None:

@@ -19,17 +19,20 @@ def _words(listed: str) -> frozenset[str]:
 
 
 _READS = _words("read view cat")
-_LOOKUPS = _READS | _words("get list ls search grep glob find fetch describe show tree")
+_LOOKUPS = _READS | _words("get list ls search grep glob find fetch describe tree")
+# At the end of a longer name these are often nouns, as in `empty_list`.
+_ALSO_NOUNS = _words("list view")
 _EDITS = _words("edit write patch replace insert")
 _EFFECTS = _EDITS | _words(
     "create update delete remove add set put post send run exec execute start stop kill move rename merge close mark "
-    "apply save upload download install submit cancel approve claim lock pop and or"
+    "apply save upload download install submit cancel approve claim lock pop clear reset drop append copy share "
+    "archive publish import sync buy book pay and or"
 )
 # Their answers come from a person, another agent or a moment that has passed, or they cost a fee, or instruct the model.
 _NOT_REPEATABLE = _words(
     "ask user input answer agent subagent task output terminal process shell bash stdin console log logs browser "
     "snapshot screenshot clipboard next new unread inbox queue events notifications status time current random token "
-    "web skill skills todo tool tools"
+    "web skill skills todo tool tools human approval confirmation feedback delegate research"
 )
 _SHELLS = _words("bash shell shell_command local_shell exec_command terminal execute_bash run_shell_command")
 _SHELL_READS = _words("cat head tail nl sed")
@@ -65,7 +68,8 @@ def use_of(name: str, arguments: str) -> Use:
     given = _parsed(arguments)
     signature = hash((name, json.dumps(given, sort_keys=True) if given else arguments))
     own_name = re.split(r"__|\.", name)[-1]  # without an MCP server's name
-    words = set(text.spaced(own_name).lower().split())
+    *leading, last = text.spaced(own_name).lower().split() or [""]
+    words = set(leading) if leading and last in _ALSO_NOUNS else {*leading, last}
     files = tuple(posixpath.normpath(given[key]) for key in _PATH_KEYS if isinstance(given.get(key), str))[:1]
     if "editor" in words or own_name == "str_replace_based_edit_tool":
         words = {"view" if given.get("command") == "view" else "edit"}

@@ -59,6 +59,7 @@ def after_a_pause(start, clock):
         *((name, {}, False) for name in ("Task", "Agent", "delegate_task", "AskUserQuestion", "clarify", "Edit")),
         *((name, {}, False) for name in ("TaskOutput", "ToolSearch", "find_tools", "Skill", "skill_view", "widget")),
         *((name, {}, False) for name in ("get_or_create_user", "search_and_replace", "mark_read", "get_next_job")),
+        *((name, {}, False) for name in ("empty_list", "clear_search_history", "get_human_approval", "")),
         ("fetch", {"url": "https://example.com", "method": "POST"}, False),
         ("Read", {"file_path": "/src/AGENTS.md"}, False),
         ("str_replace_editor", {"command": "view", "path": "a.py"}, True),
@@ -155,6 +156,12 @@ def test_it_waits_until_the_cache_has_surely_expired(start, after_a_pause, evide
         for seconds in (sure_after - 1, sure_after + 1)
     ]
     assert list(map(cleared, turns)) == [[], ["f0", "f1", "f2", "f3", "f4"]]
+
+
+@pytest.mark.parametrize(("model", "count"), [("claude-opus-4-6", 5), ("gpt-5", 0)])
+def test_no_writes_mean_no_cache_only_where_it_must_be_asked_for(after_a_pause, model, count):
+    response = usage(input_tokens=20_000, cache_creation_input_tokens=0) | {"model": model}
+    assert len(cleared(after_a_pause(reading(8), seconds=1, response=response))) == count
 
 
 def test_a_warm_cache_is_given_up_only_out_of_savings(start, clock):

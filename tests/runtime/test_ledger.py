@@ -92,7 +92,8 @@ def test_a_spare_mark_keeps_the_cache_up_to_a_cut(start, clock, system_marks, is
             "system": system,
             "messages": [*messages[:-1], user([messages[-1]["content"][0] | mark])],
         }
-        turn = runtime.before_request(body, "s")
+        first_try, turn = (runtime.before_request(body, "s") for _ in range(2))
+        assert turn.request == first_try.request
         receipts.append(provider.send(turn.request, clock.now))
     assert ({receipt.refusal for receipt in receipts}, "f0" in cleared(turn)) == ({None}, is_cut)
     assert all(receipt.usage.read > 100_000 for receipt in receipts[3:])

@@ -36,7 +36,7 @@ class Rules:
     is_signed: bool = False  # the request holds a signed thinking block
     is_held: bool = False  # the provider adds messages or tools that it has stored
     is_managed: bool = False  # the provider clears or compacts the history itself
-    drops_searches: bool = False  # the agent leaves the provider's own tool searches out of its history
+    may_defer: bool = True  # False if the agent cannot handle the provider's own search for tools
     has_bound: bool = False  # a model that binds has answered earlier, and the agent may go back to it
     outer_marks: int | None = None  # cache marks outside the messages and tools; None without the whole body
 
@@ -73,8 +73,8 @@ class Rules:
 
     @property
     def why_not_defer(self) -> str | None:
-        if self.drops_searches:
-            return "the agent does not keep the provider's searches"
+        if not self.may_defer:
+            return "the agent cannot handle deferred tools"
         if self.api == "anthropic":
             # Other vendors serve this API too, without deferred loading. With no name at all, it is taken for Claude.
             can_defer = self.model is None or _version(_CLAUDE, self.model) >= _CLAUDE_DEFERS_FROM

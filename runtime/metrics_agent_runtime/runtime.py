@@ -148,7 +148,7 @@ class Runtime:
         """Trim the whole body of a Chat Completions, Responses or Anthropic Messages request. This never raises.
 
         `turn.request` is the body to send. It is `request` itself if nothing changed.
-        Pass `may_defer_tools=False` for an agent that would drop a provider's own search from its history.
+        Pass `may_defer_tools=False` for an agent that cannot handle a provider's own search for tools.
         """
         messages, tools = bodies.messages_of(request), shapes.get(request, "tools") or None
         keep_tools = [keep_tools] if isinstance(keep_tools, str) else keep_tools
@@ -198,7 +198,7 @@ class Runtime:
             if next(self._requests) % _RETUNE_EVERY == 0:
                 self._trimmer.starts = record.tuning(self._store.latest_in_memory(record.RECENT_REQUESTS))
             rules = rules_for(messages, tools, request.get("model"), request)
-            unchanged.system, unchanged.rules = system, replace(rules, drops_searches=not may_defer_tools)
+            unchanged.system, unchanged.rules = system, replace(rules, may_defer=may_defer_tools)
             turn, row = self._trimmer.trim(unchanged, self._clock(), keep_tools if may_hide_tools else None)
             self._store.add(common() | row)
         except Exception as error:

@@ -20,18 +20,16 @@ OFFLINE = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_OFFLINE": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
+    "SSL_CERT_DIR": ".",  # each new client would load every root certificate
 }
-CASES = {"openai_agents": 11, "pydantic_ai": 15, "langchain": 18, "litellm": 21, "openhands": 15}
+CASES = {"openai_agents": 12, "pydantic_ai": 17, "langchain": 18, "litellm": 23, "openhands": 15}
 
 
 @pytest.mark.parametrize("framework", CASES)
 def test_its_agent_searches_twice_and_runs_hidden_tools(framework):
     need(PYTHON, "needs FRAMEWORKS_PYTHON, a Python 3.12 with tests/runtime/frameworks/requirements.txt; see .ci/run")
-    paths = {
-        "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'runtime'}",
-        "HOME": os.environ["HOME"],
-        "PATH": os.environ["PATH"],
-    }
+    paths = {name: os.environ.get(name, "") for name in ("HOME", "PATH", "LD_PRELOAD")}
+    paths["PYTHONPATH"] = f"{ROOT}{os.pathsep}{ROOT / 'runtime'}"
     command = [PYTHON, "-m", f"tests.runtime.frameworks.run_{framework}"]
     done = subprocess.run(command, env=OFFLINE | paths, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr[-4000:]

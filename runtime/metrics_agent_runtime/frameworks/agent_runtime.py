@@ -18,7 +18,7 @@ _KEPT: ContextVar[Collection[str]] = ContextVar("kept", default=())
 
 
 @contextmanager
-def session(session_id: str | None, keep_tools: Collection[str] = ()) -> Iterator[None]:
+def session(session_id: str | None = None, keep_tools: Collection[str] = ()) -> Iterator[None]:
     """Give a session id to the requests that agents make inside the block, and name tools that must not be hidden."""
     with_session, with_kept = _SESSION.set(session_id or _SESSION.get()), _KEPT.set([*_KEPT.get(), *keep_tools])
     try:
@@ -37,6 +37,7 @@ class AgentRuntime:
 
     def __init__(self, runtime: Runtime, *, may_defer_tools: bool = True) -> None:
         self._runtime, self._may_defer_tools, self._warnings = runtime, may_defer_tools, Warnings()
+        self._refusal_reasons: set[str] = set()
 
     def wrap(self, client: clients.Client) -> clients.Client:
         """Make an OpenAI or Anthropic client send its requests through this, and return it."""
@@ -61,9 +62,17 @@ class AgentRuntime:
             # With no session, as a title or a summary that is written on the side is not part of the conversation.
             return self._runtime.before_request(request, may_hide_tools=False)
         rest = {**request, "tools": others} if others else _without_tools(request)
-        return self._runtime.before_request(
+        turn = self._runtime.before_request(
             rest, session_id or _SESSION.get(), keep_tools=_KEPT.get(), may_defer_tools=self._may_defer_tools
         )
+        if turn.failure in self._refusal_reasons:
+            # The agent's own request was sent in place of the refused one, and thinking may be bound to its tools.
+            turn.request = request
+        return turn
+
+    def after_refusal(self, turn: Turn, reason: str) -> None:
+        self._refusal_reasons.add(reason)
+        self._runtime.after_refusal(turn, reason)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._runtime, name)

@@ -15,6 +15,7 @@ from metrics_agent_runtime.runtime import Runtime
 from metrics_agent_runtime.streams import StreamRecorder
 
 Call = TypeVar("Call", bound=Callable[..., Any])
+_REFUSED = (400, 422)
 _SESSION_HEADER = "x-litellm-session-id"
 
 
@@ -32,41 +33,56 @@ def wrap(call: Call, runtime: Runtime | AgentRuntime) -> Call:
 
     @functools.wraps(call)
     def trimmed(*arguments: Any, **options: Any) -> Any:
-        with start(arguments, options) as exchange:
-            return exchange.answered(call(**exchange.request))
+        exchange = start(arguments, options)
+        while True:
+            try:
+                return exchange.answered(call(**exchange.request))
+            except BaseException as error:
+                if not exchange.falls_back(error):
+                    raise
 
     @functools.wraps(call)
     async def trimmed_async(*arguments: Any, **options: Any) -> Any:
-        # Trimming may embed the tools or call the user's classifier, which would hold up the event loop.
-        with await asyncio.to_thread(start, arguments, options) as exchange:
-            return exchange.answered(await call(**exchange.request))
+        # Trimming may call the user's classifier, which would hold up the event loop.
+        exchange = await asyncio.to_thread(start, arguments, options)
+        while True:
+            try:
+                return exchange.answered(await call(**exchange.request))
+            except BaseException as error:
+                if not exchange.falls_back(error):
+                    raise
 
     return cast(Call, trimmed_async if inspect.iscoroutinefunction(call) else trimmed)
 
 
 class _Exchange:
-    """One request and its answer. As a context manager, it records a request that raised as unanswered."""
+    """One call and its answer. `request` holds the arguments to send next."""
 
-    def __init__(self, runtime: Runtime | AgentRuntime, request: dict[str, Any]) -> None:
-        session_id = request.get("litellm_session_id") or shapes.get(request, "extra_headers", _SESSION_HEADER)
-        self._runtime, self._recorder, self._is_recorded = runtime, StreamRecorder(), False
-        self._turn = runtime.before_request(request, session_id)
-        self.request = dict(self._turn.request)
-        options = request.get("stream_options") or {}
+    def __init__(self, runtime: Runtime | AgentRuntime, given: dict[str, Any]) -> None:
+        session_id = given.get("litellm_session_id") or shapes.get(given, "extra_headers", _SESSION_HEADER)
+        self._runtime, self._given, self._recorder = runtime, given, StreamRecorder()
+        self._turn = runtime.before_request(given, session_id)
+        self._was_refused = self._is_recorded = False
+        self.request = self._turn.request
+        options = given.get("stream_options") or {}
         # Unless it is asked for the provider's counts, LiteLLM leaves them out of a chat's chunks.
-        self._adds_usage = bool(request.get("stream")) and "messages" in request and not options.get("include_usage")
+        self._adds_usage = bool(given.get("stream")) and "messages" in given and "include_usage" not in options
         if self._adds_usage:
-            self.request["stream_options"] = {**options, "include_usage": True}
+            self.request = {**self.request, "stream_options": {**options, "include_usage": True}}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind:
-            self.failed()
+    def falls_back(self, error: BaseException) -> bool:
+        """Return whether to try again with the caller's own request, as the provider refused ours."""
+        if shapes.get(error, "status_code") in _REFUSED and self.request is not self._given:
+            self.request, self._was_refused, self._adds_usage = self._given, True, False
+            return True
+        self._runtime.after_error(self._turn)
+        return False
 
     def answered(self, response: Any) -> Any:
         """Return the response for the caller. A stream is recorded as it is read, and anything else now."""
+        # Only now is it sure that the refusal was for our changes, and not for the caller's request.
+        if self._was_refused and self._turn.request is not self._given:
+            self._runtime.after_refusal(self._turn, "the provider refused the trimmed request")
         is_sync, is_async = isinstance(response, Iterator), isinstance(response, AsyncIterator)
         if is_sync or is_async:
             return (_TwoWayStream if is_sync and is_async else _SyncStream if is_sync else _AsyncStream)(response, self)
@@ -84,9 +100,6 @@ class _Exchange:
         if not self._is_recorded:
             self._is_recorded = True
             self._runtime.after_llm_call(self._turn, self._recorder.response)
-
-    def failed(self) -> None:
-        self._runtime.after_error(self._turn)
 
 
 class _Stream:
@@ -116,12 +129,13 @@ class _SyncStream(_Stream):
         return self
 
     def __next__(self) -> Any:
-        with self._exchange:
-            while (chunk := next(self._stream, None)) is not None:
-                if self._exchange.take(chunk):
-                    return chunk
-        self._exchange.ended()
-        raise StopIteration
+        try:
+            while not self._exchange.take(chunk := next(self._stream)):
+                pass
+        except BaseException:  # the stream's end, or its failure
+            self._exchange.ended()
+            raise
+        return chunk
 
 
 class _AsyncStream(_Stream):
@@ -129,12 +143,13 @@ class _AsyncStream(_Stream):
         return self
 
     async def __anext__(self) -> Any:
-        with self._exchange:
-            while (chunk := await anext(self._stream, None)) is not None:
-                if self._exchange.take(chunk):
-                    return chunk
-        self._exchange.ended()
-        raise StopAsyncIteration
+        try:
+            while not self._exchange.take(chunk := await anext(self._stream)):
+                pass
+        except BaseException:
+            self._exchange.ended()
+            raise
+        return chunk
 
 
 class _TwoWayStream(_SyncStream, _AsyncStream):

@@ -16,11 +16,19 @@ from metrics_agent_runtime.search_tool import DESCRIPTION, SCHEMA, SEARCH_TOOL
 
 def wrap(client: Client, runtime: Runtime) -> Client:
     """Make an `AsyncOpenAI` trim its requests, and return it. Only an agent that has `find_tools` gets tools hidden."""
-    return AgentRuntime(runtime).wrap(client)
+    # OpenAI calls a deferred function under a namespace, where the SDK looks only for the tools that it deferred itself.
+    return AgentRuntime(runtime, may_defer_tools=False).wrap(client)
 
 
 async def _search(context: Any, arguments: str) -> str:
     return PLACEHOLDER
 
 
-find_tools = FunctionTool(SEARCH_TOOL, DESCRIPTION, dict(SCHEMA), _search, strict_json_schema=False)
+def _goes_on_after_a_tool(context: Any, agent: Any) -> bool:
+    """Return False for an agent that takes its first tool's result for the answer. That would be the search's."""
+    return getattr(agent, "tool_use_behavior", None) != "stop_on_first_tool"
+
+
+find_tools = FunctionTool(
+    SEARCH_TOOL, DESCRIPTION, dict(SCHEMA), _search, strict_json_schema=False, is_enabled=_goes_on_after_a_tool
+)

@@ -1,6 +1,6 @@
 """LiteLLM, in the loop that its users write."""
 
-from tests.runtime.frameworks.cases import OLDER_CLAUDE, SEARCHING_GPT, TASK, USES, case, report, same  # isort: skip
+from tests.runtime.frameworks.cases import OLDER_CLAUDE, SEARCHING_GPT, TASK, USES, WANTED, case, report, same  # isort: skip
 
 import asyncio
 from contextlib import suppress
@@ -101,6 +101,13 @@ with case("a stream keeps its class, and the usage that was asked for", []) as i
     )
     same((isinstance(stream, litellm.CustomStreamWrapper), list(stream)[-1].usage.prompt_tokens), (True, 100))
     it.check_recorded()
+
+for mode in ("sync", "async streamed"):
+    with case(f"a refused request is sent again as it was, {mode}", USES) as it:
+        it.provider.faults = [(400, {"error": {"message": "Unknown field"}}, {})]
+        chat(it, litellm.acompletion if "async" in mode else litellm.completion, mode, **options_for(it, "chat"))
+        same(({len(names) for names in it.provider.offered}, it.ran), ({len(it.tools)}, WANTED))
+        same(it.rows("failure"), [("the provider refused the trimmed request",)] * 3)
 
 with case("a request that fails saves nothing") as it:
     it.provider.answer = lambda call: (401, {"error": {"message": "No such key"}})

@@ -1,6 +1,6 @@
 """The OpenAI Agents SDK's own runner."""
 
-from tests.runtime.frameworks.cases import MODELS, SEARCHES, SEARCHING_GPT, TASK, USES, case, report, same  # isort: skip
+from tests.runtime.frameworks.cases import MODELS, SEARCHES, SEARCHING_GPT, TASK, USES, WANTED, case, report, same  # isort: skip
 
 import asyncio
 
@@ -51,9 +51,18 @@ with case("a handoff is never hidden", [*SEARCHES, *USES, Use("transfer_to_zoo")
     same("transfer_to_zoo" in it.provider.offered[0], True)
     it.check_searched()
 
-for mode in ("async", "streamed"):
-    with case(f"the provider's search {mode}", USES, thinks=True, model=SEARCHING_GPT) as it:
-        RUNS[mode](start(it, "responses"))
-        it.check_provider_searched()
+with case("OpenAI's own search is not used, as the SDK would fail at what it finds", model=SEARCHING_GPT) as it:
+    RUNS["async"](start(it, "responses"))
+    it.check_searched()
+
+with case("an agent that stops at its first tool", [USES]) as it:
+    result = RUNS["async"](start(it, "responses", tool_use_behavior="stop_on_first_tool"))
+    same(result.final_output, "water_lawn has run")
+    it.check_all_listed()
+
+with case("the provider holds the history", [SEARCHES[0], *USES]) as it:
+    asyncio.run(Runner.run(start(it, "responses"), TASK, auto_previous_response_id=True))
+    it.check_recorded()
+    same(([set(WANTED) <= set(names) for names in it.provider.offered], it.ran), ([False, True, True, True], WANTED))
 
 report()

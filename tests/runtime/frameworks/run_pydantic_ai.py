@@ -1,6 +1,6 @@
 """Pydantic AI's own agent."""
 
-from tests.runtime.frameworks.cases import SEARCHES, SEARCHING_GPT, TASK, USES, case, report, same  # isort: skip
+from tests.runtime.frameworks.cases import SEARCHES, SEARCHING_GPT, TASK, USES, WANTED, case, report, same  # isort: skip
 
 import asyncio
 
@@ -59,6 +59,18 @@ with case("the output tool is never hidden", [*SEARCHES, *USES, Use("zoo", {"res
 with case("fallback models") as it:
     RUNS["async"](start(it, FallbackModel(model_for(it, "chat"), model_for(it, "anthropic"))))
     it.check_searched("s1")
+
+with case("a refused request is sent again as it was, and so is the rest", USES, thinks=True) as it:
+    it.provider.faults = [(400, {"type": "error", "error": {"message": "defer_loading: unknown field"}}, {})]
+    same(RUNS["async"](start(it, model_for(it, "anthropic"))), "Done.")
+    same((it.provider.refusals, len(it.provider.calls), it.ran), ([], 4, WANTED))
+
+with case("a second run goes on with the conversation", [*SEARCHES, *USES, "Done.", USES[0]], thinks=True) as it:
+    agent = start(it, model_for(it, "anthropic"))
+    first = agent.run_sync(TASK)
+    agent.run_sync("Once more", message_history=first.all_messages())
+    it.check_recorded(first.conversation_id)
+    same((it.provider.offered[-1], it.ran), (it.provider.offered[2], [*WANTED, WANTED[0]]))
 
 with case("another provider") as it:
     model = TestModel(call_tools=[])

@@ -23,6 +23,11 @@ def check(body):
     calls = {item["call_id"] for item in items if item.get("type") in ("function_call", "custom_tool_call")}
     outputs = [item for item in items if item.get("type") in ("function_call_output", "custom_tool_call_output")]
     answered = {item["call_id"] for item in outputs}
+    deferred = {tool["name"] for _, tool in _own_tools(body) if tool.get("defer_loading")}
+    loaded = {tool.get("name") for item in items if item.get("type") == "tool_search_output" for tool in item["tools"]}
+    for item in items:
+        if item.get("type") == "function_call" and item["name"] in deferred & loaded:
+            require(item.get("namespace"), "the call of a deferred function lacks its namespace")
     require(calls <= answered, "a function call has no output")
     require(answered <= calls or body.get("previous_response_id"), "an output has no function call")
     for item in outputs:
@@ -43,6 +48,7 @@ def reply(body, number, text, uses, thinks):
         space, tool = next((pair for pair in _own_tools(body) if pair[1]["name"] == use.name), (None, {}))
         done = {"status": "completed"}
         if tool.get("defer_loading"):
+            space = space or use.name  # a lone deferred function is a namespace of its own
             search = done | {"call_id": None, "execution": "server"}
             output += [
                 search | {"type": "tool_search_call", "id": f"tsc_{tag}_{place}", "arguments": {"paths": [use.name]}},

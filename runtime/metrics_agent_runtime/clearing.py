@@ -49,7 +49,7 @@ def clear_old_results(context: Context, conversation: Conversation, depth: int, 
             else:
                 cut, decision = _choose([each for each in possible if each.mark_at is None], ledger)
         if cut:
-            cuts.clear(cut.steps, in_use)
+            cuts.clear(cut.steps)
             _replace_results(context, cuts.replacements(cut.steps))
     return steps, f"{sum(map(cuts.is_cleared, steps))} of {len(steps)} results cleared; {decision}"
 

@@ -29,6 +29,7 @@ def charge_detours(
     made = [
         (call, use) for call, use in uses if not is_shadow and (call.name == SEARCH_TOOL or use.signature in gaps.calls)
     ]
+    cuts.wanted_again |= {use.signature for _, use in uses} & gaps.calls
     cuts.detours |= {(call.id, use.signature) for call, use in made}
     if made and len(made) == len(calls):
         ledger.charge_detour(bill, 0, was_made=True)

@@ -73,6 +73,8 @@ class Cuts:
     restored: dict[Key, str] = field(default_factory=dict)
     # The ids and signatures of the calls that the model made only because of trimming.
     detours: set[tuple[str, int]] = field(default_factory=set)
+    # The signatures of cleared calls that the model repeated. It is likely to need them again, so they stay.
+    wanted_again: set[int] = field(default_factory=set)
     # Files that were charged as read again, though they are not in the history, and their tokens.
     charged_reads: dict[str, int] = field(default_factory=dict)
     # The number of messages at the last cut, and the place of the one that got a cache mark for it.
@@ -92,8 +94,6 @@ class Cuts:
     def clearable(self, steps: list[Step], least_age: int, in_use: list[str]) -> list[Step]:
         """Return the steps whose results may be cleared: old, large, repeatable, and not of a file in use."""
         pointed_at = {original.key for _, original in stubs(steps)}
-        # What the model has had to fetch again once, it is likely to need again.
-        wanted_again = {signature for _, signature in self.detours}
         latest = {step.use.signature: step for step in steps}
         return [
             step
@@ -103,14 +103,20 @@ class Cuts:
             and step.key not in self.placeholders
             and step.key not in pointed_at
             and step.is_text
-            and step.use.signature not in wanted_again
+            and step.use.signature not in self.wanted_again
             and text.tokens(step.result) >= _WORTH_CLEARING_TOKENS
             and not (_any_same(step.use.reads, in_use) and not _is_replaced(step, latest[step.use.signature]))
         ]
 
-    def clear(self, chosen: list[Step], in_use: list[str]) -> None:
+    def clear(self, chosen: list[Step]) -> None:
         self.placeholders |= {step.key: placeholder(step) for step in chosen}
-        self.charged_reads = {path: size for path, size in self.charged_reads.items() if _any_same([path], in_use)}
+
+    def unsent_tokens(self, steps: list[Step]) -> int:
+        """Return the tokens of the reads that were only charged. A compaction takes them away with the cleared ones."""
+        if self.charged_reads:
+            cleared = {path for step in steps if self.is_cleared(step) for path in step.use.reads}
+            self.charged_reads = {path: tokens for path, tokens in self.charged_reads.items() if path in cleared}
+        return sum(self.charged_reads.values())
 
     def replacements(self, steps: list[Step]) -> dict[int, dict[str, str]]:
         """Return the texts to put in, by the message's place and the call's id."""

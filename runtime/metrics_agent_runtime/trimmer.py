@@ -98,7 +98,7 @@ class Trimmer:
         compiled = self.compiler.compile(context, conversation, decided, asking)
         if compiled.skill:
             self.compiler.skills.record(compiled.skill, now)
-        unsent = sum(cuts.charged_reads.values()) if compiled.steps else 0
+        unsent = cuts.unsent_tokens(compiled.steps)
         bill = ledger.charge(whole, context.prompt({compiled.steps[0].place: unsent} if unsent else None), now)
         messages, tools = context.render()
         is_partial = context.sent_tools != context.registry.names

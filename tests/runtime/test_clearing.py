@@ -118,12 +118,22 @@ def test_files_read_together_are_spared_together_until_they_are_idle(after_a_pau
     assert [len(cleared(after_a_pause([said(calls), user(answers), *commands(count)]))) for count in (7, 8)] == [0, 6]
 
 
-def test_what_was_fetched_again_is_not_cleared_again(start, clock, after_a_pause):
-    runtime, again = start(), step("again", file_path="/src/f0.py")
+@pytest.mark.parametrize("shadow", [False, True])
+def test_what_was_fetched_again_is_not_cleared_again(start, clock, after_a_pause, shadow):
+    runtime, again = start(shadow=shadow), step("again", file_path="/src/f0.py")
     runtime.after_llm_call(after_a_pause(reading(4), runtime=runtime), again[0])
     clock.now += 400
     messages = [user("fix a.py"), *reading(4), said(), user("go on"), *again, *commands(12)]
-    assert cleared(runtime.before_llm_call(messages, None, "s")) == ["f0", "f1", "f2", "f3"]
+    assert "4 of 17 results cleared" in runtime.before_llm_call(messages, None, "s").explain()
+
+
+def test_a_read_that_shadow_mode_charged_ends_with_a_compaction(start, after_a_pause):
+    runtime, edit = start(shadow=True), step("edit", "Edit", "ok", file_path="/src/f0.py")
+    runtime.after_llm_call(after_a_pause(reading(4), runtime=runtime), edit[0])
+    histories = ([user("fix a.py"), *reading(4), said(), user("go on"), *edit], [user("fix a.py"), *commands(1)])
+    turns = [runtime.before_llm_call(messages, None, "s") for messages in histories]
+    # While the charged read lasts, the trimmed prompt has the file and its placeholder too.
+    assert [turn.tokens_after - turn.tokens_before for turn in turns] == [19, 0]
 
 
 def usage(**counts):

@@ -21,8 +21,8 @@ def charge_detours(
 ) -> int:
     """Charge the bill for what its response shows was missing, and return the number of results needed again.
 
-    A model that saw everything, as in shadow mode, makes no detour. It is charged one where it edits a cleared file,
-    or calls a hidden tool.
+    A model that saw everything, as in shadow mode, makes no detour. It is charged one where it edits or searches a
+    cleared file, or calls a hidden tool.
     """
     cuts, ledger = conversation.cuts, conversation.ledger
     uses = [(call, use_of(call.name, call.arguments)) for call in calls]
@@ -33,12 +33,8 @@ def charge_detours(
     cuts.detours |= {(call.id, use.signature) for call, use in made}
     if made and len(made) == len(calls):
         ledger.charge_detour(bill, 0, was_made=True)
-    unread = {
-        path: tokens
-        for _, use in uses
-        for path, tokens in gaps.needed_for(use).items()
-        if path not in cuts.charged_reads
-    }
+    worked_on = [path for _, use in uses for path in (*use.edits, *(use.others if is_shadow else ()))]
+    unread = {path: tokens for path, tokens in gaps.among(worked_on).items() if path not in cuts.charged_reads}
     if unread:
         cuts.charged_reads |= unread
         ledger.charge_detour(bill, sum(unread.values()), was_made=False)

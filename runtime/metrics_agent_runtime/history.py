@@ -5,7 +5,7 @@ Each cut is remembered and repeated in later requests, so that it invalidates th
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
@@ -155,9 +155,9 @@ class Gaps:
     calls: set[int] = field(default_factory=set)
     files: dict[str, int] = field(default_factory=dict)
 
-    def needed_for(self, use: Use) -> dict[str, int]:
-        """Return the cleared files that the model must read before it can make this edit."""
-        return {path: tokens for path, tokens in self.files.items() if _any_same([path], use.edits)}
+    def among(self, paths: Sequence[str]) -> dict[str, int]:
+        """Return the tokens of those of these files that are cleared."""
+        return {path: tokens for path, tokens in self.files.items() if _any_same([path], paths)}
 
 
 def files_in_use(steps: list[Step], budget: Budget, depth: int) -> list[str]:

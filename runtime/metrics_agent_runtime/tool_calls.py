@@ -60,6 +60,8 @@ class Use:
     is_repeatable: bool = False
     reads: tuple[str, ...] = ()
     edits: tuple[str, ...] = ()
+    # A path that it works on without reading it whole, as a search within a file does.
+    others: tuple[str, ...] = ()
 
 
 @lru_cache(4096)
@@ -86,7 +88,7 @@ def use_of(name: str, arguments: str) -> Use:
         is_repeatable = is_get and bool(words & _LOOKUPS) and not words & (_EFFECTS | _NOT_REPEATABLE)
         reads, edits = files if is_repeatable and (words & _READS or {"get", "file"} <= words) else (), ()
     holds_rules = any(posixpath.basename(path).lower() in _INSTRUCTIONS for path in reads)
-    return Use(signature, is_repeatable and not holds_rules, reads, edits)
+    return Use(signature, is_repeatable and not holds_rules, reads, edits, () if reads or edits else files)
 
 
 def _parsed(arguments: str) -> dict[str, Any]:

@@ -127,8 +127,9 @@ def test_what_was_fetched_again_is_not_cleared_again(start, clock, after_a_pause
     assert "4 of 17 results cleared" in runtime.before_llm_call(messages, None, "s").explain()
 
 
-def test_a_read_that_shadow_mode_charged_ends_with_a_compaction(start, after_a_pause):
-    runtime, edit = start(shadow=True), step("edit", "Edit", "ok", file_path="/src/f0.py")
+@pytest.mark.parametrize("tool", ["Edit", "Grep"])
+def test_a_read_that_shadow_mode_charged_ends_with_a_compaction(start, after_a_pause, tool):
+    runtime, edit = start(shadow=True), step("edit", tool, "ok", file_path="/src/f0.py")
     runtime.after_llm_call(after_a_pause(reading(4), runtime=runtime), edit[0])
     histories = ([user("fix a.py"), *reading(4), said(), user("go on"), *edit], [user("fix a.py"), *commands(1)])
     turns = [runtime.before_llm_call(messages, None, "s") for messages in histories]

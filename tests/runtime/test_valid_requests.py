@@ -52,7 +52,8 @@ def converse(api, model, seed, store):
     options["store"] = (
         store if random.random() < 0.8 or not is_whole or model == "house-model" or " " in model else None
     )
-    for _ in range(2 * (seed % 7 == 3)):  # it began before the runtime was added
+    # Some begin before the runtime is added, on one model: a signature does not say which model made it.
+    for _ in range(2 * (seed % 7 == 3 and " " not in model)):
         agent.go_on(agent.send(agent.request()))
     runtime, changes = Runtime(**options), set()
     for _ in range(16):

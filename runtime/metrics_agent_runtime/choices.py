@@ -82,7 +82,7 @@ class Choices:
 
     @property
     def outlast_restart(self) -> bool:
-        return self._folder.path is not None
+        return self._folder.is_writable()
 
     def _read(self, key: str) -> Choice | None:
         try:

@@ -1,6 +1,6 @@
 """Stage 5: chooses the tools, clears old results and adds notes, as passes over a `Context`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from metrics_agent_runtime import text
 from metrics_agent_runtime.clearing import clear_old_results
@@ -12,9 +12,11 @@ from metrics_agent_runtime.memory import Memories
 from metrics_agent_runtime.search_tool import SEARCH_TOOL
 from metrics_agent_runtime.skills import Decision, Skills
 from metrics_agent_runtime.tool_choice import Asking, ToolChooser
-from metrics_agent_runtime.turn import Stage
+from metrics_agent_runtime.turn import Stage, Turn
+from metrics_agent_runtime.warn import Warnings
 
 _SKILL_INDEX = f"Skills that {SEARCH_TOOL} can load:"
+_NOT_KEPT = "the model binds its thinking to them, which needs a session_id and a store that can be written"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Compiler:
     skills: Skills
     memories: Memories
     journal: Journal
+    warnings: Warnings = field(default_factory=Warnings)
 
     def compile(
         self,
@@ -54,7 +57,8 @@ class Compiler:
         steps, decision = clear_old_results(context, conversation, decided.policy.history_depth, asking.now)
         done("history", decision)
         was_over_budget = context.message_tokens > conversation.token_budget
-        skill = self._add_note(context, conversation, decided)
+        may_add_note = self._may_add_note(context, conversation, asking.given)
+        skill = self._add_note(context, conversation, decided) if may_add_note else None
         self.journal.save(context, conversation, asking.given, steps)
         added = conversation.notes.get(decided.anchor, []) if decided.anchor else []
         about_skill = (
@@ -65,12 +69,27 @@ class Compiler:
         done("notes", f"{len(added)} of memory, skills and guidance{about_skill}")
         return Compiled(stages, skill, was_over_budget, steps)
 
+    def _may_add_note(self, context: Context, conversation: Conversation, given: Turn) -> bool:
+        """Return whether a note may be added or changed. If memories or skills cannot be sent at all, warn once."""
+        reason, has_own = context.rules.why_no_notes, bool(self.memories.all or self.skills.all)
+        if context.rules.binds and not reason:
+            # A note ties the conversation to the runtime, which a plan alone is not worth.
+            if not has_own or context.anchor is None or context.anchor in conversation.notes:
+                return False
+            # The reply's thinking is bound to what stood before it.
+            if any(message.role == "assistant" for message in context.exchanges[-1].messages):
+                return False
+            reason = None if self.journal.can_keep(context, given) else _NOT_KEPT
+        if reason and has_own:
+            self.warnings.once(reason, f"is not adding memories or skills to some requests, as {reason}.")
+        return not reason
+
     def _add_note(self, context: Context, conversation: Conversation, decided: Decided) -> Decision | None:
         """Put memories, a skill and the plan before the user's latest message.
 
         Return the skill decision, if one was made.
         """
-        if decided.anchor is None or context.rules.why_no_notes:
+        if decided.anchor is None:
             return None
         already_sent = {
             part

@@ -58,6 +58,8 @@ class Conversation:
     model: str | None = None  # as the latest response named it
     has_bound: bool = False  # a model that binds its thinking has taken part
     requests: int = 0
+    # The hash of the latest prompt, and the ids of the requests in a row that sent it.
+    tries: tuple[int, tuple[str, ...]] = (0, ())
 
     def hold_mode(self, route: Route, now: float, mode_seconds: float) -> tuple[Route, float]:
         """Return the route to follow, and how strongly it is locked, from 0 to 1.

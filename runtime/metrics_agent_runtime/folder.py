@@ -8,6 +8,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from metrics_agent_runtime.warn import Warnings
+
 _MAX_FILES = 10_000
 _PRUNE_EVERY = 1000
 
@@ -21,7 +23,7 @@ class Folder:
     """Each file is named by a `fingerprint`. With no path, or one that cannot be used, nothing is kept."""
 
     def __init__(self, path: Path | None) -> None:
-        self.path, self._new_files = path, 0
+        self.path, self._new_files, self._warnings = path, 0, Warnings()
 
     def read(self, key: str) -> Any:
         """Return what was written under the key, or None."""
@@ -31,17 +33,33 @@ class Folder:
             return None
 
     def write(self, key: str, value: Any) -> None:
-        if self.path is None:
-            return
-        draft = self.path / uuid.uuid4().hex
-        with suppress(OSError):
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._new_files += not (self.path / key).exists()
-            draft.write_text(json.dumps(value), encoding="utf-8")
-            draft.replace(self.path / key)
+        self._write(json.dumps(value), key)
         if self._new_files >= _PRUNE_EVERY:
             self._new_files = 0
             self.prune()
+
+    def is_writable(self) -> bool:
+        """Return whether a file can be written now. Only a try tells, as the disk may be full."""
+        return self._write("{}", key=None)
+
+    def _write(self, content: str, key: str | None) -> bool:
+        """Write a draft and give it the name `key`, or with None throw it away. Return whether that worked."""
+        if self.path is None:
+            return False
+        draft = self.path / uuid.uuid4().hex
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            draft.write_text(content, encoding="utf-8")
+            if key:
+                self._new_files += not (self.path / key).exists()
+                draft.replace(self.path / key)
+        except OSError as error:
+            self._warnings.once("write", f"cannot write to {self.path}: {error}. A restart will forget its changes.")
+            return False
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+        return True
 
     def prune(self) -> list[str]:
         """Delete the oldest files beyond the limit, and return the keys of the others, oldest first."""

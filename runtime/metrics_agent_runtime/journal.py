@@ -1,7 +1,7 @@
 """Keeps each conversation's notes and cuts on disk, for a model that has bound its thinking to them.
 
-None are made for a model that is known to bind. But that may show only later: the request names no model, or an alias,
-or the agent switches models. From then on a request without them is refused, even after a restart.
+A request without them is refused, even after a restart. No cut is made for a model that is known to bind, but that may
+show only later: the request names no model, or an alias, or the agent switches models.
 
 A file holds hashes, the plan and the list of skills. It holds no message, memory or skill's body.
 """
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from metrics_agent_runtime import history
+from metrics_agent_runtime import history, text
 from metrics_agent_runtime.clearing import steps_in
 from metrics_agent_runtime.context import Context
 from metrics_agent_runtime.conversation import Anchor, Conversation
@@ -29,6 +29,10 @@ class Journal:
         self._hashes = {part: fingerprint(part) for part in private}
         self._private = {key: part for part, key in self._hashes.items()}
         folder.prune()
+
+    def can_keep(self, context: Context, given: Turn) -> bool:
+        """Return whether a new note would outlast a restart. With no id, conversations that open alike share a file."""
+        return given.session_id is not None and context.rules.api != "responses" and self._folder.is_writable()
 
     def restore(self, context: Context, conversation: Conversation, given: Turn) -> None:
         """Give the conversation the notes and cuts that another process made, if the model is bound to them."""
@@ -53,19 +57,25 @@ class Journal:
         """Store the notes and cuts that this request sends, if they have changed."""
         if self._folder.path is None or context.rules.api == "responses":
             return
+        key = _key(context, given)
+        stored = self._read(key)
+        # The notes of messages that were rewound stay, as the agent may go back to them.
+        rewound = stored["notes"] if context.rules.is_bound and given.session_id is not None else {}
+        notes = rewound | {
+            name: [self._as_stored(part) for part in conversation.notes.get(anchor, ())]
+            for name, anchor in _anchors(context)
+        }
         edits = {
-            "notes": {
-                name: [{"hash": self._hashes[part]} if part in self._hashes else {"text": part} for part in parts]
-                for name, anchor in _anchors(context)
-                if (parts := conversation.notes.get(anchor))
-            },
+            "notes": {name: parts for name, parts in notes.items() if parts},
             "cleared": [_name(step) for step in steps if step.key in conversation.cuts.placeholders],
             "restored": [_name(step) for step in steps if step.key in conversation.cuts.restored],
             "has_bound": conversation.has_bound,
         }
-        key = _key(context, given)
-        if edits != self._read(key):
+        if edits != stored:
             self._folder.write(key, edits)
+
+    def _as_stored(self, part: str) -> dict[str, str]:
+        return {"hash": self._hashes[part]} if part in self._hashes else {"text": part}
 
     def _read(self, key: str) -> dict[str, Any]:
         stored = self._folder.read(key)
@@ -78,7 +88,9 @@ def _key(context: Context, given: Turn) -> str:
 
 def _anchors(context: Context) -> Iterator[tuple[str, Anchor]]:
     """Yield each user message's anchor, with a name for it that is the same in every process."""
-    return ((str(exchange.turn), exchange.anchor) for exchange in context.exchanges if exchange.anchor)
+    for exchange in context.exchanges:
+        if exchange.anchor:
+            yield fingerprint(exchange.turn, text.ends(exchange.messages[0].spoken)), exchange.anchor
 
 
 def _name(step: Step) -> str:

@@ -61,7 +61,7 @@ class Rules:
 
     @property
     def why_keep_history(self) -> str | None:
-        return self.why_no_notes or (_MANAGED if self.is_managed else None)
+        return BOUND if self.binds else _HELD if self.is_held else _MANAGED if self.is_managed else None
 
     @property
     def why_keep_tools(self) -> str | None:
@@ -69,7 +69,7 @@ class Rules:
 
     @property
     def why_no_notes(self) -> str | None:
-        return BOUND if self.binds else _HELD if self.is_held else None
+        return _HELD if self.is_held else None
 
     @property
     def why_not_defer(self) -> str | None:

@@ -10,8 +10,8 @@ from metrics_agent_runtime.policy import Signals
 RECENT_REQUESTS = 1000
 WEIGHTS = {"tools": 0.30, "savings": 0.25, "reliability": 0.20, "cache": 0.15, "routing": 0.10}
 _SLOW_MS = 100
-# Saving this fraction of the cost scores 100.
-_FULL_SAVING = 0.5
+# Saving this fraction of the cost scores 100. Most of a real bill is for tokens that no safe change removes.
+_FULL_SAVING = 0.1
 # The defaults count as this many requests, so that a few cannot swing the policy.
 _PRIOR_REQUESTS = 20
 

@@ -42,6 +42,7 @@ _NO_USAGE = (
     "got a response with no usage, so its token counts are unknown. For a stream, use `runtime.wrap(client)`, or pass "
     "its events to a `StreamRecorder` (Chat Completions reports usage only with `stream_options`)"
 )
+_NO_COST = dict.fromkeys(("tokens_before", "tokens_after", "usd_before", "usd_after"))
 _DEFAULT_PRICES = Prices()
 Place = str | PathLike[str]
 
@@ -216,6 +217,8 @@ class Runtime:
             calls, usage = shapes.read_response(response)
             if usage.input_tokens is None:
                 self._warnings.once("usage", _NO_USAGE)
+            for request_id in self._trimmer.cancel_earlier_tries(turn):
+                self._store.update(request_id, _NO_COST)
             learnt = {} if turn.failure else self._trimmer.learn(turn, calls, usage)
             self._store.update(turn.id, usage.columns | learnt)
         except Exception as error:
@@ -224,7 +227,7 @@ class Runtime:
     def after_error(self, turn: Turn) -> None:
         """Record that the request got no answer, as after a rate limit, so that it counts in no saving."""
         self._trimmer.cancel(turn)
-        self._store.update(turn.id, dict.fromkeys(("tokens_before", "tokens_after", "usd_before", "usd_after")))
+        self._store.update(turn.id, _NO_COST)
 
     def after_refusal(self, turn: Turn, reason: str) -> None:
         """Record that the provider refused the trimmed request, and leave its session unchanged from now on.

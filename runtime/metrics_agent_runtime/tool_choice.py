@@ -166,7 +166,7 @@ class ToolChooser:
         if context.registry.defers_itself:
             return "the agent defers tools itself"
         if context.rules.binds and not self.choices.outlast_restart:
-            return "the model binds its thinking to them, and a restart without a store would forget the choice"
+            return "the model binds its thinking to them, and a restart without a working store would forget the choice"
         return None
 
     def _has_room_for_skills(self, registry: Registry) -> bool:

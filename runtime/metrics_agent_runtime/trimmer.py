@@ -33,12 +33,13 @@ if TYPE_CHECKING:
 
 _MAX_CONVERSATIONS = 1000
 _MAX_REGISTRIES = 16
+_MAX_TRIES = 100
 # Parsed messages hold their text, so fewer conversations keep them.
 _MAX_PARSED = 64
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Pending:
     """What is kept of a request until its response comes."""
 
@@ -47,6 +48,14 @@ class _Pending:
     gaps: Gaps
     hidden_tools: dict[str, int]  # their tokens, by name
     unsent_tokens: int
+    earlier_tries: tuple[str, ...]  # the ids of the requests just before it that had the same prompt
+    is_counted: bool = True
+
+    def set_counted(self, *, is_counted: bool) -> None:
+        """Put the request's saving into the conversation's total, or take it out."""
+        with self.conversation.lock:
+            self.conversation.ledger.saved_usd += (is_counted - self.is_counted) * self.bill.saved_usd
+            self.is_counted = is_counted
 
 
 class Trimmer:
@@ -132,7 +141,10 @@ class Trimmer:
         hidden = {
             tool.name: tool.tokens for tool in context.registry.tools if chosen is not None and tool.name not in chosen
         }
-        self._pending.put(turn.id, _Pending(conversation, bill, cuts.gaps(compiled.steps), hidden, unsent))
+        digest = hash(tuple(whole.digests))
+        tries = conversation.tries[1][-_MAX_TRIES:] if conversation.tries[0] == digest else ()
+        conversation.tries = digest, (*tries, turn.id)
+        self._pending.put(turn.id, _Pending(conversation, bill, cuts.gaps(compiled.steps), hidden, unsent, tries))
         return turn, row
 
     def learn(self, turn: Turn, calls: Sequence[Call], usage: Usage) -> Row:
@@ -143,6 +155,7 @@ class Trimmer:
         pending = self._pending.pop(turn.id)
         if pending is None:
             return {}
+        pending.set_counted(is_counted=True)
         with pending.conversation.lock:
             return self._learn(pending, turn, calls, usage)
 
@@ -167,8 +180,19 @@ class Trimmer:
     def cancel(self, turn: Turn) -> None:
         """Take back the saving of a request that got no answer, so that retries cannot pay for a cut."""
         if pending := self._pending.pop(turn.id):
-            with pending.conversation.lock:
-                pending.conversation.ledger.saved_usd -= pending.bill.saved_usd
+            pending.set_counted(is_counted=False)
+
+    def cancel_earlier_tries(self, turn: Turn) -> list[str]:
+        """Take back the savings of the unanswered requests that this one repeats, and return their ids.
+
+        One that is answered after all, as when several answers are drawn at once, counts again.
+        """
+        answered, cancelled = self._pending.get(turn.id), []
+        for request_id in answered.earlier_tries if answered else ():
+            if (pending := self._pending.get(request_id)) and pending.is_counted:
+                pending.set_counted(is_counted=False)
+                cancelled.append(request_id)
+        return cancelled
 
     def _parse(self, given: Turn, key: Hashable) -> Context:
         tools = [tool for tool in given.tools or () if shapes.tool_part(tool, "name") != SEARCH_TOOL]

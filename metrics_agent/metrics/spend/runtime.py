@@ -13,7 +13,7 @@ _DIMENSIONS = {
     "tools": (0.30, "avg(tool_accuracy)"),
     "savings": (
         0.25,
-        "CASE WHEN sum(usd_before) > 0 THEN least(greatest(2 * (1 - sum(usd_after) / sum(usd_before)), 0), 1) END",
+        "CASE WHEN sum(usd_before) > 0 THEN least(greatest(10 * (1 - sum(usd_after) / sum(usd_before)), 0), 1) END",
     ),
     "reliability": (0.20, "avg((failure IS NULL AND added_ms <= 100)::INTEGER)"),
     "cache": (0.15, "avg(kept_prefix::INTEGER)"),

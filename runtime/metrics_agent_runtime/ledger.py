@@ -39,6 +39,7 @@ class Bill:
     whole: Charge
     trimmed: Charge
     output_usd: float = 0  # part of both
+    first_try: "Bill | None" = None  # of the same request, if that got no answer
 
     @property
     def saved_usd(self) -> float:
@@ -88,6 +89,7 @@ class Ledger:
         self.whole_usd = 0.0  # of sending everything, as estimated before each request
         self._whole, self._trimmed = PromptCache(whole_heads), PromptCache(trimmed_heads)
         self._is_new = True
+        self._unanswered: Bill | None = None
 
     def costs_of_cuts(self, prompt: Prompt, now: float) -> dict[int, float]:
         """Return the most that a cut adds to this request's cost, by the number of segments that it leaves alone.
@@ -113,6 +115,9 @@ class Ledger:
     def charge(self, whole: Prompt, trimmed: Prompt, now: float) -> Bill:
         """Estimate a request's cost before it is sent."""
         bill = Bill(self._look_up(self._whole, whole, now), self._look_up(self._trimmed, trimmed, now))
+        if self._unanswered and self._unanswered.whole.prompt.digests == whole.digests:
+            bill.first_try = self._unanswered
+        self._unanswered = bill.first_try or bill
         self.saved_usd += bill.saved_usd
         self.whole_usd += bill.whole.usd
         self._is_new = False
@@ -120,8 +125,14 @@ class Ledger:
 
     def settle(self, bill: Bill, usage: Usage, *, is_shadow: bool, unsent_tokens: int = 0) -> None:
         """Correct a bill by the provider's counts. The trimmed prompt holds `unsent_tokens` that were only charged."""
+        self._unanswered = None
         if not usage.input_tokens:
             return
+        if bill.first_try and (usage.cache_read_tokens or 0) < _HIT_SHARE * usage.input_tokens:
+            # The failed try never reached the cache, so this one found it as that one would have.
+            for charge, first in ((bill.whole, bill.first_try.whole), (bill.trimmed, bill.first_try.trimmed)):
+                if charge.prompt.digests == first.prompt.digests:
+                    charge.match, charge.cached = first.match, first.cached
         self.saved_usd -= bill.saved_usd
         real, other = (bill.whole, bill.trimmed) if is_shadow else (bill.trimmed, bill.whole)
         estimate = real.prompt.tokens - (0 if is_shadow else unsent_tokens)

@@ -5,7 +5,7 @@ import json
 import pytest
 from metrics_agent_runtime import Memory, Skill, record
 
-from tests.runtime.conftest import ANTHROPIC_TOOLS, OPENAI_TOOLS, names, reply, said, user
+from tests.runtime.conftest import ANTHROPIC_TOOLS, OPENAI_TOOLS, names, reply, said, used, user
 from tests.runtime.providers import Model
 
 BINDS = "claude-fable-5-1"
@@ -75,6 +75,26 @@ def test_of_the_same_request_sent_three_times_only_those_answered_count(start, a
     assert counted == {turns[number].id for number in answered}
     saved = sum(turns[number].usd_before - turns[number].usd_after for number in answered)
     assert runtime._trimmer._conversations.get("s").ledger.saved_usd == pytest.approx(saved)
+
+
+def test_tries_that_never_reached_the_provider_leave_the_record_as_it_was(start, clock):
+    def recorded(tries):
+        runtime, messages, cached, costs = start(store=None), [user("fix a.py")], [], []
+        for number in range(24):
+            clock.now += 5
+            *_, turn = [runtime.before_llm_call(messages, OPENAI_TOOLS[:1], "s") for _ in range(tries)]
+            sizes = [len(json.dumps(message)) // 4 for message in turn.messages]
+            same = next((place for place, old in enumerate(cached) if old != turn.messages[place]), len(cached))
+            usage = {"prompt_tokens": sum(sizes), "prompt_tokens_details": {"cached_tokens": sum(sizes[:same])}}
+            step = used("read_file", f"c{number}", "a line " * 1500, json.dumps({"path": f"{number}.py"}))
+            runtime.after_llm_call(turn, reply(step[0]) | {"usage": usage})
+            messages, cached = messages + step, turn.messages
+            clock.now += 5000 * (number == 11)  # the cache expires, so a cut is made
+            costs.append(turn.usd_before)
+        assert "[Cleared" in json.dumps(cached)
+        return sum(costs)
+
+    assert recorded(tries=2) == pytest.approx(recorded(tries=1), rel=0.03)
 
 
 def test_saving_a_tenth_scores_in_full():

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 from metrics_agent.config.loading import Config
-from metrics_agent.errors import ConfigError, MetricsError, SourceOffError
+from metrics_agent.errors import ConfigError, DamagedWarehouseError, MetricsError, SourceOffError
 from metrics_agent.periods import (
     DAY,
     KINDS,
@@ -65,7 +65,9 @@ class Agent:
         self.sources = sources
         self.warehouse = Warehouse(config.state_dir)
         self._fixed_now = None if now is None else parse_time(now, config.zone, "--now")
-        self._add_fleet_repos()
+        # `doctor` and `restore` must still start. Any other use of the warehouse raises again.
+        with suppress(DamagedWarehouseError):
+            self._add_fleet_repos()
 
     def now(self) -> datetime:
         return self._fixed_now or self.clock()

@@ -5,6 +5,10 @@ class MetricsError(Exception):
     """The work could not be done."""
 
 
+class DamagedWarehouseError(MetricsError):
+    """The warehouse's file cannot be read until it is replaced."""
+
+
 class ConfigError(MetricsError):
     """The configuration or an argument is wrong."""
 

@@ -111,6 +111,8 @@ def collect(
 
             failed = {each.title: each for each in collection.collect(config, warehouse, request.windows, clock)}
             attempts = [failed.get(each.title, each) for each in attempts]
+        if warehouse.backup.is_due():
+            warehouse.back_up()
         return attempts
 
 

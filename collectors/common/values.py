@@ -38,8 +38,19 @@ def text(value: object) -> str | None:
     """Return stripped text that can be stored as UTF-8. Whole numbers are accepted, as ids are sometimes written so."""
     if isinstance(value, str):
         value = value[:TEXT_CHARACTERS]
-        return (value if value.isascii() else value.encode(errors="replace").decode()).strip() or None
+        return (value if value.isascii() else utf8(value)).strip() or None
     return str(value) if type(value) is int else None
+
+
+def utf8(value: str) -> str:
+    """Return text that can be stored and printed.
+
+    A file name's bytes that are not UTF-8 become U+FFFD, as they do in agents' records, so that the two still match.
+    """
+    try:
+        return value.encode(errors="surrogateescape").decode(errors="replace")
+    except UnicodeEncodeError:  # half of an emoji
+        return value.encode(errors="replace").decode()
 
 
 def word(value: object) -> str | None:

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 from collectors.common.reading import SourceError, SourceOff
 from collectors.common.secrets import redact
+from collectors.common.values import utf8
 from metrics_agent.errors import MetricsError
+from metrics_agent.warehouse.damage import is_damage
 
 
 @contextmanager
@@ -18,6 +20,8 @@ def as_source_error(name: str) -> Iterator[None]:
     except OSError as error:
         raise SourceError(f"Cannot read {error.filename or name}: {error.strerror}. Check its permissions.") from error
     except Exception as error:
+        if is_damage(error):
+            raise
         import logging
 
         logging.getLogger(__name__).debug("%s collector crashed", name, exc_info=True)
@@ -26,4 +30,4 @@ def as_source_error(name: str) -> Iterator[None]:
 
 def storable(message: str) -> str:
     """Return the message without secrets, and without the undecodable bytes of a file name."""
-    return redact(message).encode(errors="replace").decode()
+    return utf8(redact(message))

@@ -30,6 +30,8 @@ def follow_setting(warehouse: Warehouse, config: Config) -> bool:
             # No parser has version 0, so these files count as read by an older one.
             sources = [log.name for log in AGENT_LOGS if log.records_titles]
             db.execute("UPDATE file_cursors SET signature = '0:0' WHERE source IN $sources", sources=sources)
+    if not config.settings.telemetry.titles:
+        warehouse.back_up()  # the last one holds the titles
     return True
 
 

@@ -17,6 +17,7 @@ from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.fleet.store import ExportStore, open_store
 from metrics_agent.jobs.results import Delivery
 from metrics_agent.sources import AGENT_LOGS, source_statuses
+from metrics_agent.warehouse.backup import made_at
 
 
 def export(agent: Agent, store: ExportStore) -> exporting.Exported:
@@ -36,6 +37,16 @@ def export(agent: Agent, store: ExportStore) -> exporting.Exported:
 def restore(agent: Agent, store: ExportStore, machine: str | None) -> restoring.Restored:
     with _as_metrics_error():
         return restoring.restore(agent.config, agent.warehouse, store, machine)
+
+
+def restore_backup(agent: Agent, file: Path) -> restoring.Restored:
+    """Replace the warehouse with a backup of its file. The replaced file is kept."""
+    backed_up_at = made_at(file)
+    rows, replaced = agent.warehouse.return_to(file)
+    with agent.warehouse.read() as db:
+        own = stored_identity(db)
+    warnings = [f"The replaced warehouse is kept as {replaced}. Delete it when all is well."] if replaced else []
+    return restoring.Restored(str(agent.warehouse.path), own.id if own else "", backed_up_at, rows, warnings)
 
 
 def last_export(agent: Agent, store: ExportStore) -> datetime | None:

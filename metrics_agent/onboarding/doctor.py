@@ -18,6 +18,7 @@ from metrics_agent.periods import DAY, HOUR, WEEK, Window, period_ending
 from metrics_agent.rendering import renderer_for
 from metrics_agent.slots import Slots
 from metrics_agent.sources import SOURCES
+from metrics_agent.warehouse.backup import made_at, way_back
 from reports.model.report import Report
 from reports.render import words
 from reports.render.renderer import TemplateError
@@ -34,6 +35,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
     roots = ", ".join(str(part.repo.root) for part in config.parts if not part.repo.is_elsewhere) or "no checkout"
     checks = [Check("config", "ok", f"{config.file or 'No file, so the defaults apply'}; {roots}; {config.zone.key}")]
     try:
+        agent.warehouse.check()
         if collect:
             agent.collect_for(CollectRequest([Window.before(agent.now(), DAY)], is_fresh=True, reuses_windows=False))
         with agent.dataset() as data:
@@ -42,7 +44,7 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
             counting = [*_counting(data, daily), *_status_line(data)]
     except MetricsError as error:
         return [*checks, Check("warehouse", "failed", str(error)), *guard_checks(config)]
-    checks.append(Check("warehouse", "ok", str(agent.warehouse.path)))
+    checks += [Check("warehouse", "ok", str(agent.warehouse.path)), _backup(agent)]
     checks += [*_sources(agent, daily), *counting, *fleet_checks(agent, daily)]
     return [
         *checks,
@@ -52,6 +54,20 @@ def diagnose(agent: Agent, *, collect: bool) -> list[Check]:
         *operation_checks(agent),
         *guard_checks(config),
     ]
+
+
+def _backup(agent: Agent) -> Check:
+    backup = agent.warehouse.backup
+    if failure := backup.failure():
+        return Check("backup", "warning", failure)
+    if earlier := backup.earlier_histories():
+        detail = "These backups hold history that the warehouse lacks. Return to one, or delete them."
+        return Check("backup", "warning", detail, tuple(map(way_back, earlier)))
+    if not backup.exists():
+        return Check("backup", "off", f"None yet. The next collection makes one in {backup.folder}.")
+    return Check(
+        "backup", "ok", f"{backup.path}, of {made_at(backup.path).astimezone(agent.config.zone):%Y-%m-%d %H:%M}"
+    )
 
 
 def _sources(agent: Agent, report: Report) -> Iterator[Check]:

@@ -23,6 +23,7 @@ from metrics_agent.metrics.spend.sessions import FinishedSessions, limit_clause
 from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import Row
+from metrics_agent.warehouse.damage import is_damage
 
 _SEVERITIES = ("high", "medium", "warning")
 # Among unpriced findings, the larger session comes first.
@@ -217,6 +218,8 @@ class SmellSearch:
         try:
             self.sessions.create("fired", _fired([check]))
         except duckdb.Error as error:
+            if is_damage(error):
+                raise
             self.failed[check.detector.name] = str(error).splitlines()[0]
         return check.detector.name not in self.failed
 

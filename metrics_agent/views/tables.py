@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple, TextIO, get_args, get_type_hints
 
 import msgspec
@@ -61,6 +62,6 @@ def write_csv(table: Table, file: TextIO, clean: Callable[[str], str] = str) -> 
     writer = csv.writer(file, lineterminator="\n")
     # The writer quotes only the line ending that it uses, and a spreadsheet starts a new row at a bare CR too.
     quoting_writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    for row in (table.columns, *table.rows):
+    for row in chain([table.columns], table.rows):
         cells = [cell(value) for value in row]
         (quoting_writer if any("\r" in str(value) for value in cells) else writer).writerow(cells)

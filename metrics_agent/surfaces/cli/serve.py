@@ -51,11 +51,13 @@ def run_server(agent: Agent, host: str, port: int, *, with_scheduler: bool, with
     from metrics_agent.surfaces.web.app import create_app
     from metrics_agent.surfaces.web.console.preloading import preload
     from metrics_agent.surfaces.web.server import access_for, listen, serve_until_stopped
+    from metrics_agent.surfaces.work_queue import WorkQueue
 
     _log_to_stderr()
     access = access_for(host, agent.config)
     with listen(host, port) as listener:
-        app = create_app(agent, access)
+        queue = WorkQueue()
+        app = create_app(agent, access, queue)
         preload(agent.config)
         scheduler = build_scheduler(agent) if with_scheduler else None
         bot = build_bot(agent) if with_bot else None

@@ -1,7 +1,7 @@
 """The JSON routes. Each view has one, which takes its command's options and replies with its command's JSON."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -10,6 +10,7 @@ from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request, Res
 from metrics_agent.agent import Agent
 from metrics_agent.metrics.agents.performance import Performance
 from metrics_agent.surfaces.web.schemas import openapi_parameters, openapi_replies, reply_schema, schema_of
+from metrics_agent.surfaces.work_queue import WorkQueue
 from metrics_agent.views import all_views, views_of
 from metrics_agent.views.agent_settings import Change, change_settings
 from metrics_agent.views.agents import AGENTS, AgentPage, Listing
@@ -29,7 +30,7 @@ Json = dict[str, Any]
 FORMAT = Parameter("format", "`csv` gives the table, with all rows unless a limit is given.", choices=("json", "csv"))
 
 
-def api_routes(agent: Agent) -> APIRouter:
+def api_routes(agent: Agent, queue: WorkQueue) -> APIRouter:
     routes = APIRouter()
 
     def add(path: str, view: View, schema: Json, select: Callable[[Json], Json] = dict) -> None:
@@ -38,13 +39,17 @@ def api_routes(agent: Agent) -> APIRouter:
         has_table = bool(view.table) and path.startswith(view.route)
 
         def ask(request: Request, collect: Collect) -> Response:
+            arguments, selected = arguments_in(request, view), select
+            as_table = request.query_params.get(FORMAT.name, "").lower() == "csv"
             if select is _metrics_only and not request.scope["raw_path"].endswith(b"/metrics"):
                 # Routing sees the decoded path, in which the name `rig%2Fmetrics` looks like the metrics of `rig`.
-                named = arguments_in(request, view) | {"name": request.scope["path"].removeprefix("/agents/")}
-                return _json(view.ask(agent, named, collect=collect).to_json())
-            as_table = request.query_params.get(FORMAT.name, "").lower() == "csv"
-            reply = view.ask(agent, arguments_in(request, view), collect=collect, as_table=as_table)
-            return csv_response(reply.table, view.name) if reply.table else _json(select(reply.to_json()))
+                arguments["name"], selected, as_table = request.scope["path"].removeprefix("/agents/"), dict, False
+
+            def respond() -> Response:
+                reply = view.ask(agent, arguments, collect=collect, as_table=as_table)
+                return csv_response(reply.table, view.name) if reply.table else _json(selected(reply.to_json()))
+
+            return shared_response(queue, (view, frozenset(arguments.items()), selected, as_table, collect), respond)
 
         routes.get(
             path,
@@ -62,7 +67,9 @@ def api_routes(agent: Agent) -> APIRouter:
 
     @routes.get("/agents", responses=openapi_replies(reply_schema(AGENTS, Listing)))
     def list_agents(collect: Collect) -> Response:
-        return _json(AGENTS.ask(agent, {}, collect=collect).to_json())
+        return shared_response(
+            queue, ("/agents", collect), lambda: _json(AGENTS.ask(agent, {}, collect=collect).to_json())
+        )
 
     @routes.patch("/agents/{name:text}/settings", responses=openapi_replies(schema_of(Change)))
     def agent_settings(
@@ -71,14 +78,20 @@ def api_routes(agent: Agent) -> APIRouter:
         collect: Collect,
     ) -> Response:
         """Set an agent's toggles. This always needs the token."""
-        return _json(change_settings(agent, name, toggles, collect=collect))
+        return _json(queue.change(lambda: change_settings(agent, name, toggles, collect=collect)))
 
     @routes.get("/api/profiles", responses=openapi_replies({"type": "object"}))
     def list_profiles(collect: Collect) -> Response:
         """List the values that `profile` can take."""
-        return _json({"profiles": profiles(agent, collect=collect)})
+        return _json({"profiles": queue.share(("/api/profiles", collect), lambda: profiles(agent, collect=collect))})
 
     return routes
+
+
+def shared_response(queue: WorkQueue, key: Hashable, respond: Callable[[], Response]) -> Response:
+    """Return the response after its turn in the queue. Equal requests share its body, and each gets its own headers."""
+    shared = queue.share(key, respond)
+    return Response(shared.body, shared.status_code, shared.headers)
 
 
 def arguments_in(request: Request, view: View) -> dict[str, str]:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from anyio import to_thread
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
@@ -21,6 +22,7 @@ from metrics_agent.surfaces.web.console.routes import Console
 from metrics_agent.surfaces.web.prometheus import exposition
 from metrics_agent.surfaces.web.sign_in import sign_in_routes, to_sign_in
 from metrics_agent.surfaces.web.text_paths import register_text_paths
+from metrics_agent.surfaces.work_queue import MOST_REQUESTS, RETRY_AFTER_SECONDS, BusyError, WorkQueue
 from metrics_agent.views.parameters import without_flags
 from reports.render.renderer import TemplateError
 
@@ -34,15 +36,20 @@ _HEADERS = {
 }
 # A form or a PATCH holds a token or a few toggles.
 _MAX_BODY_BYTES = 10_000
+# For cached pages and refusals, while every place in the queue is taken.
+_SPARE_THREADS = 16
 _STATUSES = ((NotFoundError, 404), (SourceOffError, 409), (ConfigError, 400), (MetricsError, 503))
 
 
-def create_app(agent: Agent, access: Access) -> FastAPI:
+def create_app(agent: Agent, access: Access, queue: WorkQueue | None = None) -> FastAPI:
+    """Return the application. Give it the `queue` that the bot uses, if there is one."""
+    queue = queue or WorkQueue()
     register_text_paths()
-    console, gate = Console(agent, access), Gate(access, agent.config.state_dir)
+    console, gate = Console(agent, access, queue), Gate(access, agent.config.state_dir)
 
     @asynccontextmanager
     async def keeping_pages_ready(_: FastAPI) -> AsyncIterator[None]:
+        to_thread.current_default_thread_limiter().total_tokens = MOST_REQUESTS + _SPARE_THREADS
         stopping = threading.Event()
         keeper = threading.Thread(target=console.cache.keep_ready, args=[stopping], name="pages")
         keeper.start()
@@ -67,7 +74,9 @@ def create_app(agent: Agent, access: Access) -> FastAPI:
         # The error page names the repository, which a client without access must not learn.
         if is_stranger:
             return PlainTextResponse(detail, status, headers)
-        return console.render(request, "error", status, detail=detail, is_missing=status == 404)
+        page = console.render(request, "error", status, detail=detail, is_missing=status == 404)
+        page.headers.update(headers or {})
+        return page
 
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -91,6 +100,10 @@ def create_app(agent: Agent, access: Access) -> FastAPI:
             request, next(status for kind, status in _STATUSES if isinstance(error, kind)), without_flags(error)
         )
 
+    @app.exception_handler(BusyError)
+    def put_off(request: Request, error: BusyError) -> Response:
+        return refuse(request, 503, str(error), {"Retry-After": str(RETRY_AFTER_SECONDS)})
+
     @app.exception_handler(RequestValidationError)
     def name_parameters(request: Request, error: RequestValidationError) -> Response:
         causes = {str(each["loc"][min(1, len(each["loc"]) - 1)]): each["msg"] for each in error.errors()}
@@ -107,7 +120,7 @@ def create_app(agent: Agent, access: Access) -> FastAPI:
         return PlainTextResponse(str(error), 503)
 
     @app.get("/healthz")
-    def healthz() -> dict[str, str]:
+    async def healthz() -> dict[str, str]:
         """Say that the process answers. This never needs the token."""
         return {"status": "ok"}
 
@@ -118,7 +131,7 @@ def create_app(agent: Agent, access: Access) -> FastAPI:
         return Response(exposition(console.digest()), media_type="text/plain; version=0.0.4")
 
     # The middleware does the checking. This only puts the token into the OpenAPI document.
-    app.include_router(api_routes(agent), dependencies=[Depends(HTTPBearer(auto_error=False))])
+    app.include_router(api_routes(agent, queue), dependencies=[Depends(HTTPBearer(auto_error=False))])
     app.include_router(sign_in_routes(gate, console.render))
     app.include_router(console.routes())
     return app

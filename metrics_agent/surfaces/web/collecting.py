@@ -1,10 +1,11 @@
 """Collects for the console and the gauges where no scheduler does."""
 
-import threading
+from contextlib import suppress
 from datetime import datetime
 
 from metrics_agent.agent import Agent
 from metrics_agent.periods import HOUR
+from metrics_agent.surfaces.work_queue import BusyError, WorkQueue
 
 # Just over the default schedule's hour, so that pages never collect beside a scheduler.
 COLLECT_AFTER = 1.1 * HOUR
@@ -18,24 +19,33 @@ _LAST_COLLECTION = """
 
 
 class FallbackCollector:
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
-        self._lock = threading.Lock()
+    def __init__(self, agent: Agent, queue: WorkQueue) -> None:
+        self._agent, self._queue = agent, queue
         self._last_collection: datetime | None = None
 
     def collect_if_overdue(self) -> None:
-        """Collect if neither this process nor another has for over an hour."""
-        with self._lock:
-            if self._is_overdue():
-                with self._agent.warehouse.read() as db:
-                    self._last_collection = db.value(_LAST_COLLECTION)
-            if self._is_overdue():
+        """Collect if neither this process nor another has for over an hour. With a full queue, a later view does."""
+        if self._is_overdue():
+            with suppress(BusyError):
+                self._queue.share(self, self._collect)
+
+    def _collect(self) -> None:
+        with self._agent.warehouse.read() as db:
+            last = db.value(_LAST_COLLECTION)
+        try:
+            if self._is_old(last):
                 # Noted here, since a collection that fails or finds every source off may log nothing.
-                self._last_collection = self._agent.clock()
+                last = self._agent.clock()
                 self._agent.collect()
                 if not self._agent.has_fixed_now:
                     # As the scheduler would, so that an alert's start is kept.
                     self._agent.alerts(collect=False)
+        finally:
+            self._last_collection = last
 
     def _is_overdue(self) -> bool:
-        return self._last_collection is None or self._agent.clock() - self._last_collection > COLLECT_AFTER
+        return self._is_old(self._last_collection)
+
+    def _is_old(self, collected_at: datetime | None) -> bool:
+        # A time far ahead was noted under a wrong clock.
+        return collected_at is None or abs(self._agent.clock() - collected_at) > COLLECT_AFTER

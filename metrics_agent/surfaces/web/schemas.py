@@ -18,7 +18,7 @@ _REFUSALS = {
     403: "It came from another site's page, or `serve` has no token",
     404: "There is no such agent or task",
     409: "It needs a source that is not listed",
-    503: "No source could be read",
+    503: "No source could be read or, with `Retry-After`, too many requests are waiting",
 }
 
 

@@ -12,9 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 from metrics_agent.agent import Agent
 from metrics_agent.errors import ConfigError, MetricsError, NotFoundError, SourceOffError
 from metrics_agent.guard.lifting import standing
+from metrics_agent.metrics.paging import Paging, Rows
 from metrics_agent.rendering import renderer_for
 from metrics_agent.surfaces.web.access import Access
-from metrics_agent.surfaces.web.api import arguments_in, csv_response
+from metrics_agent.surfaces.web.api import arguments_in, csv_response, shared_response
 from metrics_agent.surfaces.web.collecting import FallbackCollector
 from metrics_agent.surfaces.web.console.actions import action_routes
 from metrics_agent.surfaces.web.console.addresses import Addresses
@@ -26,6 +27,7 @@ from metrics_agent.surfaces.web.console.menu import menu, site_map
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
 from metrics_agent.surfaces.web.console.pages import all_pages
 from metrics_agent.surfaces.web.console.scope import Scope, presets, shown_window
+from metrics_agent.surfaces.work_queue import WorkQueue
 from metrics_agent.views.parameters import WINDOW
 from metrics_agent.views.stats import profiles
 from metrics_agent.views.tables import Table
@@ -36,9 +38,9 @@ _DIGEST_SECONDS = 60
 
 
 class Console:
-    def __init__(self, agent: Agent, access: Access) -> None:
-        self.agent, self.access = agent, access
-        self.cache, self.collector = PageCache(agent.warehouse), FallbackCollector(agent)
+    def __init__(self, agent: Agent, access: Access, queue: WorkQueue) -> None:
+        self.agent, self.access, self.queue = agent, access, queue
+        self.cache, self.collector = PageCache(agent, queue), FallbackCollector(agent, queue)
         self.renderer = renderer_for(agent.config)
         self.data = PageData(agent, self.digest, self.renderer)
         self.pages = all_pages()
@@ -60,7 +62,7 @@ class Console:
             routes.get(page.address)(self._answerer(page))
         routes.get("/console")(lambda: RedirectResponse("/"))
         routes.get("/console/")(lambda: RedirectResponse("/"))
-        routes.include_router(action_routes(self.agent))
+        routes.include_router(action_routes(self.agent, self.queue))
         return routes
 
     def render(self, request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -111,8 +113,9 @@ class Console:
             arguments = self._arguments(request, page)
             window = self.data.window(arguments) if page.days else None
             self.collector.collect_if_overdue()
+            content = self._content(page, arguments)
             try:
-                shown: Variables = self.cache.get(self._content(page, arguments))
+                shown: Variables = self.cache.get(content)
             except MetricsError as error:
                 is_off = isinstance(error, SourceOffError)
                 if isinstance(error, ConfigError) and not is_off:
@@ -120,19 +123,37 @@ class Console:
                 name = page.view.name if page.view and page.template == "view" else page.template
                 return self.render(request, "empty", page=name, cause=str(error), is_off=is_off)
             if wanted := request.query_params.get("csv"):
-                return csv_response(_table(shown, wanted, request), wanted)
+                return shared_response(
+                    self.queue, str(request.url), lambda: csv_response(_table(shown, wanted, request), wanted)
+                )
             if thing := shown.get("goes_to"):
                 return RedirectResponse(self._addresses(request).of(thing.kind, thing.id, thing.repository), 303)
             if page.template == "report" and _is_set(request, "download"):
-                return self._saved_report(shown["report"], request)
+                return shared_response(
+                    self.queue, str(request.url), partial(self._saved_report, shown["report"], request)
+                )
             chosen = {
                 "days": arguments.get("days"),
                 "chosen_window": window,
                 "profiles": self.cache.get(self._profiles),
             }
-            return self.render(request, page.template, **chosen | shown)
+            return self.render(request, page.template, **chosen | shown | self._cached_lists(content, shown))
 
         return answer
+
+    def _cached_lists(self, page: Content, shown: Variables) -> dict[str, Listing]:
+        """Return the page's lists that query the warehouse, changed to do so through the cache and the queue."""
+
+        def fetch(name: str, paging: Paging) -> Rows:
+            content = Content((page.key, shown["made_at"], name, paging), partial(shown[name].fetch, paging))
+            rows: Rows = self.cache.get(content, keeps_ready=False)
+            return rows
+
+        return {
+            name: replace(each, rows=partial(fetch, name))
+            for name, each in shown.items()
+            if isinstance(each, Listing) and callable(each.rows)
+        }
 
     def _arguments(self, request: Request, page: Page) -> Arguments:
         """Return what the address gives the page. A window or a profile that the page has no use for is left out."""

@@ -15,6 +15,7 @@ from metrics_agent.surfaces.web.console.lists import Listing
 from metrics_agent.surfaces.web.console.sizes import size_in_bytes
 from metrics_agent.surfaces.work_queue import WorkQueue
 from tests.support.slack_socket import wait_for
+from tests.support.telemetry import assistant
 
 
 def test_two_run_at_once_and_equal_requests_share_one():
@@ -42,19 +43,20 @@ def test_a_request_after_a_change_shares_nothing_from_before_it():
         gate.set()
 
 
-def test_a_full_queue_puts_off_all_that_needs_computing(project, swarm, monkeypatch):
+def test_a_full_queue_puts_off_all_that_needs_computing(project, claude, monkeypatch):
+    claude(assistant("m1"))
     app = create_app(project.agent(), Access("127.0.0.1", True, "token", None))
     client = TestClient(app, "http://127.0.0.1", headers={"Authorization": "Bearer token"})
-    assert client.get("/console/spend").status_code == 200
+    assert client.get("/console/spend?by=session").status_code == 200
     monkeypatch.setattr(work_queue, "MOST_REQUESTS", 0)
     addresses = ["/api/health", "/agents", "/api/profiles", "/metrics", "/", "/console/spend?csv=spend"]
     replies = [
-        *map(client.get, [*addresses, "/console/spend?spend.find=a"]),
+        *map(client.get, [*addresses, "/console/spend?by=session&spend.find=a"]),
         client.patch("/agents/nux/settings", json={"alerts": False}),
         client.post("/console/unsilence", data={"id": "x"}),
     ]
     assert [(reply.status_code, reply.headers.get("Retry-After")) for reply in replies] == [(503, "10")] * 9
-    assert [client.get(address).status_code for address in ("/healthz", "/console/spend")] == [200, 200]
+    assert [client.get(address).status_code for address in ("/healthz", "/console/spend?by=session")] == [200, 200]
 
 
 def test_the_size_of_a_page_counts_the_rows_of_its_lists():

@@ -45,6 +45,8 @@ class Listing:
     # All rows in their usual order or, for a long list, a function that fetches the wanted ones (see `page_of`).
     rows: Sequence[Any] | Callable[[Paging], Rows]
     page_rows: int = PAGE_ROWS
+    # The first page of a long list, if it was read with the rest of the page.
+    first_page: Rows | None = None
 
     def shown(self, name: str, url: Addresses) -> "ShownList":
         wanted = self._paging(name, url.query)
@@ -73,6 +75,8 @@ class Listing:
 
     def fetch(self, paging: Paging) -> Rows:
         """Return the wanted rows, and how many pass the filter."""
+        if self.first_page and replace(paging, searched=()) == Paging(limit=self.page_rows):
+            return self.first_page
         if callable(self.rows):
             return self.rows(paging)
         columns, rows = {column.key: column for column in self.columns}, self.rows

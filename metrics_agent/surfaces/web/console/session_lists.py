@@ -41,17 +41,14 @@ def stored_list(pages: PageData, columns: Sequence[Column], fetch: Callable[[Pag
 
     Sessions' names are put together outside the warehouse, so filtering or sorting by text reads the whole list.
     """
-    first_rows = fetch(FIRST_PAGE)
 
     def rows(paging: Paging) -> Rows:
-        if replace(paging, searched=()) == FIRST_PAGE:
-            return first_rows
         with pages.agent.dataset() as data:
             if paging.words or paging.sort in paging.searched:
                 return Listing(columns, reopen(data)(Paging()).rows).fetch(paging)
             return reopen(data)(paging)
 
-    return Listing(columns, rows)
+    return Listing(columns, rows, first_page=fetch(FIRST_PAGE))
 
 
 def of_agent(data: Dataset, name: str | None, window: Window, profile: str | None) -> tuple[Dataset, str | None]:

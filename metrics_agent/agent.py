@@ -27,6 +27,7 @@ from metrics_agent.periods import (
 )
 from metrics_agent.warehouse.database import Warehouse
 from metrics_agent.warehouse.locks import file_lock
+from metrics_agent.warehouse.planning import fitted_to_size
 
 # Each command loads only what it uses, to start fast.
 if TYPE_CHECKING:
@@ -194,7 +195,8 @@ class Agent:
             raise SourceOffError(
                 f"No source is on for this. List one under `sources:` ({names}); `metrics-agent init` finds them."
             )
-        with self._read_up_to_date([source for source in collect if self.config.is_on(source)], needs) as db:
+        on = [source for source in collect if self.config.is_on(source)]
+        with self._read_up_to_date(on, needs) as db, fitted_to_size(db):
             data = Dataset(db, self.config, self.times())
             if needs:
                 _check_was_read(data, needs)

@@ -10,7 +10,6 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import jinja2
-from jinja2.bccache import Bucket
 from jinja2.filters import do_max
 from markupsafe import Markup
 
@@ -18,6 +17,7 @@ import templates
 from reports.model.report import Report, ReportWindow
 from reports.render import document, markdown, one_page, screen, selection, words
 from reports.render.charts import Chart, bar_widths, day_label, in_percent, meter_width, report_charts
+from reports.render.compiled import CompiledTemplates
 from reports.render.links import Links
 
 # How many tasks a list names before it says "and N more".
@@ -71,24 +71,8 @@ class TemplateError(Exception):
     """A template cannot be filled. The message names it."""
 
 
-class _CompiledTemplates(jinja2.BytecodeCache):
-    """An in-memory cache of compiled templates, since compiling takes far longer than filling.
-
-    Jinja compares the source, so an edited template is compiled again.
-    """
-
-    def __init__(self) -> None:
-        self._compiled: dict[str, bytes] = {}
-
-    def load_bytecode(self, bucket: Bucket) -> None:
-        bucket.bytecode_from_string(self._compiled.get(bucket.key, b""))
-
-    def dump_bytecode(self, bucket: Bucket) -> None:
-        self._compiled[bucket.key] = bucket.bytecode_to_string()
-
-
 # Escaping is compiled into a template, so Markdown and HTML each need their own cache.
-_COMPILED = {markdown.escape: _CompiledTemplates(), None: _CompiledTemplates()}
+_COMPILED = {markdown.escape: CompiledTemplates("markdown"), None: CompiledTemplates("html")}
 
 
 class Renderer:

@@ -76,11 +76,14 @@ class CollectionLog:
         return self._find("true", "DESC")
 
     def last_success(self) -> Attempt | None:
-        return self._find("outcome = 'ok'", "DESC")
+        last = self.last_attempt()
+        return last if last is None or last.outcome == "ok" else self._find("outcome = 'ok'", "DESC")
 
     def cursor(self) -> dict[str, Any]:
         """Return the last stored cursor, even from a read that failed halfway."""
-        attempt = self._find("cursor <> '{}'", "DESC")
+        attempt = self.last_attempt()
+        if attempt and not attempt.cursor:
+            attempt = self._find("cursor <> '{}'", "DESC")
         return attempt.cursor if attempt else {}
 
     def success_at(self, stamp: datetime) -> Attempt | None:
@@ -91,6 +94,8 @@ class CollectionLog:
 
     def around(self, instant: datetime) -> tuple[Attempt | None, Attempt | None]:
         """Return the last success up to the instant, and the first one after it."""
+        if (last := self.last_success()) is None or last.collected_at <= instant:
+            return last, None
         return (
             self._find("outcome = 'ok' AND collected_at <= $instant", "DESC", instant),
             self._find("outcome = 'ok' AND collected_at > $instant", "ASC", instant),

@@ -9,7 +9,7 @@ from msgspec import to_builtins
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.story import narrow_to_task
 from metrics_agent.metrics.ledger.summary import summarise
-from metrics_agent.metrics.tasks.outcomes import completed_count
+from metrics_agent.metrics.tasks.outcomes import completed_counts
 from metrics_agent.periods import BEGINNING, DAY, HOUR, Window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.views import all_views
@@ -202,4 +202,4 @@ def test_metrics_may_be_asked_for_in_any_order(project, claude):
         of_day, of_ever = Attribution(data, day), Attribution(data, ever)
         assert [summarise(each, 0).total_tokens for each in (of_day, of_ever, of_day)] == [220, 330, 220]
         assert summarise(narrow_to_task(of_ever, "a-1", is_whole=False), 0).total_tokens < 330
-        assert (summarise(of_ever, 0).total_tokens, completed_count(data, day)) == (330, 1)
+        assert (summarise(of_ever, 0).total_tokens, completed_counts(data, [day])) == (330, [1])

@@ -41,6 +41,12 @@ class Workspace:
         names = {path.name for path in self.folder.iterdir()}
         return bool(names - _NOT_TRACKER_DATA) or not names & {"knowledge", "metrics"}
 
+    def files(self) -> list[Path]:
+        """Return all that a read without bd may look at: the folder, what is in it, and the backup's files."""
+        entries = [*self.folder.glob("*"), *self.folder.glob("backup/*")]
+        # Our own reports change after every job.
+        return [self.folder, *sorted(path for path in entries if path.name not in _NOT_TRACKER_DATA)]
+
     def has_content(self, name: str) -> bool:
         path = self.folder / name
         return path.exists() and path.stat().st_size > 0

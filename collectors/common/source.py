@@ -66,6 +66,9 @@ class SnapshotSource(Source, frozen=True, kw_only=True, eq=False):
 
     # Called with its settings, the repository and the request.
     read: Callable[[Any, Checkout, SourceRequest], Reading]
+    # Lists every file and folder, present or not, that a read depends on. While none changes, it is not read again.
+    # An empty list means that only a read can tell.
+    files: Callable[[Any, Checkout], list[Path]] | None = None
     suggest: Callable[[Checkout], Suggestion] | None = None
     # Set for a service that is asked about whole windows: the table that stores its answers.
     window_table: str | None = None

@@ -11,7 +11,7 @@ from metrics_agent.alerts.sources import RULE as SOURCE_RULE
 from metrics_agent.config.loading import Config
 from metrics_agent.errors import ConfigError
 from metrics_agent.metrics.dataset import Dataset
-from metrics_agent.metrics.gather import gather
+from metrics_agent.metrics.gather import gather_for_alerts
 from metrics_agent.periods import Times, last_24_hours
 from metrics_agent.warehouse.database import Warehouse
 from reports.model.report import Alert, SourceStatus
@@ -47,7 +47,7 @@ class AlertStatus(Struct):
 
 def alert_status(data: Dataset, *, turns_only: bool = False) -> tuple[AlertStatus, list[Alert]]:
     """Return the alerts as they stand now, and those that have changed since they were recorded. Writes nothing."""
-    figures = gather(data, last_24_hours(data.now, data.config.zone))
+    figures = gather_for_alerts(data, last_24_hours(data.now, data.config.zone))
     alerts = PeriodAlerts(figures)
     silences = Silences(data.db, data.config.repo.key).at(data.now)
     status = AlertStatus(data.now, alerts.reported(), silences, list(figures.sources.values()))

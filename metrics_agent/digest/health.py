@@ -6,12 +6,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from metrics_agent.digest.builder import assemble
+from metrics_agent.alerts.period import PeriodAlerts
+from metrics_agent.digest.format_warnings import with_gaps
+from metrics_agent.digest.spend import telemetry_section
+from metrics_agent.digest.summary import summarise
+from metrics_agent.digest.swarm import status, swarm_counts
+from metrics_agent.digest.unnamed import leave_out_of_alerts
+from metrics_agent.metrics.agents.toggles import DIGEST, left_out
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.gather import gather
 from metrics_agent.metrics.tasks.declines import Decline, declines
 from metrics_agent.metrics.tasks.outcomes import outcomes
 from metrics_agent.metrics.tasks.swarm import SwarmState
+from metrics_agent.metrics.trends import trends
 from metrics_agent.periods import WEEK, Window, last_24_hours
 from reports.model.parts import Task, by_field_name
 from reports.model.report import Alert, SourceStatus, Status, Swarm
@@ -57,19 +64,25 @@ def health(data: Dataset) -> Health:
     """
     now, zone = data.now, data.config.zone
     figures = gather(data, last_24_hours(now, zone))
-    report = assemble(figures)
+    alerts = PeriodAlerts(figures).reported()
+    firing = [alert for alert in alerts if alert.state != "resolved"]
+    hidden = left_out(figures.data, DIGEST, figures.period.window)
+    leave_out_of_alerts(firing, hidden)
+    # The summary speaks of sessions only where there is no tracker.
+    has_tracker = figures.sources["beads"].state != "off"
+    telemetry = None if has_tracker else telemetry_section(figures.data, figures.period.window, budgets=[])
     week = Window.before(now, WEEK)
     this_week, week_before = (outcomes(figures.data, window, "weekly").agents for window in (week, week.previous(zone)))
     return Health(
-        status=report.status,
+        status=status(figures, alerts),
         timestamp=now,
-        summary=report.summary,
-        alerts=report.firing,
-        swarm=report.swarm,
+        summary=summarise(figures, trends(figures), telemetry),
+        alerts=firing,
+        swarm=swarm_counts(figures),
         agent_load=_load(figures.state) if figures.state else [],
         degraded_agents=declines(this_week, week_before),
-        bottleneck=_bottleneck(figures.state, report.firing) if figures.state else None,
-        sources=report.sources,
+        bottleneck=_bottleneck(figures.state, firing) if figures.state else None,
+        sources=with_gaps(figures.data, figures.sources.values(), figures.period.window.start),
     )
 
 

@@ -7,13 +7,13 @@ from msgspec import structs
 
 from metrics_agent.metrics.agents.toggles import LeftOut
 from metrics_agent.metrics.dataset import Dataset
-from reports.model.report import Report
+from reports.model.report import Alert, Report
 
 
 def leave_unnamed(data: Dataset, report: Report, hidden: LeftOut) -> None:
     lists = [*structs.astuple(report.tasks), report.ledger.tasks if report.ledger else []]
     lists += [step.items for step in report.recommendations]
-    lists += [items for alert in report.alerts for items in (alert.items, alert.blockers)]
+    leave_out_of_alerts(report.alerts, hidden)
     for tasks in lists:
         tasks[:] = [task for task in tasks if task.id not in hidden.tasks]
     if report.ledger:
@@ -36,6 +36,12 @@ def leave_unnamed(data: Dataset, report: Report, hidden: LeftOut) -> None:
             for found in report.telemetry.findings
             if found.session_id not in (sessions or ()) and not _names_any(found.name or "", hidden.tasks)
         ]
+
+
+def leave_out_of_alerts(alerts: Iterable[Alert], hidden: LeftOut) -> None:
+    for alert in alerts:
+        alert.items = [task for task in alert.items if task.id not in hidden.tasks]
+        alert.blockers = [task for task in alert.blockers if task.id not in hidden.tasks]
 
 
 def _names_any(session_name: str, tasks: Iterable[str]) -> bool:

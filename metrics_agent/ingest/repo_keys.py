@@ -26,6 +26,14 @@ _COPIED_TO_GROUP = (
 )
 
 
+def are_keys_current(db: Connection, config: Config) -> bool:
+    """Return whether `update_repo_keys` has nothing to do."""
+    if config.repo.key.startswith(JOINT_KEY) and config.repo.key not in _keys_in_use(db, _JOINING):
+        return False
+    known = _keys_in_use(db, "beads")
+    return all(part.repo.key in known or known.isdisjoint(part.repo.keys) for part in config.parts)
+
+
 def update_repo_keys(db: Connection, config: Config, now: datetime) -> None:
     """Bring the stored history under the keys that the repositories have now."""
     for part in config.parts:
@@ -36,11 +44,13 @@ def update_repo_keys(db: Connection, config: Config, now: datetime) -> None:
         (config.state_dir / SHARED_MARK).touch()
 
 
+def _keys_in_use(db: Connection, source: str) -> set[str]:
+    return set(db.value("SELECT list(DISTINCT repo) FROM collections WHERE source = $source", source=source) or ())
+
+
 def _move_to_preferred_key(db: Connection, keys: Sequence[str], source: str) -> bool:
     """Move rows stored under a former key to the preferred one. Return True if any of the keys has rows."""
-    known = {
-        row["repo"] for row in db.rows("SELECT DISTINCT repo FROM collections WHERE source = $source", source=source)
-    }
+    known = _keys_in_use(db, source)
     former = next((key for key in keys if key in known), None)
     if former and former != keys[0]:
         change_key(db, former, keys[0])

@@ -20,22 +20,23 @@ from reports.model.services import PullFlow, PullRequests
 
 @dataclass(frozen=True)
 class Figures:
-    """Every figure of one period, for one repository or for the sum of several."""
+    """Every figure of one period, for one repository or for the sum of several. The defaults mean unknown."""
 
     data: Dataset
     period: Period
     state: SwarmState | None
-    blocked_week_before: int | None
-    outcomes: Outcomes
-    previous: Outcomes
-    named: NamedOutcomes
-    completed_last_24h: int | None
-    completed_history: list[int | None]
-    last_activity: datetime | None
-    fact_bases: list[FactBase]
-    worktrees: WorktreeCounts
     last_day: Window
     unalerted: LeftOut
+    outcomes: Outcomes = field(default_factory=Outcomes)
+    named: NamedOutcomes = field(default_factory=NamedOutcomes)
+    # No alert rule reads these.
+    blocked_week_before: int | None = None
+    previous: Outcomes = field(default_factory=Outcomes)
+    completed_last_24h: int | None = None
+    completed_history: list[int | None] = field(default_factory=list)
+    last_activity: datetime | None = None
+    fact_bases: list[FactBase] = field(default_factory=list)
+    worktrees: WorktreeCounts = field(default_factory=WorktreeCounts)
     # Added where GitHub is on.
     pull_requests: PullRequests | None = None
     pulls_last_24h: PullFlow = field(default_factory=PullFlow)

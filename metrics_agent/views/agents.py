@@ -14,7 +14,7 @@ from metrics_agent.metrics.agents.performance import Performance, performance
 from metrics_agent.metrics.agents.work import OWN_SESSIONS, AgentWork
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.figures import Figures
-from metrics_agent.metrics.gather import gather
+from metrics_agent.metrics.gather import gather_for_alerts
 from metrics_agent.metrics.spend.smells import Smells, smells
 from metrics_agent.metrics.tasks.tracker import task_versions
 from metrics_agent.periods import WEEK, Window, last_24_hours, requested_window
@@ -69,7 +69,7 @@ def listed_sources(data: Dataset) -> list[SourceStatus]:
 
 def agent_page(data: Dataset, entry: AgentEntry, window: Window, profile: str | None) -> tuple[AgentPage, AgentWork]:
     """Return one agent's page, and the work that it describes. The window and the profile apply to its metrics and sessions."""
-    figures = gather(replace(data, groups_by_role=entry.is_role), last_24_hours(data.now, data.config.zone))
+    figures = gather_for_alerts(replace(data, groups_by_role=entry.is_role), last_24_hours(data.now, data.config.zone))
     work = AgentWork(figures.data, entry, window, profile)
     page = AgentPage(
         **structs.asdict(entry),

@@ -1,5 +1,6 @@
 """What became of tasks in a window: throughput, quality, and the same for each agent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -61,12 +62,15 @@ def records_failures(data: Dataset, window: Window) -> bool:
     return bool(data.db.totals(sql("intake"), start=window.start, end=window.end, instant=data.now)["records_failures"])
 
 
-def completed_count(data: Dataset, window: Window) -> int | None:
-    if not data.known("beads", window):
-        return None
+def completed_counts(data: Dataset, windows: Sequence[Window]) -> list[int | None]:
+    """Return how many tasks were completed in each window."""
+    known = [window for window in dict.fromkeys(windows) if data.known("beads", window)]
+    if not known:
+        return [None] * len(windows)
     data.require(task_history)
-    query = "SELECT count(*) FROM closures_in($start, $end) WHERE outcome = 'completed'"
-    return int(data.db.value(query, start=window.start, end=window.end))
+    starts, ends = [window.start for window in known], [window.end for window in known]
+    counts = dict(zip(known, data.db.value(sql("completed_counts"), starts=starts, ends=ends), strict=True))
+    return [counts.get(window) for window in windows]
 
 
 def last_activity(data: Dataset) -> datetime | None:
@@ -80,23 +84,26 @@ def last_activity(data: Dataset) -> datetime | None:
     return moment
 
 
-def named_outcomes(data: Dataset, window: Window) -> NamedOutcomes:
-    if not data.known("beads", window):
-        return NamedOutcomes()
-    data.require(task_history)
+def named_outcomes(data: Dataset, window: Window, counted: Outcomes) -> NamedOutcomes:
+    """Return the tasks behind the window's counts. A list whose count is zero or unknown needs no query."""
 
-    def named(source: str, order: str) -> list[Task]:
+    def named(count: int | None, source: str, order: str) -> list[Task]:
+        if not count:
+            return []
+        data.require(task_history)
         query = (
             f"SELECT id, title, agent, priority, created_at FROM {source} ORDER BY {order}, id LIMIT {MAX_NAMED_TASKS}"
         )
         return [_task(row, window.end) for row in data.db.rows(query, start=window.start, end=window.end)]
 
-    closed = "closures_in($start, $end)"
+    counts, closed = counted.throughput, "closures_in($start, $end)"
+    completed = f"{closed} WHERE outcome = 'completed'"
+    reworked = f"{closed} WHERE review_iterations > 1 AND outcome <> 'dropped'"
     return NamedOutcomes(
-        completed=named(f"{closed} WHERE outcome = 'completed'", "is_bulk, priority, closed_at DESC"),
-        failed=named("failures_in($start, $end)", "priority, failed_at DESC"),
-        bulk_closed=named(f"{closed} WHERE is_bulk AND outcome = 'completed'", "priority"),
-        reworked=named(f"{closed} WHERE review_iterations > 1 AND outcome <> 'dropped'", "review_iterations DESC"),
+        completed=named(counts.tasks_completed, completed, "is_bulk, priority, closed_at DESC"),
+        failed=named(counts.tasks_failed, "failures_in($start, $end)", "priority, failed_at DESC"),
+        bulk_closed=named(counts.tasks_bulk_closed, f"{completed} AND is_bulk", "priority"),
+        reworked=named(counted.quality.reviewed, reworked, "review_iterations DESC"),
     )
 
 

@@ -28,13 +28,14 @@ events AS (
     SELECT id, agent, true AS is_assigned FROM active_spells WHERE active_from < $end AND active_until >= $start
 )
 
+-- Counting a list is much quicker to set up than count(DISTINCT), which builds tables of its own.
 SELECT
     agent,
-    count(DISTINCT id) FILTER (is_assigned) AS assigned,
+    coalesce(list_unique(list(id) FILTER (is_assigned)), 0) AS assigned,
     count(*) FILTER (is_closed) AS closed,
     count(*) FILTER (outcome = 'completed') AS completed,
     count(*) FILTER (outcome = 'dropped') AS dropped,
-    count(DISTINCT id) FILTER (is_failure) AS failed,
+    coalesce(list_unique(list(id) FILTER (is_failure)), 0) AS failed,
     count(*) FILTER (is_bulk) AS bulk_closed,
     count(*) FILTER (closed_before_created) AS closed_before_created,
     avg(work_minutes) AS work_mean,

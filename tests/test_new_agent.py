@@ -20,7 +20,8 @@ MODULE = '''
 """Quill's chats, one JSON document each."""
 
 from collectors.agent_logs.parsing import tools
-from collectors.agent_logs.parsing.increments import read_documents, walk
+from collectors.agent_logs.parsing.increments import read_documents
+from collectors.common.folders import walk
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, ToolCall
 from collectors.common import jsonl, values
 

@@ -13,10 +13,11 @@ from msgspec import Raw, Struct, field
 
 from collectors.agent_logs.parsing import lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count, nested, remote, time_of
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall, UnknownUsage
 from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
+from collectors.common.folders import walk
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import Problems, SourceError
 

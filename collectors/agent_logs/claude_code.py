@@ -21,10 +21,11 @@ from collectors.agent_logs.claude_code_samples import SAMPLE_FILES
 from collectors.agent_logs.claude_code_totals import Meter
 from collectors.agent_logs.claude_code_usage import Response
 from collectors.agent_logs.parsing import appended, lines, tools, unknown_usage
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink
 from collectors.agent_logs.parsing.rows import Rows, Session, SessionEvent, ToolCall
 from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
+from collectors.common.folders import walk
 from collectors.common.jsonl import BadLine
 from collectors.common.line_hashes import subject_hash
 from collectors.common.reading import SourceError

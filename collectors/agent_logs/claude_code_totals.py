@@ -16,10 +16,10 @@ from msgspec.structs import astuple
 
 from collectors.agent_logs import claude_code_forks as forks
 from collectors.agent_logs.parsing import lines
-from collectors.agent_logs.parsing.increments import walk
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import ModelCall, OwnTotal, Rows, RunningTotal, Session
 from collectors.common import values
+from collectors.common.folders import walk
 from collectors.common.jsonl import BadLine
 
 Milliseconds = Annotated[float, Meta(ge=0, le=10**13)]

@@ -16,9 +16,10 @@ from collectors.agent_logs.codex_titles import INDEX, IndexParser
 from collectors.agent_logs.codex_tools import ToolReader, ToolState
 from collectors.agent_logs.codex_usage import UsageCounter, is_readable
 from collectors.agent_logs.parsing import appended, fields, lines, tools, unknown_usage
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink
 from collectors.agent_logs.parsing.rows import OwnTotal, Rows, Session, SessionEvent
 from collectors.common import jsonl, values
+from collectors.common.folders import matching, walk
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
@@ -217,9 +218,7 @@ def find(path: Path) -> Iterable[str]:
     if path.is_file():
         return [str(path)]
     folders = (
-        [path]
-        if path.name == "sessions"
-        else [path / name for name in ("sessions", "archived_sessions") if (path / name).is_dir()]
+        [str(path)] if path.name == "sessions" else [*matching(path, "sessions"), *matching(path, "archived_sessions")]
     )
     if not folders:
         raise SourceError(f"{path} holds no sessions folder. Give the folder that does, usually ~/.codex.")

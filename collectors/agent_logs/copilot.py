@@ -23,6 +23,7 @@ from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each
 from collectors.agent_logs.parsing.rows import Rows, Session, SessionEvent, ToolCall, UnknownUsage
 from collectors.agent_logs.parsing.spreading import Reply, Tokens
 from collectors.common import values
+from collectors.common.folders import matching
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
@@ -308,8 +309,7 @@ def find(path: Path) -> Iterable[str]:
     if not (folder.is_dir() or database.is_file()):
         raise SourceError(f"{path} holds no session-state folder. Give the folder that does, usually ~/.copilot.")
     # Older versions wrote ID.jsonl. A session's folder also holds the user's own files.
-    files = [*folder.glob("*/events.jsonl"), *folder.glob("*.jsonl"), *filter(Path.is_file, [database])]
-    return map(str, files)
+    return [*matching(folder, "*/events.jsonl"), *matching(folder, "*.jsonl"), *matching(folder.parent, DATABASE)]
 
 
 def read(changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:

@@ -14,11 +14,12 @@ from msgspec import Struct, field
 from collectors.agent_logs import droid_forks
 from collectors.agent_logs.parsing import appended, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count, model_name, nested, time_of
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each, size_in, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_document, read_each, size_in
 from collectors.agent_logs.parsing.rows import Rows, RunningTotal, Session, ToolCall
 from collectors.agent_logs.parsing.spreading import Reply, Tokens, spread
 from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import jsonl, limits, values
+from collectors.common.folders import walk
 from collectors.common.reading import Problems, SourceError
 
 PARSER_VERSION = 3

@@ -16,11 +16,12 @@ from msgspec import Raw, Struct, field
 
 from collectors.agent_logs.parsing import appended, gemini_api, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_documents, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_documents
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall, UnknownUsage
 from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import jsonl, limits, values
+from collectors.common.folders import matching, walk
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
@@ -260,11 +261,11 @@ def find(path: Path) -> Iterable[str]:
     if path.is_file():
         return [str(path)]
     if (path / "tmp").is_dir():
-        chats = list(path.glob("tmp/*/chats"))
+        chats = matching(path, "tmp/*/chats")
     elif path.name == "tmp":
-        chats = list(path.glob("*/chats"))
+        chats = matching(path, "*/chats")
     elif path.name == "chats" or (path / "chats").is_dir():
-        chats = [path if path.name == "chats" else path / "chats"]
+        chats = [str(path if path.name == "chats" else path / "chats")]
     else:
         raise SourceError(f"{path} holds no tmp folder. Give the folder that does, usually ~/.gemini.")
     return [file for folder in chats for file in walk(folder, (".json", ".jsonl"))]

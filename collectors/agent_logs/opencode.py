@@ -9,9 +9,10 @@ from collectors.agent_logs import opencode_database
 from collectors.agent_logs.opencode_messages import MESSAGE, PART, Message, Part, add_message, titles_of
 from collectors.agent_logs.parsing import lines
 from collectors.agent_logs.parsing.fields import nested, time_of
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each
 from collectors.agent_logs.parsing.rows import Rows, Session
 from collectors.common import jsonl, limits, values
+from collectors.common.folders import matching, raise_if_unreadable, walk
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import Problems, SourceError
 
@@ -64,11 +65,12 @@ def _session(storage: Path, name: str, rows: Rows) -> Session:
 
 
 def _parts(folder: Path, problems: Problems) -> Iterator[Part]:
-    for file in sorted(folder.glob("*.json")):
+    for file in matching(folder, "*.json"):
+        raise_if_unreadable(file)
         try:
-            yield lines.decode(PART, _content(file))
+            yield lines.decode(PART, _content(Path(file)))
         except BadLine as error:
-            problems.skip(values.text(str(file)) or "", 1, str(error))
+            problems.skip(values.text(file) or "", 1, str(error))
 
 
 def _content(file: Path) -> bytes:
@@ -81,7 +83,7 @@ def _content(file: Path) -> bytes:
 def find(path: Path) -> Iterable[str]:
     if path.is_file():
         return [str(path)]
-    databases = [str(file) for name in ("opencode*.db", "kilo*.db") for file in path.glob(name)]
+    databases = [file for name in ("opencode*.db", "kilo*.db") for file in matching(path, name)]
     storage = path if path.name == "storage" else path / "storage"
     if not databases and not storage.is_dir():
         raise SourceError(

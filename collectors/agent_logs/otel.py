@@ -17,10 +17,11 @@ from msgspec.structs import asdict
 
 from collectors.agent_logs.otel_usage import Usage, describe, other_counts, read_usage
 from collectors.agent_logs.parsing import appended, lines
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_documents, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_documents
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import OtelSpan, Rows
 from collectors.common import values
+from collectors.common.folders import walk
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 

@@ -15,11 +15,12 @@ from msgspec import Struct, field, structs
 
 from collectors.agent_logs.parsing import appended, fields, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, SessionEvent, ToolCall, UnknownUsage
 from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
+from collectors.common.folders import walk
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 

@@ -18,11 +18,12 @@ from msgspec import Struct, field
 from collectors.agent_logs import qwen_totals
 from collectors.agent_logs.parsing import appended, gemini_api, lines, tools, unknown_usage
 from collectors.agent_logs.parsing.fields import Count, nested
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink
 from collectors.agent_logs.parsing.lines import Name
 from collectors.agent_logs.parsing.rows import ModelCall, Rows, Session, ToolCall, UnknownUsage
 from collectors.agent_logs.parsing.titles import title_rows
 from collectors.common import values
+from collectors.common.folders import matching, walk
 from collectors.common.jsonl import BadLine
 from collectors.common.reading import SourceError
 
@@ -317,9 +318,9 @@ def find(path: Path) -> Iterable[str]:
     projects = path if path.name == "projects" else path / "projects"
     if not projects.is_dir():
         raise SourceError(f"{path} holds no projects folder. Give the folder that does, usually ~/.qwen.")
-    folders = [*projects.glob("*/chats"), *projects.glob("*/subagents")]
+    folders = [*matching(projects, "*/chats"), *matching(projects, "*/subagents")]
     chats = [file for folder in folders for file in walk(folder, (".jsonl",))]
-    return [*chats, *map(str, path.glob(qwen_totals.FILE_NAME))]
+    return [*chats, *matching(path, qwen_totals.FILE_NAME)]
 
 
 def read(changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:

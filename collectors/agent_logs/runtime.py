@@ -8,8 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each, unfinished, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each, unfinished
 from collectors.agent_logs.parsing.sqlite import Database, open_database
+from collectors.common.folders import walk
 from collectors.common.reading import Batch, Problems, SourceError
 
 PARSER_VERSION = 2

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each, walk
+from collectors.agent_logs.parsing.increments import FileCursor, Sink, read_each
 from collectors.agent_logs.source import SkillLogSettings
 from collectors.common import cells, limits, spreadsheet, text_files
+from collectors.common.folders import walk
 from collectors.common.reading import Batch, Problems, SourceError
+from collectors.common.values import file_name
 
 _REQUIRED = ("top_score", "injected")
 _TIME_COLUMNS = ("timestamp", "ts", "time", "datetime", "date_time", "created_at", "date")
@@ -104,7 +106,7 @@ def _decision(path: str, row: dict[str, str]) -> Decision | str:
     by_score = sorted(((cells.number(value), name or None) for name, value in ranked), key=lambda pair: -(pair[0] or 0))
     runner_up_score, runner_up = by_score[1] if len(by_score) > 1 else (None, None)
     return Decision(
-        path=path,
+        path=file_name(path),
         decided_at=None,
         # Where nothing was scored, a logged 0 is a placeholder.
         top_score=None if reason in _UNSCORED_REASONS else score,

@@ -4,10 +4,12 @@ import hashlib
 import re
 from datetime import datetime, time
 from pathlib import Path
+from stat import S_ISREG
 
 from msgspec import Struct
 
 from collectors.common import jsonl, values
+from collectors.common.folders import matching, raise_if_unreadable
 from collectors.common.reading import Batch, Problems, Reading, SourceError, SourceOff
 
 CONFIDENCE_PERCENT = {"high": 100.0, "medium": 60.0, "low": 20.0}
@@ -32,7 +34,10 @@ class Fact(Struct):
 
 def read(beads_dir: Path) -> Reading:
     folder = beads_dir / "knowledge"
-    files = sorted(path for path in folder.glob("*.jsonl") if path.is_file() and not path.name.startswith("."))
+    found = matching(folder, "[!.]*.jsonl")
+    for each in found:
+        raise_if_unreadable(each)
+    files = [path for path in map(Path, found) if S_ISREG(path.stat().st_mode)]
     if not files:
         raise SourceOff
     problems = Problems()

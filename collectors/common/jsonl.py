@@ -12,6 +12,7 @@ import msgspec
 
 from collectors.common import limits, text_files
 from collectors.common.reading import Problems, SourceError
+from collectors.common.values import storable
 
 _COMMENT_MARKS = (b"#", b"//", b"```")
 _CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
@@ -79,6 +80,14 @@ def parse_value(data: bytes) -> Any:
     except ValueError:
         # The standard parser is slower, but takes lone surrogates, NaN and raw tabs in text.
         return json.loads(text_files.decode(data), strict=False)
+
+
+def encode(value: object) -> bytes:
+    """Return the value as JSON, even if it holds a path that is not UTF-8. Unknown types are written as text."""
+    try:
+        return msgspec.json.encode(value, enc_hook=str)
+    except UnicodeEncodeError:
+        return msgspec.json.encode(storable(msgspec.to_builtins(value, enc_hook=str)))
 
 
 def _record(raw: bytes | None) -> Record | None:

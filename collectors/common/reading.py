@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from collectors.common.values import utf8
+
 MAX_LISTED_PROBLEMS = 20
 
 
@@ -47,7 +49,7 @@ class Problems(Struct):
     def skip(self, file: str, line: int, why: str) -> None:
         self.skipped += 1
         if len(self.skipped_at) < MAX_LISTED_PROBLEMS:
-            self.skipped_at.append(f"{file}:{line}: {why}")
+            self.skipped_at.append(utf8(f"{file}:{line}: {why}"))
 
     def merge(self, file: str, line: int, record_id: str) -> None:
         self.merged += 1

@@ -1,7 +1,9 @@
 """Lenient readers for single values: whatever makes no sense becomes None."""
 
+import os
 import sys
 from datetime import UTC, datetime
+from typing import Any
 
 from collectors.common.limits import TEXT_CHARACTERS
 
@@ -51,6 +53,20 @@ def utf8(value: str) -> str:
         return value.encode(errors="surrogateescape").decode(errors="replace")
     except UnicodeEncodeError:  # half of an emoji
         return value.encode(errors="replace").decode()
+
+
+def storable(value: Any) -> Any:
+    """Return a JSON value with `utf8` applied to all its text."""
+    if isinstance(value, dict):
+        return {storable(key): storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    return utf8(value) if isinstance(value, str) and not value.isascii() else value
+
+
+def file_name(path: str) -> str:
+    """Return a path as it is stored. Bytes that are not UTF-8 are written like `\\xe9`, so that two names stay apart."""
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
 def word(value: object) -> str | None:

@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from collectors.common.values import utf8
 from collectors.git.plumbing import Git
 
 # In order of preference. A fork's work lands in `upstream`. Other remotes are other people's forks.
@@ -103,7 +104,7 @@ def _likely_default(git: Git, branches: list[Branch]) -> str | None:
 def worktree_heads(git: Git) -> dict[str, str]:
     """Return the commit of each worktree's HEAD, by git's name for that HEAD. An unborn one is left out."""
     names = ["main-worktree/HEAD", *(f"worktrees/{folder.name}/HEAD" for folder in _worktree_dirs(git)[1:])]
-    answers = git.lines("cat-file", "--batch-check=%(objectname)", stdin=[_printable(name) for name in names])
+    answers = git.lines("cat-file", "--batch-check=%(objectname)", stdin=[utf8(name) for name in names])
     return {name: answer for name, answer in zip(names, answers, strict=True) if " " not in answer}
 
 
@@ -157,7 +158,3 @@ def _signature(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_size, status.st_mtime_ns
     return None
-
-
-def _printable(name: str) -> str:
-    return name.encode(errors="replace").decode()

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from collectors.common.folders import matching
 from metrics_agent.errors import ConfigError
 
 
@@ -19,6 +20,13 @@ def expand(folder: Path, pattern: str) -> list[Path]:
         return [literal]
     found = glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH111, PTH207
     return sorted(resolve(folder, match) for match in found)
+
+
+def search(folder: Path, pattern: str) -> list[str]:
+    """Return what `expand` does, and also the folders that hid matches, marked as `collectors.common.folders` says."""
+    if os.path.lexists(literal := resolve(folder, pattern)):
+        return [str(literal)]
+    return matching(folder, os.path.expanduser(pattern))  # noqa: PTH111
 
 
 def existing_folder(path: Path, setting: str) -> Path:

@@ -10,6 +10,7 @@ from pathlib import Path
 from collectors.beads.workspace import find_beads_dir
 from collectors.common.git_remotes import normalise_remote
 from collectors.common.reading import SourceError
+from collectors.common.values import file_name, utf8
 from collectors.git.commands import checkout_of, common_dir, git, main_checkout
 
 _ID_FILE = "metrics-agent-id"
@@ -89,7 +90,17 @@ def open_repository(
         shown = remote.rpartition("/")[2] if remote and not inner else shown
     keys.append(FOLDER_KEY + root.name)
     github = github or (remote.partition("/")[2] if remote and remote.count("/") == 2 else None)
-    return Repository(root, find_beads_dir(root), name or shown, tuple(keys), folder, remote, github, folders, former)
+    return Repository(
+        root,
+        find_beads_dir(root),
+        utf8(name or shown),
+        tuple(map(file_name, keys)),
+        folder,
+        remote,
+        github,
+        folders,
+        former,
+    )
 
 
 def folder_name(key: str, root: Path) -> str:
@@ -106,7 +117,7 @@ def _remote(checkout: Path) -> str | None:
     except SourceError:
         return None
     urls = {name: url for name, _, url in (line.partition(" ") for line in listing.splitlines())}
-    return normalise_remote(urls.get("remote.origin.url") or urls[min(urls)])
+    return normalise_remote(utf8(urls.get("remote.origin.url") or urls[min(urls)]))
 
 
 def _stored_id(checkout: Path, *, create: bool) -> str | None:

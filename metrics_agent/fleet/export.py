@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from collectors.common.reading import SourceError
+from collectors.common.values import utf8
 from metrics_agent.config.loading import Config
 from metrics_agent.fleet.download import read_manifest, sha256_of
 from metrics_agent.fleet.identity import MachineIdentity, identity, new_identity, set_identity
@@ -152,7 +153,7 @@ def _repositories(db: Connection, config: Config, earlier: Manifest | None, time
             github=part.repo.github,
             has_pull_requests=bool(part.repo.github and part.settings.sources.github),
             newest_at=read[part.repo.key]["newest_at"],
-            root=str(part.repo.root),
+            root=utf8(str(part.repo.root)),
             folder_in_checkout=part.repo.folder_in_checkout,
             folders=part.repo.folders,
         )

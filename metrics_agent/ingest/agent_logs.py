@@ -13,6 +13,7 @@ from collectors.agent_logs.parsing.increments import FileCursor, FileReader, Str
 from collectors.agent_logs.parsing.rows import Title
 from collectors.agent_logs.source import LogSource
 from collectors.common.reading import MAX_LISTED_PROBLEMS, Batch, SourceError
+from collectors.common.values import file_name
 from metrics_agent.config.loading import Config
 from metrics_agent.ingest import titles
 from metrics_agent.ingest.failures import as_source_error, storable
@@ -57,8 +58,10 @@ def scan(db: Connection, config: Config, source: LogSource, now: datetime) -> Sc
     )
     last = CollectionLog(db, config.repo.key, source.name).last_attempt()
     found.signatures, found.failures = list_files(config, source, was_read=bool(last and last.outcome == "ok"))
-    found.changed = {path: current for path, current in sorted(found.signatures.items()) if stored.get(path) != current}
-    found.gone = [] if found.failures else [path for path in stored if path not in found.signatures]
+    found.changed = {
+        path: current for path, current in sorted(found.signatures.items()) if stored.get(file_name(path)) != current
+    }
+    found.gone = [] if found.failures else sorted(stored.keys() - map(file_name, found.signatures))
     found.last_collected_at = last.collected_at if last else None
     is_recorded = last is not None and last.is_recent_success(now)
     has_news = found.changed or found.gone or found.failures or titles.has_setting_changed(db, config)
@@ -155,7 +158,7 @@ class LogImport:
     def _flush(self, db: Connection) -> None:
         loader = self._loader(db)
         if self.source.has_undated_rows:
-            loader.delete_undated_decisions(list(self.cursors))
+            loader.delete_undated_decisions(list(map(file_name, self.cursors)))
         if edits := self.rows.pop("edits", None):
             loader.store_edits(edits, hash_key(db, self.warehouse.folder))
         if (named := self.rows.pop("titles", None)) and self.config.settings.telemetry.titles:
@@ -170,14 +173,15 @@ class LogImport:
 
     def _stored_cursors(self, db: Connection, paths: list[str]) -> dict[str, FileCursor]:
         """Return the files' cursors, leaving out those of an older parser, so that the new one reads their files again."""
+        by_name = {file_name(path): path for path in paths}
         rows = db.rows(
             """SELECT * EXCLUDE (source) FROM file_cursors
                WHERE source = $source AND starts_with(signature, $version) AND path IN (SELECT unnest($paths::VARCHAR[]))""",
             source=self.source.name,
             version=f"{_reader(self.config, self.source).PARSER_VERSION}:",
-            paths=paths,
+            paths=list(by_name),
         )
-        return {row["path"]: FileCursor(**row) for row in rows}
+        return {by_name[row["path"]]: FileCursor(**row | {"path": by_name[row["path"]]}) for row in rows}
 
     def _record(self, db: Connection, files: int) -> Attempt:
         totals = db.totals(

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import duckdb
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from collectors.agent_logs.parsing.increments import FileCursor, Stream, StreamFailed
 from collectors.common.reading import Batch
+from collectors.common.values import file_name
 from collectors.registry import AGENT_LOGS
 from metrics_agent.warehouse.connection import Connection, scripts_beside
 from metrics_agent.warehouse.hash_key import KEYED_COLUMNS
@@ -56,7 +57,7 @@ class TelemetryLoader:
 
     def store_cursors(self, cursors: Sequence[FileCursor]) -> None:
         if cursors:
-            stage(self.db, "staged", cursors)
+            stage(self.db, "staged", [structs.replace(cursor, path=file_name(cursor.path)) for cursor in cursors])
             self.db.run(
                 """DELETE FROM file_cursors WHERE source = $source AND path IN (SELECT path FROM staged);
                    INSERT INTO file_cursors BY NAME SELECT $source AS source, * FROM staged""",

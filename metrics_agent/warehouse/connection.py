@@ -9,6 +9,8 @@ from typing import Any
 
 import duckdb
 
+from collectors.common.values import storable
+
 Row = dict[str, Any]
 CONNECTION_SETTINGS = "SET search_path = 'warehouse,scratch'; SET enable_progress_bar = false"
 _BULK_ROWS = 20_000
@@ -125,6 +127,4 @@ def _parse(sql: str, parser: duckdb.DuckDBPyConnection) -> tuple[duckdb.Statemen
 
 
 def _as_parameter(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return list(value)
-    return value.astimezone(UTC).replace(tzinfo=None) if isinstance(value, datetime) else value
+    return value.astimezone(UTC).replace(tzinfo=None) if isinstance(value, datetime) else storable(value)

@@ -1,11 +1,13 @@
 """Reuses DuckDB engines. Starting one takes longer than most queries, so an idle one is kept, with no file attached."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
+from collectors.common.values import utf8
 from metrics_agent.warehouse.connection import CONNECTION_SETTINGS, Connection
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -19,6 +21,24 @@ _idle: dict[Path, duckdb.DuckDBPyConnection] = {}
 @contextmanager
 def attached(path: Path, *, read_only: bool) -> Iterator[Connection]:
     """Attach the file to an engine, and detach it when the block ends. An engine that had an error is not reused."""
+    with _utf8_alias(path) as alias, _attached(alias, read_only=read_only) as db:
+        db.has_changed_engine = alias != path  # its folder for spills goes with the alias
+        yield db
+
+
+@contextmanager
+def _utf8_alias(path: Path) -> Iterator[Path]:
+    """Yield a path to the file that DuckDB can take. If the folder's name is not UTF-8, it leads through a link."""
+    if utf8(str(path)) == str(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        (link := Path(folder, "state")).symlink_to(path.parent.absolute())
+        yield link / path.name
+
+
+@contextmanager
+def _attached(path: Path, *, read_only: bool) -> Iterator[Connection]:
     # An in-memory database, because connect(path) shares one instance within a process.
     engine = _idle.pop(path, None) or duckdb.connect(config=_SETTINGS | {"temp_directory": str(path.parent / "spill")})
     is_reusable = False

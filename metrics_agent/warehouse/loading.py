@@ -7,6 +7,7 @@ from typing import get_args
 
 import msgspec
 
+from collectors.common import jsonl
 from collectors.common.reading import Batch, Problems
 from metrics_agent.warehouse.connection import Connection
 
@@ -77,10 +78,9 @@ def _replace_rows(db: Connection, repo: str, batch: Batch, collected_at: datetim
 
 def stage(db: Connection, name: str, rows: Sequence[msgspec.Struct], columns: dict[str, str] | None = None) -> None:
     """Put rows into a temporary table, by way of a JSON file: binding them one by one is a hundred times slower."""
-    encoder = msgspec.json.Encoder()
     with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
         for start in range(0, len(rows), _ROWS_PER_WRITE):
-            file.write(encoder.encode_lines(rows[start : start + _ROWS_PER_WRITE]))
+            file.write(_json_lines(rows[start : start + _ROWS_PER_WRITE]))
         file.flush()
         db.execute(
             f"""CREATE OR REPLACE TEMP TABLE {name} AS SELECT * {_restoring_defaults(type(rows[0])) if rows else ""}
@@ -88,6 +88,13 @@ def stage(db: Connection, name: str, rows: Sequence[msgspec.Struct], columns: di
             file=file.name,
             columns=columns or _field_types(type(rows[0])),
         )
+
+
+def _json_lines(rows: Sequence[msgspec.Struct]) -> bytes:
+    try:
+        return msgspec.json.Encoder().encode_lines(rows)
+    except UnicodeEncodeError:
+        return b"".join(jsonl.encode(row) + b"\n" for row in rows)
 
 
 def column_types(db: Connection, table: str, leave_out: Iterable[str] = ()) -> dict[str, str]:

@@ -6,6 +6,7 @@ A file that was truncated, replaced or moved is read again from its start. The w
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import IO, Any
 
 import msgspec
@@ -59,8 +60,12 @@ def read_files(
         FileToParse(path, signature, cursors[path].state if path in cursors else "")
         for path, signature in changed.items()
     ]
-    count = workers.count_for(jobs)
-    for parsed in workers.parse_in_workers(parser, jobs, count) if count > 1 else parse_files(parser, jobs):
+    # Messages between processes cannot hold a path that is not UTF-8.
+    shared = [job for job in jobs if values.file_name(job.path) == job.path]
+    own = [job for job in jobs if values.file_name(job.path) != job.path]
+    count = workers.count_for(shared)
+    results = workers.parse_in_workers(parser, shared, count) if count > 1 else parse_files(parser, shared)
+    for parsed in chain(results, parse_files(parser, own)):
         if parsed.cursor:
             sink.add(parsed.rows.batches(), parsed.cursor)
         if parsed.failure:

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-import msgspec
 from msgspec import Struct, field
 
 from collectors.agent_logs.parsing.rows import Rows
@@ -38,7 +37,7 @@ class FileCursor(Struct, kw_only=True):
         return cls(
             path=path,
             signature=signature,
-            state="" if position is None else msgspec.json.encode(position).decode(),
+            state="" if position is None else jsonl.encode(position).decode(),
             skipped=problems.skipped,
             problems=problems.skipped_at[:LISTED_PROBLEMS_PER_FILE],
         )
@@ -87,7 +86,7 @@ class FileReader(Protocol):
         """Raise it to have the files that still exist read again."""
 
     def find(self, path: Path) -> Iterable[str]:
-        """Return the files to read for a configured path."""
+        """Return the files to read for a configured path. Search with `folders`, which notes what it cannot read."""
 
     def read(self, changed: Mapping[str, str], cursors: Mapping[str, FileCursor], sink: Sink) -> None:
         """Read the changed files into the sink.
@@ -104,7 +103,7 @@ def read_each(changed: Mapping[str, str], sink: Sink, read_file: Callable[[str, 
         except SourceError as error:
             sink.fail(str(error))
         except OSError as error:
-            sink.fail(str(unreadable(path, error)))
+            sink.fail(str(unreadable(error.filename or path, error)))
         sink.advance(size_in(current))
 
 
@@ -188,7 +187,3 @@ def _wal_signature(path: str) -> str:
     except FileNotFoundError:
         return ""
     return f":{status.st_size}:{status.st_mtime_ns}" if status.st_size else ""
-
-
-def walk(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
-    return [f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names if name.endswith(suffixes)]

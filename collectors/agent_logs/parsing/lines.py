@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from collectors.agent_logs.parsing.rows import Rows
-from collectors.common import jsonl, limits
+from collectors.common import jsonl, limits, values
 from collectors.common.jsonl import BadLine
 
 # For text that is stored unchanged, and so needs a length limit.
@@ -30,18 +30,10 @@ def decode(decoder: msgspec.json.Decoder[Any], line: bytes) -> Any:
     except (ValueError, RecursionError):
         record = jsonl.parse_object(line)
     try:
-        return decoder.decode(msgspec.json.encode(_storable(record)))
+        return decoder.decode(msgspec.json.encode(values.storable(record)))
     except (ValueError, OverflowError) as error:
         raise BadLine(str(error)[:120]) from error
 
 
 def joined_text(blocks: list[Any]) -> str:
     return "\n".join(str(block.get("text", "")) for block in blocks if isinstance(block, dict))
-
-
-def _storable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_storable(key): _storable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_storable(item) for item in value]
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value

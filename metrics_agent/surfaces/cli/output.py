@@ -23,8 +23,9 @@ class Exit(IntEnum):
 def printable(text: str) -> str:
     """Remove secrets and terminal controls. Messages quote ids and file names from outside, which may hold them."""
     from collectors.common.secrets import redact  # it needs `collectors`, which must wait for `import_own_packages`
+    from collectors.common.values import utf8
 
-    return _TERMINAL_CONTROLS.sub(" ", redact(text))
+    return _TERMINAL_CONTROLS.sub(" ", utf8(redact(text)))
 
 
 def say(text: str) -> None:
@@ -38,7 +39,9 @@ def warn(text: str) -> None:
 def print_json(value: object) -> None:
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode())
+    from collectors.common import jsonl
+
+    click.echo(msgspec.json.format(jsonl.encode(value)).decode())
 
 
 def print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

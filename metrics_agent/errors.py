@@ -1,8 +1,14 @@
 """Failures that a user can act on. Each message names the cause and the fix."""
 
+import re
+
 
 class MetricsError(Exception):
     """The work could not be done."""
+
+    def __str__(self) -> str:
+        """Return the message in a form that can be sent and stored, even if it names a path that is not UTF-8."""
+        return re.sub("[\ud800-\udfff]", "\ufffd", super().__str__())
 
 
 class DamagedWarehouseError(MetricsError):

@@ -110,7 +110,7 @@ def _decision(path: str, row: dict[str, str]) -> Decision | str:
         decided_at=None,
         # Where nothing was scored, a logged 0 is a placeholder.
         top_score=None if reason in _UNSCORED_REASONS else score,
-        top_skill=None if row.get("top_skill", "").lower() in _NO_SCORE else row["top_skill"],
+        top_skill=None if row.get("top_skill", "").lower() in _NO_SCORE else row["top_skill"].removeprefix("'"),
         injected=injected,
         skip_reason=None if injected or reason in ("", "none") else reason,
         runner_up_score=runner_up_score,

@@ -97,7 +97,7 @@ def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
         outcome = "superseded"
     return Issue(
         id=issue_id,
-        title=values.text(get("title")) or "",
+        title=values.text_with_urls(get("title")) or "",
         status=status,
         issue_type=values.word(get("issue_type")) or "task",
         priority=values.whole_number(get("priority")),
@@ -109,7 +109,7 @@ def _issue(record: jsonl.Record, settings: BeadsSettings) -> Issue | str:
         defer_until=values.timestamp(get("defer_until")),
         close_outcome=outcome,
         close_prs=close_reasons.pull_requests(reason),
-        external_ref=values.text(get("external_ref")),
+        external_ref=values.text_with_urls(get("external_ref")),
         await_type=values.word(get("await_type")),
         ephemeral=values.flag(get("ephemeral")) or values.flag(get("wisp")),
         pinned=values.flag(get("pinned")),

@@ -17,13 +17,20 @@ SECRET_VARIABLES = (
     "SLACK_WEBHOOK_URL",
     "STRIPE_API_KEY",
 )
+HIDDEN = "[hidden]"
 # Replacing a shorter value would garble ordinary words, and no real secret is that short.
 _SHORTEST_SECRET = 6
 _LONGEST_EXCERPT = 200
-# Keys of GitHub, Slack, Stripe, model providers and AWS, and the password in an address.
+# Keys of GitHub, Slack, Stripe, model providers and AWS.
 _KNOWN_SHAPES = re.compile(
     r"\b(?:gh[pousr]_|github_pat_|xox[a-z]-|xapp-|[rs]k_(?:live|test)_|sk-)(?=[\w-]*\d)[\w-]{20,}|\bA[KS]IA[A-Z0-9]{16}\b"
-    r"|(?<=://)[^\s/@:]+:[^\s/@]+(?=@)"
+)
+# What stands before an address's host. A password may hold `/`, `#` or `@`; a port is no password.
+_LOGIN = re.compile(r'://(?:[^\s/?#:@"\\\[]*:\d*[^\d\s/?@"\\|][^\s@"\\]*@(?:[^\s/?#"\\]*@)?|[^\s/?#"\\|]+@)', re.ASCII)
+_SECRET_PARAMETER = re.compile(
+    r"([?&#;](?:[\w-]*(?:token|secret|password|passwd|signature|credential|api[_-]?key)|auth|code|jwt|key|pass|pwd|sig)="
+    r'|hooks\.slack\.com/services/)[^\s&#"\\|<>)]+',
+    re.ASCII | re.IGNORECASE,
 )
 
 
@@ -39,11 +46,18 @@ def redact(message: str) -> str:
     return message
 
 
+def without_credentials(text: str) -> str:
+    """Return the text with the logins and tokens of its URLs hidden."""
+    if "://" not in text:
+        return text
+    return _SECRET_PARAMETER.sub(rf"\1{HIDDEN}", _LOGIN.sub(f"://{HIDDEN}@", text))
+
+
 def without_keys(text: str) -> str:
     """Return outside text that will be stored, with what looks like anyone's key or password hidden."""
-    return _KNOWN_SHAPES.sub("[hidden]", text)
+    return _KNOWN_SHAPES.sub(HIDDEN, without_credentials(text))
 
 
 def excerpt(message: str) -> str:
     """Return the start of an outside message. Secrets are hidden first: once cut, they could not be recognised."""
-    return redact(message)[:_LONGEST_EXCERPT]
+    return without_credentials(redact(message))[:_LONGEST_EXCERPT]

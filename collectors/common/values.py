@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from collectors.common.limits import TEXT_CHARACTERS
+from collectors.common.secrets import without_credentials
 
 # Go writes its zero time as year 1; nothing that we read is older than Unix time or centuries ahead.
 _PLAUSIBLE_YEARS = range(1971, 3000)
@@ -42,6 +43,11 @@ def text(value: object) -> str | None:
         value = value[:TEXT_CHARACTERS]
         return (value if value.isascii() else utf8(value)).strip() or None
     return str(value) if type(value) is int else None
+
+
+def text_with_urls(value: object) -> str | None:
+    """Return a title or a reference as `text` does, with the credentials of any URL in it hidden."""
+    return text(without_credentials(value[: 2 * TEXT_CHARACTERS]) if isinstance(value, str) else value)
 
 
 def utf8(value: str) -> str:

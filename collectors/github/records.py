@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from collectors.common import values
+from collectors.common.secrets import without_credentials
 from collectors.github import mentions
 from collectors.github.settings import KNOWN_AGENTS, KNOWN_BOTS, GitHubSettings
 
@@ -107,8 +108,8 @@ def pull_request(node: Node, github_repo: str, settings: GitHubSettings) -> Pull
     return PullRequest(
         github_repo=github_repo,
         number=int(node["number"]),
-        title=title,
-        url=values.text(node.get("url")),
+        title=without_credentials(title),
+        url=values.text_with_urls(node.get("url")),
         state=str(node["state"]),
         author=author,
         author_is_bot=is_bot,
@@ -144,7 +145,7 @@ def issue(node: Node, github_repo: str) -> GitHubIssue:
     return GitHubIssue(
         github_repo=github_repo,
         number=int(node["number"]),
-        title=values.text(node["title"]) or "",
+        title=values.text_with_urls(node["title"]) or "",
         state=str(node["state"]),
         state_reason=values.text(node.get("stateReason")),
         created_at=required_time(node["createdAt"]),

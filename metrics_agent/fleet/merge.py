@@ -22,7 +22,7 @@ from metrics_agent.ingest.failures import as_source_error, storable
 from metrics_agent.ingest.log import Attempt, CollectionLog
 from metrics_agent.ingest.repo_keys import update_repo_keys
 from metrics_agent.periods import Clock
-from metrics_agent.warehouse import derived
+from metrics_agent.warehouse import derived, schema
 from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.database import Warehouse
 from reports.render import words
@@ -59,6 +59,7 @@ class FleetImport:
                 copies.append(self._merge_telemetry(store, manifest, merged.get(manifest.machine)))
         self._merge_histories(copies)
         with self.warehouse.write() as db:
+            schema.clean_imported(db, (manifest.schema_version for _, manifest in found.values()))
             derived.refresh(db, self.config.settings.prices)
             return self._record(db)
 

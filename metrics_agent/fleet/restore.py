@@ -18,7 +18,7 @@ from metrics_agent.fleet.manifest import TABLES, Manifest
 from metrics_agent.fleet.repositories import share_a_key
 from metrics_agent.fleet.store import ExportStore
 from metrics_agent.ingest.repo_keys import change_key
-from metrics_agent.warehouse import derived
+from metrics_agent.warehouse import derived, schema
 from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.database import Warehouse
 
@@ -43,6 +43,7 @@ def restore(config: Config, warehouse: Warehouse, store: ExportStore, machine: s
             for table in TABLES:
                 rows[table] = copy.load(db, table)
                 db.execute(f"INSERT INTO {table} FROM incoming")
+            schema.clean_imported(db, [manifest.schema_version])
             warnings = _match_keys(db, config, manifest)
             set_identity(db, MachineIdentity(manifest.machine, manifest.created_at))
             db.insert("exports", token=manifest.token, started_at=manifest.exported_at)

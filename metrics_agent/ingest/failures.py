@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from collectors.common.reading import SourceError, SourceOff
-from collectors.common.secrets import redact
+from collectors.common.secrets import redact, without_credentials
 from collectors.common.values import utf8
 from metrics_agent.errors import MetricsError
 from metrics_agent.warehouse.damage import is_damage
@@ -30,4 +30,4 @@ def as_source_error(name: str) -> Iterator[None]:
 
 def storable(message: str) -> str:
     """Return the message without secrets, and without the undecodable bytes of a file name."""
-    return utf8(redact(message))
+    return utf8(without_credentials(redact(message)))

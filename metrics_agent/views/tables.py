@@ -1,6 +1,7 @@
 """Replies as tables, and tables as CSV."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
@@ -11,8 +12,8 @@ import msgspec
 from metrics_agent.warehouse.connection import aware
 from reports.model.parts import by_field_name
 
-# A spreadsheet runs a cell that starts with one of these.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet may run a cell that starts with a sign, also a full-width one, after any blank or invisible characters.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\u200b-\u200f\u2060\ufeff]*[-=+@\uff0b\uff0d\uff1d\uff20]")
 
 
 class Table(NamedTuple):
@@ -57,7 +58,8 @@ def write_csv(table: Table, file: TextIO, clean: Callable[[str], str] = str) -> 
             return aware(value).isoformat()
         if not isinstance(value, str):
             return value
-        return clean(f"'{value}" if value.startswith(_FORMULA_STARTS) else value)
+        text = clean(value)
+        return f"'{text}" if _FORMULA.match(text) else text
 
     writer = csv.writer(file, lineterminator="\n")
     # The writer quotes only the line ending that it uses, and a spreadsheet starts a new row at a bare CR too.

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import duckdb
 
-from collectors.common.values import utf8
+from collectors.common.values import file_name, utf8
 from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.damage import is_damage, read_every_block
-from metrics_agent.warehouse.engines import attached
+from metrics_agent.warehouse.engines import attached, utf8_alias
 
 _RENEW_SECONDS = 24 * 3600
 _RETRY_SECONDS = 3600
@@ -101,6 +101,18 @@ class Backup:
         self._failure_note.unlink(missing_ok=True)
         return rows, replaced
 
+    def rewrite_original(self) -> None:
+        """Write the warehouse anew, since its unused blocks still hold what was erased. The caller holds the lock."""
+        try:
+            with self._draft() as draft:
+                with utf8_alias(draft) as alias, _opened(self.original, read_only=False) as db:
+                    quoted = str(alias).replace("'", "''")
+                    db.execute(f"CHECKPOINT warehouse; ATTACH '{quoted}' AS fresh (TYPE duckdb)")
+                    db.raw.execute("COPY FROM DATABASE warehouse TO fresh; CHECKPOINT fresh")
+                _move_durably(draft, self.original)
+        except (OSError, duckdb.Error) as error:
+            warn(f"Erased text may remain in unused parts of {self.original}, which could not be rewritten: {error}")
+
     def _protect_last_backup(self, draft: Path) -> None:
         """Raise if the draft is damaged. If it lacks the last backup's history, keep that one under another name."""
         with _opened(draft) as db:
@@ -141,7 +153,7 @@ class Backup:
 
 def way_back(file: Path) -> str:
     """Say how to return to a backup."""
-    command = f"metrics-agent restore --from {shlex.quote(str(file))}"
+    command = f"metrics-agent restore --from {_shell_word(file)}"
     return (
         f"To return to the backup of {made_at(file):%Y-%m-%d %H:%M} UTC, run `{command}`, "
         "with your usual --config or --repo."
@@ -187,6 +199,12 @@ def _history(db: Connection) -> History:
     stored = {row["name"] for row in db.rows("SHOW TABLES")}
     rows = {table: db.value(f"SELECT count(*) FROM {table}") for table in _HISTORY_TABLES if table in stored}
     return History(db.value("SELECT min(collected_at) FROM collections") if "collections" in rows else None, rows)
+
+
+def _shell_word(file: Path) -> str:
+    """Quote a path for the shell, with escapes if it is not UTF-8."""
+    name = file_name(str(file))
+    return shlex.quote(name) if name == str(file) else "$'" + name.replace("'", "\\'") + "'"
 
 
 def _wal(file: Path) -> Path:

@@ -83,7 +83,10 @@ class Warehouse:
         """Back up the file, and migrate it. The caller holds the lock."""
         self.backup.renew(nullcontext())
         with self._attach(read_only=False) as db:
-            schema.migrate(db, version)
+            has_erased_text = schema.migrate(db, version)
+        if has_erased_text:
+            self.backup.rewrite_original()
+            self.backup.renew(nullcontext())
 
     @contextmanager
     def _connect(self, *, read_only: bool) -> Iterator[Connection]:

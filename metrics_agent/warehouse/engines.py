@@ -21,13 +21,13 @@ _idle: dict[Path, duckdb.DuckDBPyConnection] = {}
 @contextmanager
 def attached(path: Path, *, read_only: bool) -> Iterator[Connection]:
     """Attach the file to an engine, and detach it when the block ends. An engine that had an error is not reused."""
-    with _utf8_alias(path) as alias, _attached(alias, read_only=read_only) as db:
-        db.has_changed_engine = alias != path  # its folder for spills goes with the alias
+    with utf8_alias(path) as alias, _attached(alias, read_only=read_only) as db:
+        db.has_changed_engine |= alias != path  # its folder for spills goes with the alias
         yield db
 
 
 @contextmanager
-def _utf8_alias(path: Path) -> Iterator[Path]:
+def utf8_alias(path: Path) -> Iterator[Path]:
     """Yield a path to the file that DuckDB can take. If the folder's name is not UTF-8, it leads through a link."""
     if utf8(str(path)) == str(path):
         yield path

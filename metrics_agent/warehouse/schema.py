@@ -1,5 +1,6 @@
 """The schema's version, and the numbered migrations that lead to it. A released migration is never edited."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import duckdb
@@ -7,6 +8,7 @@ import duckdb
 from metrics_agent.warehouse.connection import Connection
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*.sql"))
+_ERASE_TEXT = next(script for script in MIGRATIONS if script.stem.endswith("_erase_text"))
 
 
 def latest_version() -> int:
@@ -20,9 +22,27 @@ def stored_version(db: Connection) -> int:
         return 0
 
 
-def migrate(db: Connection, from_version: int) -> None:
+def migrate(db: Connection, from_version: int) -> bool:
+    """Run the migrations after that version. Return whether they erased text that must not be kept."""
+    erased_rows = 0
     for version, script in enumerate(MIGRATIONS[from_version:], start=from_version + 1):
         db.execute("BEGIN")
-        db.raw.execute(script.read_text())
+        if script == _ERASE_TEXT:
+            erased_rows = _erase_text(db) if from_version else 0
+        else:
+            db.raw.execute(script.read_text())
         db.execute("INSERT INTO schema_migrations VALUES ($version, $name)", version=version, name=script.stem)
         db.execute("COMMIT")
+    return erased_rows > 0
+
+
+def clean_imported(db: Connection, schema_versions: Iterable[int]) -> None:
+    """Erase what must not be kept, if any of the exports that were just loaded is old enough to hold it."""
+    if any(version <= MIGRATIONS.index(_ERASE_TEXT) for version in schema_versions):
+        _erase_text(db)
+
+
+def _erase_text(db: Connection) -> int:
+    """Return how many rows were changed or deleted."""
+    statements = db.raw.extract_statements(_ERASE_TEXT.read_text())
+    return sum(count for statement in statements for (count,) in db.raw.execute(statement).fetchall())

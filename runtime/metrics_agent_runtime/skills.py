@@ -94,7 +94,14 @@ class Skills:
         top = "|".join(f"{skill.name}:{each:.4f}" for skill, each in decision.ranked[:3])
         moment = datetime.fromtimestamp(now, UTC).isoformat()
         csv.writer(line).writerow(
-            [moment, f"{score:.4f}", best.name, int(not decision.skip_reason), decision.skip_reason, top]
+            [
+                moment,
+                f"{score:.4f}",
+                _as_text(best.name),
+                int(not decision.skip_reason),
+                decision.skip_reason,
+                _as_text(top),
+            ]
         )
         try:
             self.log.parent.mkdir(parents=True, exist_ok=True)
@@ -102,3 +109,8 @@ class Skills:
                 file.write((("" if file.tell() else _HEADER) + line.getvalue()).encode(errors="replace"))
         except OSError as error:
             self._warnings.once("log", f"cannot write to {self.log}: {error}. Skills are still matched.")
+
+
+def _as_text(cell: str) -> str:
+    """Put `'` before a name that a spreadsheet would run as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -29,7 +29,7 @@ def test_each_table_has_the_rows_of_its_json(swarm, surfaces):
 
 
 def test_text_stays_text_in_a_spreadsheet():
-    texts = ["=1+1", "+1", "-1", "@sum", "\t=1", "\r=1"]
+    texts = ["=1+1", "+1", "-1", "@sum", "\t=1", "\r=1", " =1", "\n=1", " \r\n@a", "\xa0+1", "\ufeff=1", "\uff1d1"]
     file = io.StringIO(newline="")
     write_csv(Table(["text", "number"], [[text, -1] for text in [*texts, "a\r=1", None]]), file)
     file.seek(0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from collectors.agent_logs.parsing.commands import commands_in
 from collectors.common import values
+from collectors.common.secrets import HIDDEN
 
 # An action (`claim`, `claim_next`, `release` or `close`) and its task id, which is None if the command does not give it.
 TaskAction = tuple[str, str | None]
@@ -22,6 +23,9 @@ _GT_RELEASES = ("unhook", "unsling", "release")
 _VERBS = "|".join((*_BD_ACTIONS, *_GT_RELEASES, "update", "hook", "assign", "delete", "dismiss", "respond"))
 MAY_TOUCH_TASKS = re.compile(rf"\b(?:bd|br|gt)\s[^\n]{{0,1000}}?\b(?:{_VERBS})\b")
 _TASK_ID = re.compile(r"[A-Za-z][\w.]{0,40}(?:-[\w.]{1,40}){1,6}")
+_NAME = re.compile(r"[\w.@/+-]{1,100}")
+# Many services' keys have the shape of an id or a name.
+_KEY = re.compile(r"(?:gh[pousr]_|github_pat_|xox[a-z]-|xapp-|[rs]k_(?:live|test)_|sk-)[\w-]{20,}")
 _TRACKERS = {"bd", "br", "gt"}
 # Every other option is taken to have a value, so that no value is mistaken for a task.
 _SWITCHES = {
@@ -69,9 +73,15 @@ def assignees(command: str) -> dict[str, str]:
     for program, *words in (each.words for each in commands_in(command)):
         (subcommand, *named), options = _split_options(words)
         given = named.pop() if subcommand == "assign" and named else options.get("--assignee", options.get("-a"))
-        if program in _TRACKERS and (name := values.text(given)) and "$" not in name:
-            found |= dict.fromkeys(filter(_TASK_ID.fullmatch, named), name)
+        if program in _TRACKERS and (name := assignee(given)) and "$" not in str(given):
+            found |= dict.fromkeys(filter(_is_task_id, named), name)
     return found
+
+
+def assignee(given: object) -> str | None:
+    """Return the name that a task is assigned to. Text that is more than one word may be anything, so it is hidden."""
+    name = values.text(given)
+    return name if name is None or (_NAME.fullmatch(name) and not _KEY.match(name)) else HIDDEN
 
 
 @lru_cache(maxsize=1000)
@@ -156,12 +166,12 @@ def _bd_action(subcommand: str, named: list[str], options: dict[str, str]) -> st
 
 def _gt_actions(subcommand: str, named: list[str], options: dict[str, str]) -> list[TaskAction]:
     if subcommand == "done":
-        return _for_each("close", named) or [("close", options.get("--issue"))]
+        return _for_each("close", named) or _for_each("close", [options.get("--issue", "")]) or [("close", None)]
     if subcommand in _GT_RELEASES:
         # With no argument, it empties the agent's own hook.
         return _for_each("release", named[:1] if subcommand != "release" else named) if named else [("release", None)]
     # `gt hook ID AGENT` hands the task to another agent.
-    if subcommand == "hook" and len(named) == 1 and _TASK_ID.fullmatch(named[0]):
+    if subcommand == "hook" and len(named) == 1 and _is_task_id(named[0]):
         return [("claim", named[0])]
     return _for_each("close", named) if subcommand == "close" else []
 
@@ -170,8 +180,12 @@ def _for_each(action: str | None, named: list[str]) -> list[TaskAction]:
     """Return the action for each task id among the words. A claim counts even without one, as it ends the last claim."""
     if action is None:
         return []
-    found: list[TaskAction] = [(action, word) for word in named if _TASK_ID.fullmatch(word)]
+    found: list[TaskAction] = [(action, word) for word in named if _is_task_id(word)]
     return found or [(action, None)] * (action == "claim")
+
+
+def _is_task_id(word: str) -> bool:
+    return bool(_TASK_ID.fullmatch(word)) and not _KEY.match(word)
 
 
 def _split_options(words: list[str]) -> tuple[list[str], dict[str, str]]:

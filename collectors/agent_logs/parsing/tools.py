@@ -16,7 +16,6 @@ from collectors.agent_logs.parsing.commits import Commit, Commits, commits_of
 from collectors.agent_logs.parsing.edits import Change, may_be_work, tool_changes
 from collectors.agent_logs.parsing.rows import Edit, Rows, SessionEvent, ToolCall
 from collectors.agent_logs.parsing.shell_edits import shell_changes
-from collectors.common import values
 from collectors.common.limits import TEXT_CHARACTERS
 from collectors.common.line_hashes import file_hash
 from collectors.common.prompts import prompt_hash
@@ -185,7 +184,7 @@ def describe(call: ToolCall, arguments: Any, names: ToolNames = USUAL_NAMES) -> 
     elif verb := task_commands.mcp_verb(call.tool):
         given = decoded(_decoded_raw(arguments))
         entry.actions = task_commands.mcp_actions(verb, given)
-        if entry.actions and (assignee := values.text(given.get("assignee"))):
+        if entry.actions and (assignee := task_commands.assignee(given.get("assignee"))):
             entry.assignees = {task: assignee for _, task in entry.actions if task}
     else:
         entry.creates_pr = _is_pr_tool(call.tool)

@@ -4,9 +4,9 @@ import io
 from collections.abc import Callable, Hashable
 from typing import Annotated, Any, Literal
 
-import msgspec
 from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request, Response
 
+from collectors.common import jsonl
 from metrics_agent.agent import Agent
 from metrics_agent.metrics.agents.performance import Performance
 from metrics_agent.surfaces.web.schemas import openapi_parameters, openapi_replies, reply_schema, schema_of
@@ -120,4 +120,4 @@ def csv_response(table: Table, name: str) -> Response:
 
 
 def _json(value: object) -> Response:
-    return Response(msgspec.json.encode(value, enc_hook=str), media_type="application/json")
+    return Response(jsonl.encode(value), media_type="application/json")

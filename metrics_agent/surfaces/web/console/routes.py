@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import TypeAdapter, ValidationError
 
+from collectors.common.values import utf8
 from metrics_agent.agent import Agent
 from metrics_agent.errors import ConfigError, MetricsError, NotFoundError, SourceOffError
 from metrics_agent.guard.lifting import standing
@@ -95,7 +96,7 @@ class Console:
         page = self.renderer.page(f"console/{template}.html.j2", **frame | shown)
         times = self.agent.times()
         commands = Commands(config, scope, None if times.now == times.real else times.now)
-        return HTMLResponse(commands.in_page(page), status)
+        return HTMLResponse(utf8(commands.in_page(page)), status)
 
     def _addresses(self, request: Request) -> Addresses:
         # A name that is repeated, such as `by`, means the same with commas.

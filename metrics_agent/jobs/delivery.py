@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from collectors.common.secrets import redact, secret
+from collectors.common.secrets import secret
 from metrics_agent.agent import Agent
 from metrics_agent.config.loading import Config
+from metrics_agent.ingest.failures import storable
 from metrics_agent.jobs.outbox import Outbox, OutboxEntry, OutboxKey
 from metrics_agent.jobs.results import Delivery
 from metrics_agent.jobs.targets import RUNAWAY, Targets, Unavailable
@@ -73,7 +74,7 @@ def _record_failure(agent: Agent, key: OutboxKey, entry: OutboxEntry, error: Del
     asked = error.retry_after_seconds
     paused_until = None if asked is None else agent.clock() + timedelta(seconds=min(asked, DAY.total_seconds()))
     with _writable_outbox(agent) as outbox:
-        outbox.mark_failed(key, entry, redact(str(error)), paused_until)
+        outbox.mark_failed(key, entry, storable(str(error)), paused_until)
 
 
 @contextmanager

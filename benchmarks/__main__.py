@@ -28,6 +28,7 @@ NAMES = (
     "runtime_bandit",
     "guard",
     "fleet",
+    "gathering",
     "unattended",
 )
 _NOT_MEASURED = "not measured"

@@ -2,9 +2,10 @@
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from collectors.common.reading import SourceError
 from metrics_agent.fleet.manifest import MANIFESTS, DataFile, Manifest, manifest_name, parse_manifest
@@ -41,6 +42,34 @@ class LocalCopy:
         read = "read_parquet($paths, hive_partitioning = false, union_by_name = true)"
         return (
             db.value(f"INSERT INTO incoming BY NAME FROM {read} WHERE {where}", paths=paths, **values) if paths else 0
+        )
+
+
+class MachineFile(NamedTuple):
+    """One file of one machine's export."""
+
+    copy: LocalCopy
+    file: DataFile
+
+
+def files_of(copies: Iterable[LocalCopy], table: str) -> list[MachineFile]:
+    return [MachineFile(copy, file) for copy in copies for file in copy.files(table)]
+
+
+def load_together(db: Connection, table: str, files: Sequence[MachineFile]) -> None:
+    """Load several machines' files into the temporary table `incoming`, with today's columns and their `machine`."""
+    db.execute(f"CREATE OR REPLACE TEMP TABLE incoming AS SELECT *, '' AS machine FROM warehouse.{table} LIMIT 0")
+    if files:
+        # Equal files of two machines are one file here.
+        paths = [str(copy.folder / file.sha256) for copy, file in files]
+        db.execute(
+            """INSERT INTO incoming BY NAME
+               SELECT * EXCLUDE (filename)
+               FROM read_parquet($distinct_paths, hive_partitioning = false, union_by_name = true, filename = true)
+               JOIN (SELECT unnest($paths::VARCHAR[]) AS filename, unnest($machines::VARCHAR[]) AS machine) USING (filename)""",
+            distinct_paths=list(dict.fromkeys(paths)),
+            paths=paths,
+            machines=[copy.manifest.machine for copy, _ in files],
         )
 
 

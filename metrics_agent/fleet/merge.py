@@ -1,7 +1,9 @@
 """Merges what has changed in the other machines' exports. One machine's failure does not stop the others."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TypeVar
 
 import duckdb
 
@@ -11,11 +13,11 @@ from metrics_agent.config.loading import Config
 from metrics_agent.config.paths import expand, resolve
 from metrics_agent.fleet import telemetry_merge
 from metrics_agent.fleet.commit_merge import COMMIT_TABLES, merge_commits
-from metrics_agent.fleet.download import LocalCopy, fetch, machines_in, read_manifest
+from metrics_agent.fleet.download import LocalCopy, MachineFile, fetch, files_of, machines_in, read_manifest
 from metrics_agent.fleet.history_merge import HISTORY_TABLES, HistoryMerge
 from metrics_agent.fleet.identity import identity, stored_identity
 from metrics_agent.fleet.machines import machines, merged_manifests, record_merged
-from metrics_agent.fleet.manifest import Manifest
+from metrics_agent.fleet.manifest import DataFile, Manifest
 from metrics_agent.fleet.repositories import Match, choose_readers, is_same_subject, match_repositories
 from metrics_agent.fleet.store import ExportStore, is_address, open_store
 from metrics_agent.ingest.failures import as_source_error, storable
@@ -30,6 +32,9 @@ from reports.render import words
 # These tables are always read whole, so their files are cached here, and only those that changed are fetched.
 _CACHED_TABLES = (*HISTORY_TABLES, *COMMIT_TABLES, *telemetry_merge.WHOLE, *telemetry_merge.ORIGINS)
 _SERVICES = tuple(service.name for service in SERVICES if not service.of_repository)
+# Opening and committing the warehouse takes longer than one machine's share of a step.
+_MACHINES_PER_TRANSACTION = 100
+_Part = TypeVar("_Part", LocalCopy, MachineFile)
 
 
 class FleetImport:
@@ -40,6 +45,7 @@ class FleetImport:
         self.cache = warehouse.folder / "fleet"
         # The messages, in order and without repeats.
         self.failures: dict[str, None] = {}
+        self.failed_machines: set[str] = set()
         self.changes = 0
         self.has_merged = False
 
@@ -53,10 +59,14 @@ class FleetImport:
         if last and last.is_recent_success(self.clock()) and not self.failures and is_merged and last.cursor == cursor:
             last.changes = 0
             return last
+        known = {machine: set(merged[machine].files if machine in merged else ()) for machine in found}
         copies = []
-        for store, manifest in found.values():
+        for machine, (store, manifest) in found.items():
             with self._recording_failure(f"The export of {manifest.title}"):
-                copies.append(self._merge_telemetry(store, manifest, merged.get(manifest.machine)))
+                copies.append(fetch(store, manifest, self.cache, partial(_is_needed, known=known[machine])))
+        self._merge_telemetry([copy for copy in copies if copy.manifest != merged.get(copy.manifest.machine)], known)
+        copies = [copy for copy in copies if copy.manifest.machine not in self.failed_machines]
+        self.has_merged = bool(copies)
         self._merge_histories(copies)
         with self.warehouse.write() as db:
             schema.clean_imported(db, (manifest.schema_version for _, manifest in found.values()))
@@ -87,31 +97,37 @@ class FleetImport:
         found.sort(key=lambda each: (each[1].machine, each[1].exported_at))
         return {manifest.machine: (store, manifest) for store, manifest in found}
 
-    def _merge_telemetry(self, store: ExportStore, manifest: Manifest, earlier: Manifest | None) -> LocalCopy:
-        """Merge a machine's new telemetry files, one transaction each, so that readers get their turn.
-
-        Merging a file again changes nothing.
-        """
-        known = set(earlier.files if earlier else ())
-        copy = fetch(
-            store,
-            manifest,
-            self.cache,
-            lambda file: file.table in _CACHED_TABLES or (file.table in telemetry_merge.BY_MONTH and file not in known),
+    def _merge_telemetry(self, copies: list[LocalCopy], known: dict[str, set[DataFile]]) -> None:
+        """Merge the files that are not `known` of their machines, in several transactions so that readers get their turn."""
+        for table in telemetry_merge.BY_MONTH:
+            new = [each for each in files_of(copies, table) if each.file not in known[each.copy.manifest.machine]]
+            for batch in telemetry_merge.batches(new):
+                self._merge_together(batch, partial(telemetry_merge.merge_months, now=self.clock()))
+        for group in _groups(copies):
+            self._merge_together(group, partial(_finish_telemetry, known=known))
+        self.changes = sum(
+            file.table in (*_CACHED_TABLES, *telemetry_merge.BY_MONTH) and file not in known[copy.manifest.machine]
+            for copy in copies
+            if copy.manifest.machine not in self.failed_machines
+            for file in copy.manifest.files
         )
-        for file in (file for table in telemetry_merge.BY_MONTH for file in copy.files(table) if file not in known):
-            with self.warehouse.write() as db:
-                telemetry_merge.merge_month(db, copy, file, self.clock())
-            self.changes += 1
-        if copy.manifest != earlier:
-            with self.warehouse.write() as db:
-                for table in (table for table in telemetry_merge.WHOLE if not known.issuperset(copy.files(table))):
-                    telemetry_merge.merge_whole(db, copy, table)
-                record_merged(db, copy.manifest)
-            whole = set(_CACHED_TABLES) - set(telemetry_merge.BY_MONTH)
-            self.changes += sum(file.table in whole and file not in known for file in copy.manifest.files)
-        self.has_merged = True
-        return copy
+
+    def _merge_together(self, parts: Sequence[_Part], merge: Callable[[Connection, Sequence[_Part]], None]) -> None:
+        """Merge the parts in one transaction. If that fails, merge each alone, and leave out the machines at fault."""
+        parts = [part for part in parts if _copy_of(part).manifest.machine not in self.failed_machines]
+        if len(parts) > 1:
+            with suppress(SourceError), as_source_error(self.source_name), suppress(duckdb.Error):
+                with self.warehouse.write() as db:
+                    merge(db, parts)
+                return
+        for part in parts:
+            is_merged = False
+            with self._recording_failure(f"The export of {_copy_of(part).manifest.title}"):
+                with self.warehouse.write() as db:
+                    merge(db, [part])
+                is_merged = True
+            if not is_merged:
+                self.failed_machines.add(_copy_of(part).manifest.machine)
 
     def _merge_histories(self, copies: list[LocalCopy]) -> None:
         with self.warehouse.write() as db:
@@ -127,12 +143,15 @@ class FleetImport:
             if copy := by_machine.get(match.manifest.machine):
                 with self._merging(copy) as db:
                     HistoryMerge(db, copy, match.theirs.keys[0], match.ours.key).merge(sources, continues=True)
-        for copy in sorted(copies, key=lambda copy: copy.manifest.exported_at, reverse=True):
-            with self._merging(copy) as db:
-                self._merge_earlier_history(db, copy, matches)
-                telemetry_merge.note_machines(db, copy)
+        for group in _groups(sorted(copies, key=lambda copy: copy.manifest.exported_at, reverse=True)):
+            self._merge_together(group, partial(self._merge_earlier_histories, matches=matches))
         with self._recording_failure("The exports' commits"), self.warehouse.write() as db:
             merge_commits(db, copies, matches)
+
+    def _merge_earlier_histories(self, db: Connection, copies: Sequence[LocalCopy], matches: list[Match]) -> None:
+        for copy in copies:
+            self._merge_earlier_history(db, copy, matches)
+        telemetry_merge.note_machines(db, copies)
 
     def _merge_earlier_history(self, db: Connection, copy: LocalCopy, matches: list[Match]) -> None:
         manifest = copy.manifest
@@ -194,3 +213,25 @@ class FleetImport:
 
     def _log(self, db: Connection) -> CollectionLog:
         return CollectionLog(db, self.config.repo.key, self.source_name)
+
+
+def _is_needed(file: DataFile, known: set[DataFile]) -> bool:
+    return file.table in _CACHED_TABLES or (file.table in telemetry_merge.BY_MONTH and file not in known)
+
+
+def _finish_telemetry(db: Connection, copies: Sequence[LocalCopy], known: dict[str, set[DataFile]]) -> None:
+    """Merge the tables that are compared whole, and record the exports as merged."""
+    for copy in copies:
+        for table in telemetry_merge.WHOLE:
+            if not known[copy.manifest.machine].issuperset(copy.files(table)):
+                telemetry_merge.merge_whole(db, copy, table)
+        record_merged(db, copy.manifest)
+
+
+def _groups(copies: list[LocalCopy]) -> list[list[LocalCopy]]:
+    size = _MACHINES_PER_TRANSACTION
+    return [copies[first : first + size] for first in range(0, len(copies), size)]
+
+
+def _copy_of(part: LocalCopy | MachineFile) -> LocalCopy:
+    return part if isinstance(part, LocalCopy) else part.copy

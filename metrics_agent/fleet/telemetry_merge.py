@@ -1,13 +1,15 @@
 """Merges another machine's telemetry, by the same rules that make a call count once among local files."""
 
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from collectors.agent_logs.parsing import rows
 from collectors.registry import AGENT_LOGS
-from metrics_agent.fleet.download import LocalCopy
-from metrics_agent.fleet.manifest import TABLES, DataFile
+from metrics_agent.fleet.download import LocalCopy, MachineFile, files_of, load_together
+from metrics_agent.fleet.manifest import TABLES
 from metrics_agent.ingest.telemetry_loading import WITH_PARSER_VERSION, TelemetryLoader, merge_script
 from metrics_agent.warehouse.connection import Connection, scripts_beside
+from metrics_agent.warehouse.loading import column_types
 
 sql = scripts_beside(__file__)
 
@@ -44,11 +46,28 @@ _ADDED_COLUMNS = dict.fromkeys(WITH_PARSER_VERSION, ("parser_version",)) | {"mod
 # These sources' rows are not merged, but derived again from `otel_spans` and `hermes_increases`.
 _DERIVED = {"model_calls": ("otel", *(log.name for log in AGENT_LOGS if log.has_totals_only))}
 _REPORTED_COST = "CASE WHEN cost_basis = 'reported' THEN cost_usd END"
+# Each transaction searches the stored table, so small files share one. The limit bounds its memory, and readers' wait.
+BATCH_ROWS = 1_000_000
 
 
-def merge_month(db: Connection, copy: LocalCopy, file: DataFile, now: datetime) -> None:
-    table = file.table
-    copy.load(db, table, [file])
+def batches(files: Sequence[MachineFile]) -> Iterator[list[MachineFile]]:
+    """Divide one table's files into groups of at most `BATCH_ROWS` rows, oldest month first. A larger file is alone."""
+    batch: list[MachineFile] = []
+    size = 0
+    for each in sorted(files, key=lambda each: each.file.month):
+        if batch and size + each.file.rows > BATCH_ROWS:
+            yield batch
+            batch, size = [], 0
+        batch.append(each)
+        size += each.file.rows
+    if batch:
+        yield batch
+
+
+def merge_months(db: Connection, files: Sequence[MachineFile], now: datetime) -> None:
+    """Merge monthly files of one table, from any machines. Merging a file again changes nothing."""
+    table = files[0].file.table
+    load_together(db, table, files)
     if table in ("otel_spans", "runtime_requests"):
         if _stage_new(db, table, "true"):
             db.run(merge_script(f"merge_{table}"))
@@ -56,7 +75,7 @@ def merge_month(db: Connection, copy: LocalCopy, file: DataFile, now: datetime) 
     if table == "model_calls":
         db.execute("DELETE FROM incoming WHERE starts_with(call_id, 'total:')")  # derived again from `running_totals`
     if table == "limit_readings":
-        db.execute("UPDATE incoming SET machine_id = $id WHERE machine_id IS NULL", id=copy.manifest.machine)
+        db.execute("UPDATE incoming SET machine_id = machine WHERE machine_id IS NULL")
     for origin in db.rows("SELECT DISTINCT source, runtime FROM incoming"):
         if origin["source"] in _DERIVED.get(table, ("otel",)):
             continue
@@ -79,12 +98,16 @@ def merge_whole(db: Connection, copy: LocalCopy, table: str) -> None:
         db.run(merge_script("merge_skill_decisions"))
 
 
-def note_machines(db: Connection, copy: LocalCopy) -> None:
-    """Note that the export's sessions ran on its machine, except those that it merged from yet another."""
-    copy.load(db, "session_machines")
+def note_machines(db: Connection, copies: Sequence[LocalCopy]) -> None:
+    """Note that each export's sessions ran on its machine, except those that it merged from yet another."""
+    load_together(db, "session_machines", files_of(copies, "session_machines"))
     db.execute("CREATE OR REPLACE TEMP TABLE passed_on AS FROM incoming")
-    copy.load(db, "sessions")
-    db.run(sql("merge_session_machines"), machine=copy.manifest.machine, name=copy.manifest.name)
+    load_together(db, "sessions", files_of(copies, "sessions"))
+    db.run(
+        sql("merge_session_machines"),
+        machines=[copy.manifest.machine for copy in copies],
+        names=[copy.manifest.name for copy in copies],
+    )
 
 
 def _stage_new(db: Connection, table: str, condition: str, **origin: str) -> bool:
@@ -92,12 +115,14 @@ def _stage_new(db: Connection, table: str, condition: str, **origin: str) -> boo
 
     Most of a month that has grown is already stored, and is dropped first.
     """
-    fields = _ROW_TYPES[table].__struct_fields__ if table in _ROW_TYPES else ("*",)
+    fields = _ROW_TYPES[table].__struct_fields__ if table in _ROW_TYPES else tuple(column_types(db, table))
     fields += _ADDED_COLUMNS.get(table, ())
     computed = {"reported_cost_usd": f"({_REPORTED_COST})::DOUBLE"} if table == "model_calls" else {}
     columns = ", ".join(f"{computed[name]} AS {name}" if name in computed else name for name in fields)
     time = TABLES[table]
     known = f"FROM {table} WHERE {condition} AND {time} BETWEEN (SELECT min({time}) FROM incoming) AND (SELECT max({time}) FROM incoming)"
+    if table in _ROW_TYPES and table != "otel_spans":
+        known += " AND session_id IN (SELECT session_id FROM incoming)"
     new = f"SELECT {columns} FROM incoming WHERE {condition} EXCEPT SELECT {columns} {known}"
     return bool(db.value(f"CREATE OR REPLACE TEMP TABLE staged AS {new}", **origin))
 
@@ -107,9 +132,13 @@ def _merge_numbered_calls(db: Connection, loader: TelemetryLoader, table: str) -
     unpriced = (
         f"REPLACE ({_REPORTED_COST} AS cost_usd, CASE WHEN cost_basis = 'reported' THEN cost_basis END AS cost_basis)"
     )
-    db.run(
-        f"""CREATE OR REPLACE TEMP TABLE staged AS
-            SELECT * EXCLUDE (runtime, source) {unpriced if table == "model_calls" else ""} FROM incoming WHERE source = 'hermes_telemetry';
-            CREATE OR REPLACE TEMP VIEW arrivals AS FROM staged"""
-    )
-    loader.add_calls(table, may_repeat=True)
+    # Equal rows of one machine are different calls, and those of two machines are copies.
+    for row in db.rows("SELECT DISTINCT machine FROM incoming WHERE source = 'hermes_telemetry' ORDER BY machine"):
+        db.run(
+            f"""CREATE OR REPLACE TEMP TABLE staged AS
+                SELECT * EXCLUDE (runtime, source, machine) {unpriced if table == "model_calls" else ""}
+                FROM incoming WHERE source = 'hermes_telemetry' AND machine = $machine;
+                CREATE OR REPLACE TEMP VIEW arrivals AS FROM staged""",
+            **row,
+        )
+        loader.add_calls(table, may_repeat=True)

@@ -1,3 +1,5 @@
+SET enable_progress_bar = false;
+
 CREATE MACRO root_of(id) AS split_part(id, '/', 1);
 -- Hashes, because real ids do not compress either.
 CREATE MACRO new_session_id(copy, id) AS md5(copy || root_of(id)) || id[len(root_of(id)) + 1:];

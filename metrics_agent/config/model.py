@@ -130,6 +130,7 @@ class FleetSettings(PathSettings, frozen=True):
 class ExportSettings(Settings, frozen=True):
     to: Text | None = None
     name: Text | None = None
+    labels: bool = False
 
 
 if TYPE_CHECKING:

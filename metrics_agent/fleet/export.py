@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -16,6 +16,7 @@ from metrics_agent.config.loading import Config
 from metrics_agent.fleet.download import read_manifest, sha256_of
 from metrics_agent.fleet.identity import MachineIdentity, identity, new_identity, set_identity
 from metrics_agent.fleet.manifest import (
+    LABELS,
     NO_MONTH,
     TABLES,
     VIEWS,
@@ -49,9 +50,13 @@ class Exported(Struct):
 
 
 def export(
-    config: Config, warehouse: Warehouse, store: ExportStore, times: Times, failing_sources: list[str]
+    config: Config, warehouse: Warehouse, store: ExportStore, times: Times, failing_sources: list[str], label_calls: Callable[[Connection], None]
 ) -> Exported:
-    """Export the warehouse. A failure of the store raises `SourceError`, and leaves the previous export whole."""
+    """Export the warehouse. A failure of the store raises `SourceError`, and leaves the previous export whole.
+
+    If the settings ask for labels, `label_calls` must create the temporary table `call_labels`.
+    """
+    tables = TABLES | VIEWS | (LABELS if config.settings.export.labels else {})
     with (
         file_lock(warehouse.folder / "export.lock", timeout_seconds=_LOCK_TIMEOUT_SECONDS),
         tempfile.TemporaryDirectory() as drafts,
@@ -61,12 +66,14 @@ def export(
             _publish_pending(store, earlier)
         sizes = {
             name: size
-            for table in TABLES | VIEWS
+            for table in TABLES | VIEWS | LABELS
             for name, size in store.sizes(table_folder(table, machine.id)).items()
         }
         intact = [file for file in (earlier.files if earlier else ()) if sizes.get(file.name(machine.id)) == file.size]
         with warehouse.read() as db:
-            files = list(_write_changed(db, intact, Path(drafts)))
+            if config.settings.export.labels:
+                label_calls(db)
+            files = list(_write_changed(db, tables, intact, Path(drafts)))
             repositories = _repositories(db, config, earlier, times)
         manifest = Manifest(
             schema_version=schema.latest_version(),
@@ -85,7 +92,7 @@ def export(
         _commit(store, manifest, written, Path(drafts))
         for name in sizes.keys() - {file.name(machine.id) for file in files}:
             store.delete(name)
-    rows = {table: sum(file.rows for file in files if file.table == table) for table in TABLES | VIEWS}
+    rows = {table: sum(file.rows for file in files if file.table == table) for table in tables}
     return Exported(
         store.place(), machine.id, len(files), len(written), sum(file.size for file in written), rows, warnings
     )
@@ -111,9 +118,9 @@ def _begin(
     return machine, token, None, [warning]
 
 
-def _write_changed(db: Connection, intact: list[DataFile], folder: Path) -> Iterator[DataFile]:
+def _write_changed(db: Connection, tables: dict[str, str | None], intact: list[DataFile], folder: Path) -> Iterator[DataFile]:
     known = {(file.table, file.month, file.fingerprint): file for file in intact}
-    for table, time in (TABLES | VIEWS).items():
+    for table, time in tables.items():
         moment = time or "NULL::TIMESTAMP"
         months = db.rows(
             f"""SELECT coalesce(strftime(min({moment}), '%Y-%m'), '{NO_MONTH}') AS month, count(*) AS rows,

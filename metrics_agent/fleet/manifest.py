@@ -56,6 +56,8 @@ TABLES: dict[str, str | None] = {
 }
 # Exported only for other query engines. They are derived from the tables.
 VIEWS: dict[str, str | None] = {"issues": "created_at", "dependencies": None, "facts": None, "worktrees": None}
+# Also for other engines, on request. The ledger works it out for each export.
+LABELS: dict[str, str | None] = {"call_labels": "first_at"}
 
 # These become parts of paths, and a manifest comes from elsewhere.
 _PathPart = Annotated[str, Meta(pattern=r"^[a-z0-9_-]{1,64}\Z")]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from collectors.common.reading import SourceError
@@ -17,6 +18,7 @@ from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.fleet.store import ExportStore, open_store
 from metrics_agent.jobs.results import Delivery
 from metrics_agent.sources import AGENT_LOGS, source_statuses
+from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.backup import made_at
 
 
@@ -31,7 +33,14 @@ def export(agent: Agent, store: ExportStore) -> exporting.Exported:
             )
     failing = [source.name for source in statuses if source.state in ("failed", "stale")]
     with _as_metrics_error():
-        return exporting.export(config, agent.warehouse, store, agent.times(), failing)
+        return exporting.export(config, agent.warehouse, store, agent.times(), failing, partial(_label_calls, agent))
+
+
+def _label_calls(agent: Agent, db: Connection) -> None:
+    from metrics_agent.metrics.dataset import Dataset
+    from metrics_agent.metrics.ledger.call_labels import label_calls
+
+    label_calls(Dataset(db, agent.config, agent.times()))
 
 
 def restore(agent: Agent, store: ExportStore, machine: str | None) -> restoring.Restored:

@@ -167,6 +167,13 @@ def grouped_by(keys: Sequence[str]) -> list[str]:
     return [*keys, *(["runtime"] if "session" in keys else [])]
 
 
+def keys_of_calls(data: Dataset, keys: Sequence[str]) -> tuple[str, str]:
+    """Return SQL for the keys' columns, and for the joins that they need after a table of calls. No key may be a time."""
+    for build in filter(None, (_KEYS[name].build for name in keys)):
+        data.require(build)
+    return ", ".join(f"{_KEYS[name].value} AS {name}" for name in keys), " ".join(_KEYS[name].join for name in keys)
+
+
 def sums_query(
     data: Dataset,
     profile: str | None,

@@ -34,7 +34,9 @@ class GeneratedFleet:
         real = msgspec.json.decode(next(self.real.glob("_machines/*.json")).read_bytes(), type=Manifest)
         with duckdb.connect(config={"memory_limit": "4GB", "temp_directory": str(self.bucket / "_spill")}) as db:
             for table in (*_OF_SESSIONS, *_OF_COMMITS, *_OF_MACHINES):
-                db.execute(f"CREATE TABLE {table} AS SELECT * EXCLUDE (machine) FROM '{self.real}/{table}/*/*/*.parquet'")
+                db.execute(
+                    f"CREATE TABLE {table} AS SELECT * EXCLUDE (machine) FROM '{self.real}/{table}/*/*/*.parquet'"
+                )
             script = Path(__file__).with_suffix(".sql").read_text()
             db.execute(script.format(machines=self.machines, calls=self.calls, with_last_day=with_last_day))
             is_update = (self.bucket / "_machines").exists()
@@ -51,7 +53,8 @@ class GeneratedFleet:
         # A few machines at a time, so that each month of each is one file.
         for first in range(0, self.machines, 25):
             db.execute(
-                f"""COPY (SELECT * REPLACE (printf('m%04d', machine) AS machine) FROM ({rows}) WHERE machine BETWEEN {first} AND {first + 24})
+                f"""COPY (SELECT * REPLACE (printf('m%04d', machine) AS machine) FROM ({rows})
+                          WHERE machine BETWEEN {first} AND {first + 24})
                     TO '{drafts}' (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARTITION_BY (machine, month))"""
             )
             for draft in drafts.glob("*/*/*.parquet"):

@@ -50,7 +50,12 @@ class Exported(Struct):
 
 
 def export(
-    config: Config, warehouse: Warehouse, store: ExportStore, times: Times, failing_sources: list[str], label_calls: Callable[[Connection], None]
+    config: Config,
+    warehouse: Warehouse,
+    store: ExportStore,
+    times: Times,
+    failing_sources: list[str],
+    label_calls: Callable[[Connection], None],
 ) -> Exported:
     """Export the warehouse. A failure of the store raises `SourceError`, and leaves the previous export whole.
 
@@ -118,7 +123,9 @@ def _begin(
     return machine, token, None, [warning]
 
 
-def _write_changed(db: Connection, tables: dict[str, str | None], intact: list[DataFile], folder: Path) -> Iterator[DataFile]:
+def _write_changed(
+    db: Connection, tables: dict[str, str | None], intact: list[DataFile], folder: Path
+) -> Iterator[DataFile]:
     known = {(file.table, file.month, file.fingerprint): file for file in intact}
     for table, time in tables.items():
         moment = time or "NULL::TIMESTAMP"

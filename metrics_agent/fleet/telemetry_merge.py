@@ -132,12 +132,18 @@ def _merge_numbered_calls(db: Connection, loader: TelemetryLoader, table: str) -
     unpriced = (
         f"REPLACE ({_REPORTED_COST} AS cost_usd, CASE WHEN cost_basis = 'reported' THEN cost_basis END AS cost_basis)"
     )
-    # Equal rows of one machine are different calls, and those of two machines are copies.
-    for row in db.rows("SELECT DISTINCT machine FROM incoming WHERE source = 'hermes_telemetry' ORDER BY machine"):
+    # Equal rows of one machine are different calls, and those of two are copies. So the machines that hold a session take turns.
+    db.execute(
+        """CREATE OR REPLACE TEMP TABLE holders AS
+           SELECT *, row_number() OVER (PARTITION BY session_id ORDER BY machine) AS turn
+           FROM (SELECT DISTINCT session_id, machine FROM incoming WHERE source = 'hermes_telemetry')"""
+    )
+    for row in db.rows("SELECT DISTINCT turn FROM holders ORDER BY turn"):
         db.run(
             f"""CREATE OR REPLACE TEMP TABLE staged AS
                 SELECT * EXCLUDE (runtime, source, machine) {unpriced if table == "model_calls" else ""}
-                FROM incoming WHERE source = 'hermes_telemetry' AND machine = $machine;
+                FROM incoming SEMI JOIN (FROM holders WHERE turn = $turn) USING (session_id, machine)
+                WHERE source = 'hermes_telemetry';
                 CREATE OR REPLACE TEMP VIEW arrivals AS FROM staged""",
             **row,
         )

@@ -18,8 +18,8 @@ from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.fleet.store import ExportStore, open_store
 from metrics_agent.jobs.results import Delivery
 from metrics_agent.sources import AGENT_LOGS, source_statuses
-from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.backup import made_at
+from metrics_agent.warehouse.connection import Connection
 
 
 def export(agent: Agent, store: ExportStore) -> exporting.Exported:

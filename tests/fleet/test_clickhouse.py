@@ -2,11 +2,14 @@
 
 from collections import Counter
 
+import duckdb
 import pytest
 
 from metrics_agent.metrics.spend.breakdown import KEYS
+from tests.compatibility import samples
 from tests.linking.team import Team
 from tests.support.clickhouse import ask, need_clickhouse, recipe
+from tests.support.needs import ROOT
 from tests.support.project import closed, issue, lines
 from tests.support.stored_rows import call, session, store, total
 from tests.support.telemetry import HermesState, HermesTelemetry, assistant, span
@@ -100,6 +103,16 @@ def test_the_views_give_our_totals_with_each_call_once(machine, hub, bucket):
     assert all(ours["by_outcome"].values())
     assert {name: theirs[name, "cost_usd"] for name in ours["by_outcome"]} == pytest.approx(ours["by_outcome"])
     assert {name: theirs[name, "tokens"] for name in ours["by_outcome"]} == ours["tokens_by_outcome"]
+
+
+def test_an_export_from_the_first_release_has_its_spend_and_unknown_outcomes(tmp_path):
+    need_clickhouse()
+    samples.unpack(ROOT / "tests/compatibility/releases/0.1.0", tmp_path)
+    (ledger,) = ask(recipe("views", tmp_path / "export"), "SELECT * FROM ledger")
+    stored = f"SELECT sum(calls), sum(cost_usd)::DOUBLE FROM '{tmp_path}/export/model_calls/*/*/*.parquet'"
+    ((calls, dollars),) = duckdb.execute(stored).fetchall()
+    found = summed(ledger, "outcome")
+    assert (found[None, "calls"], found[None, "cost_usd"]) == (calls, pytest.approx(dollars))
 
 
 def test_labels_are_exported_only_on_request_and_do_not_hinder_a_restore(machine, bucket):

@@ -3,8 +3,10 @@
 import json
 import shutil
 
+import duckdb
 import pytest
 
+from metrics_agent.fleet.download import sha256_of
 from tests.support.project import ago, closed, ids, issue, lines
 from tests.support.telemetry import HermesState, HermesTelemetry, codex_line, span, token_count
 
@@ -147,9 +149,17 @@ def test_a_machine_that_cannot_read_its_agents_is_stale(machine, hub, bucket):
     assert hub.report().source("fleet").detail.startswith("one could not read codex")
 
 
+def write_other_columns(manifest, data):
+    """A file that matches its hash, and so fails only in the transaction that it shares with the other machine's."""
+    before = sha256_of(data)
+    duckdb.execute(f"COPY (SELECT 1 AS surprise) TO '{data}'")
+    manifest.write_text(manifest.read_text().replace(before, sha256_of(data)))
+
+
 @pytest.mark.parametrize(
     ("damage", "told"),
     [
+        (write_other_columns, "two cannot be merged"),
         (lambda manifest, data: data.write_bytes(b"PAR1"), "is missing or damaged"),
         (lambda manifest, data: manifest.write_text("{"), "is damaged"),
         (

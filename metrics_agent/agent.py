@@ -70,6 +70,14 @@ class Agent:
         with suppress(DamagedWarehouseError):
             self._add_fleet_repos()
 
+    def use(self, config: Config) -> None:
+        """Go on with another configuration that has the same state folder."""
+        self._loaded = config
+        if config.settings.sources.fleet:
+            self._add_fleet_repos()
+        else:
+            self.config = config
+
     def now(self) -> datetime:
         return self._fixed_now or self.clock()
 

@@ -13,7 +13,7 @@ from collectors import git
 from collectors.agent_logs.source import AgentLog, LogSource
 from collectors.common.source import SnapshotSource, Source
 from collectors.registry import AGENT_LOGS, OF_A_REPOSITORY, REPOSITORY_FILES, RUNTIME, SERVICES, SKILL_LOG
-from metrics_agent.config.loading import Config
+from metrics_agent.config.loading import Config, remember_repositories
 from metrics_agent.errors import ConfigError
 from metrics_agent.fleet.source import FLEET, Fleet
 from metrics_agent.ingest.freshness import source_status
@@ -98,6 +98,7 @@ def collect(
 
     # One collection at a time, or an older read could be stored over a newer one. Readers do not wait for this lock.
     with file_lock(warehouse.folder / "collect.lock", timeout_seconds=_LOCK_TIMEOUT_SECONDS):
+        remember_repositories(config)
         # The fleet goes first, so that a new warehouse continues the history of the one that it replaces.
         attempts = [source.collect(config, warehouse, clock) for source in sources if isinstance(source, Fleet)]
         config = with_fleet(config, warehouse)

@@ -48,7 +48,7 @@ def collect(config: Config, warehouse: Warehouse, windows: Sequence[Window], clo
 
     With nothing new, it runs git once for each repository and writes nothing.
     """
-    repos = [(part, git) for part in config.parts if not part.repo.is_elsewhere and (git := Git.at(part.repo.root))]
+    repos = [(part, git) for part in config.parts if part.repo.is_here and (git := Git.at(part.repo.root))]
     with warehouse.read() as db:
         since = _needed_since(db, [window.previous(config.zone) for window in windows], clock())
         stored = {part.repo.key: (_cursor(db, part), _pulls_fingerprint(db, part)) for part, _ in repos}

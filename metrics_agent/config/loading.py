@@ -18,7 +18,14 @@ from metrics_agent.config.budgets import BudgetFile, BudgetSettings
 from metrics_agent.config.model import FileSettings, ScheduleSettings, SourceSettings
 from metrics_agent.config.paths import existing_folder, resolve
 from metrics_agent.config.repository import Repository, find_root, folder_name, open_repository
-from metrics_agent.config.repository_list import joint_repository, listed_repositories
+from metrics_agent.config.repository_list import (
+    ListedFolder,
+    has_content,
+    joint_repository,
+    listed_folders,
+    listed_repositories,
+)
+from metrics_agent.config.roster import Roster, read_roster, roster_path, write_roster
 from metrics_agent.config.yaml_file import read_settings
 from metrics_agent.errors import ConfigError
 
@@ -55,12 +62,16 @@ class Config:
     several: tuple[Repository, ...] = ()
     # Whether --repo chose one of several.
     is_narrowed: bool = False
+    # What `repos:` gave when this was loaded, and the repository that --repo asked for.
+    listed: tuple[ListedFolder, ...] = ()
+    asked_root: Path | None = field(default=None, compare=False)
     # Set only in a member: the group that it belongs to.
     group: Config | None = field(default=None, repr=False, compare=False)
 
     @property
     def history_dir(self) -> Path:
-        return self.repo.beads_dir / "metrics"
+        """Where the JSON history goes. Writing it must not create a missing repository's folder."""
+        return (self.state_dir if self.repo.is_missing else self.repo.beads_dir) / "metrics"
 
     @cached_property
     def members(self) -> tuple[Config, ...]:
@@ -124,8 +135,6 @@ def load_config(
         folder = file.parent
     settings = read_settings(file, FileSettings) if file else FileSettings()
     schedule_file = None if defaults_only else existing_yaml(folder / SCHEDULE_NAME)
-    listed = listed_repositories(settings.repos, folder, file, skip_missing=asked_root is not None)
-    repos = _chosen_repositories(listed, folder, asked_root)
     templates = settings.templates_dir and existing_folder(
         resolve(folder, settings.templates_dir), f"{file}: templates_dir"
     )
@@ -133,17 +142,39 @@ def load_config(
         settings=settings,
         schedule=read_settings(schedule_file, ScheduleSettings) if schedule_file else ScheduleSettings(),
         budgets=_budgets(settings, folder, file),
-        repo=joint_repository(repos) if len(repos) > 1 else repos[0],
         zone=ZoneInfo(settings.timezone) if settings.timezone else machine_zone(),
-        state_dir=resolve(folder, settings.state_dir)
-        if settings.state_dir
-        else _default_state_dir(listed if repos[0] in listed else repos),
         templates_dir=templates or None,
         folder=folder,
         file=file,
-        several=tuple(repos) if len(repos) > 1 else (),
-        is_narrowed=len(listed) > len(repos),
+        **_repository_fields(settings, folder, file, asked_root),
     )
+
+
+def has_other_folders(config: Config) -> bool:
+    """Return whether a listed folder has come or gone since the configuration was loaded."""
+    known = _roster(config.settings, config.folder, config.file).repos
+    return listed_folders(config.settings.repos, config.folder, known) != config.listed
+
+
+def relisted(config: Config) -> Config:
+    """Return the configuration with the repositories that `repos:` gives now. Its settings and state folder stay."""
+    fields = _repository_fields(config.settings, config.folder, config.file, config.asked_root)
+    return replace(config, **fields | {"state_dir": config.state_dir})
+
+
+def remember_repositories(config: Config) -> None:
+    """Note who the listed repositories are, for when a folder is gone. Pass the configuration without the fleet's."""
+    if config.is_narrowed or not (path := _roster_path(config.settings, config.folder, config.file)):
+        return
+    before = read_roster(path).repos
+    repos = {
+        listed: part.repo
+        for part in config.parts
+        for listed in part.repo.listed_as
+        if (listed in before if part.repo.is_missing else has_content(part.repo.root))
+    }
+    if repos:
+        write_roster(path, Roster(repos, config.repo.key, config.state_dir) if config.several else Roster(repos))
 
 
 def machine_zone() -> ZoneInfo:
@@ -177,6 +208,58 @@ def _narrowed_by_name(config: str | PathLike[str] | None, name: str) -> Config |
     return load_config(whole.file, root) if root else None
 
 
+def _repository_fields(
+    settings: FileSettings, folder: Path, file: Path | None, asked_root: Path | None
+) -> dict[str, Any]:
+    """Return the fields of a Config that depend on which repositories are there."""
+    roster = _roster(settings, folder, file)
+    folders = listed_folders(settings.repos, folder, roster.repos)
+    if folders and not asked_root and all(each.is_missing and str(each.path) not in roster.repos for each in folders):
+        raise ConfigError(f"{file}: repos[0].path: there is no folder {folders[0].path}. Check the path.")
+    listed = listed_repositories(folders, folder, file, roster.repos)
+    repos = _chosen_repositories(listed, folder, asked_root)
+    is_listed = repos[0] in listed
+    # A group is named after its first repository. A glob's matches change unasked, so its group keeps the name it has.
+    is_same_group = (
+        is_listed
+        and any(glob.has_magic(entry.path) for entry in settings.repos)
+        and any(repo.key in each.keys for repo in roster.repos.values() for each in listed)
+    )
+    kept_key = roster.joint_key if is_same_group and repos == listed else None
+    is_group = len(repos) > 1 or kept_key is not None
+    repo = joint_repository(repos) if is_group else repos[0]
+    if settings.state_dir:
+        state_dir = resolve(folder, settings.state_dir)
+    else:
+        state_dir = (is_same_group and roster.state_dir) or _default_state_dir(listed if is_listed else repos)
+    return {
+        "repo": replace(repo, keys=tuple(dict.fromkeys([kept_key, *repo.keys]))) if kept_key else repo,
+        "several": tuple(repos) if is_group else (),
+        "is_narrowed": len(listed) > len(repos),
+        "state_dir": state_dir,
+        "listed": folders,
+        "asked_root": asked_root,
+    }
+
+
+def _roster(settings: FileSettings, folder: Path, file: Path | None) -> Roster:
+    path = _roster_path(settings, folder, file)
+    return read_roster(path) if path else Roster()
+
+
+def _roster_path(settings: FileSettings, folder: Path, file: Path | None) -> Path | None:
+    if file is None or not settings.repos:
+        return None
+    # The default state folder is named after a repository, so only the roster can lead to it.
+    return roster_path(resolve(folder, settings.state_dir) if settings.state_dir else _data_folder(), file)
+
+
+def _data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("metrics-agent", appauthor=False)
+
+
 def _chosen_repositories(listed: list[Repository], folder: Path, asked_root: Path | None) -> list[Repository]:
     if asked_root:
         own = [repo for repo in listed if asked_root == repo.root]
@@ -201,9 +284,7 @@ def _budgets(settings: FileSettings, folder: Path, file: Path | None) -> BudgetS
 
 def _default_state_dir(repos: list[Repository]) -> Path:
     """Choose the state folder: one that the repositories already share, else the first that exists, else a new one."""
-    from platformdirs import user_data_path
-
-    base = user_data_path("metrics-agent", appauthor=False)
+    base = _data_folder()
     candidates = [base / folder_name(key, repo.root) for repo in repos for key in repo.keys]
     existing = [candidate for candidate in candidates if candidate.is_dir()]
     shared = [candidate for candidate in existing if len(repos) > 1 and (candidate / SHARED_MARK).exists()]

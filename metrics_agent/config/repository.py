@@ -39,10 +39,19 @@ class Repository:
     # If `is_elsewhere`: whether any of those machines collects its pull requests, and which of them have telemetry.
     has_pulls_elsewhere: bool = False
     telemetry_from: tuple[str, ...] = ()
+    # The paths in `repos:` that lead to it.
+    listed_as: tuple[str, ...] = ()
+    # It is listed, but its folder is gone or empty. Nothing may be read or written there.
+    is_missing: bool = False
 
     @property
     def key(self) -> str:
         return self.keys[0]
+
+    @property
+    def is_here(self) -> bool:
+        """Whether its folder can be read on this machine."""
+        return not (self.is_elsewhere or self.is_missing)
 
     @property
     def github_key(self) -> str:

@@ -99,6 +99,8 @@ def _also_read_by(repo: Repository, match: Match) -> Repository:
 
 
 def _is_read_here(config: Config) -> bool:
+    if config.repo.is_missing:  # it must fail by name, and keep its own history
+        return True
     beads_dir = config.repo.beads_dir
     has_github = config.settings.sources.github and config.repo.github
     return bool(Workspace(beads_dir, 0).has_tracker() or (beads_dir / "knowledge").is_dir() or has_github)

@@ -9,6 +9,7 @@ from msgspec import structs
 from collectors.common.reading import Reading, SourceError, SourceOff
 from collectors.common.remote import SourceRequest
 from collectors.common.source import SnapshotSource
+from collectors.registry import REPOSITORY_FILES
 from metrics_agent.config.loading import Config
 from metrics_agent.ingest import unchanged
 from metrics_agent.ingest.failures import as_source_error, storable
@@ -97,6 +98,10 @@ def _store(db: Connection, job: _Job, result: Result, now: datetime) -> Attempt:
 def _read(job: _Job) -> Result:
     """Read the source unless its files are as they were. Leave out the rows if they are those that are stored."""
     source, config, now = job.source, job.config, job.request.now
+    if config.repo.is_missing and source in REPOSITORY_FILES:
+        return SourceError(
+            f"The folder {config.repo.root} is missing or empty. Bring it back, or correct `repos:` in {config.file}."
+        )
     # Hashed before the read, so that a write during the read shows next time.
     files = unchanged.files_hash(source, config, now)
     if job.last and job.repeats("files", files):

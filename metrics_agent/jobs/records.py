@@ -22,9 +22,9 @@ class JobRun:
     problems: str | None = None
 
 
-def job_lock(agent: Agent) -> AbstractContextManager[None]:
+def job_lock(agent: Agent, timeout_seconds: float = _LOCK_TIMEOUT_SECONDS) -> AbstractContextManager[None]:
     """Return the lock that lets one job run at a time across processes, so that two cannot both send a report."""
-    return file_lock(agent.warehouse.folder / "jobs.lock", timeout_seconds=_LOCK_TIMEOUT_SECONDS)
+    return file_lock(agent.warehouse.folder / "jobs.lock", timeout_seconds=timeout_seconds)
 
 
 class JobRecords:

@@ -12,6 +12,7 @@ from metrics_agent.errors import MetricsError
 from metrics_agent.jobs.delivery import send_pending
 from metrics_agent.jobs.outbox import Outbox, OutboxKey
 from metrics_agent.jobs.records import JobRecords, job_lock, record_start_of_serve
+from metrics_agent.jobs.relisting import follow_repositories
 from metrics_agent.jobs.results import Delivery, JobResult
 from metrics_agent.jobs.run import Job, JobName
 from metrics_agent.jobs.targets import slack_client, targets_for
@@ -59,6 +60,7 @@ class Timetable:
             return False
         try:
             with job_lock(self.agent):
+                follow_repositories(self.agent)
                 self._due[name] = work()
             self._failures.pop(name, None)
         except Exception as error:

@@ -70,5 +70,5 @@ def gaps(attribution: Attribution) -> list[Gap]:
 
 
 def _is_shallow(config: Config) -> bool:
-    clones = (Git.at(part.repo.root) for part in config.parts if not part.repo.is_elsewhere)
+    clones = (Git.at(part.repo.root) for part in config.parts if part.repo.is_here)
     return any(git and (git.git_dir / "shallow").exists() for git in clones)

@@ -131,7 +131,8 @@ def create_app(agent: Agent, access: Access, queue: WorkQueue | None = None) -> 
         return Response(exposition(console.digest()), media_type="text/plain; version=0.0.4")
 
     # The middleware does the checking. This only puts the token into the OpenAPI document.
-    app.include_router(api_routes(agent, queue), dependencies=[Depends(HTTPBearer(auto_error=False))])
+    token = Depends(HTTPBearer(auto_error=False))
+    app.include_router(api_routes(agent, queue), dependencies=[token, Depends(console.collector.follow_repositories)])
     app.include_router(sign_in_routes(gate, console.render))
     app.include_router(console.routes())
     return app

@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from metrics_agent.agent import Agent
+from metrics_agent.jobs.relisting import FolderWatch
 from metrics_agent.periods import HOUR
 from metrics_agent.surfaces.work_queue import BusyError, WorkQueue
 
@@ -22,9 +23,23 @@ class FallbackCollector:
     def __init__(self, agent: Agent, queue: WorkQueue) -> None:
         self._agent, self._queue = agent, queue
         self._last_collection: datetime | None = None
+        self._folders, self._listed = FolderWatch(agent), agent.config.listed
+
+    def follow_repositories(self) -> None:
+        """Take in repositories that have come or gone, and collect so that they show as they are."""
+        if self._folders.has_news() or self._listed != self._agent.config.listed:
+            with suppress(BusyError):
+                self._queue.share(self._folders, self._relist)
+
+    def _relist(self) -> None:
+        self._folders.follow()
+        if self._listed != (listed := self._agent.config.listed):
+            self._listed = listed
+            self._agent.collect()
 
     def collect_if_overdue(self) -> None:
         """Collect if neither this process nor another has for over an hour. With a full queue, a later view does."""
+        self.follow_repositories()
         if self._is_overdue():
             with suppress(BusyError):
                 self._queue.share(self, self._collect)

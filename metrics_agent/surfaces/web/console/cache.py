@@ -125,10 +125,11 @@ class PageCache:
         return _Computed(value, time.monotonic(), max(size_in_bytes(value), _LEAST_BYTES))
 
     def _version(self) -> Hashable:
-        """Return a value that changes whenever the warehouse's files do."""
+        """Return a value that changes whenever the warehouse's files or the listed folders do."""
         warehouse = self._agent.warehouse
         files = sorted(warehouse.folder.glob(f"{warehouse.path.name}*"))
         try:
-            return tuple((status.st_mtime_ns, status.st_size) for status in (file.stat() for file in files))
+            stamps = tuple((status.st_mtime_ns, status.st_size) for status in (file.stat() for file in files))
         except OSError:  # a write has just removed its log
             return object()
+        return stamps, self._agent.config.listed

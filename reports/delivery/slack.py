@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
+from urllib.error import HTTPError, URLError
 
 import msgspec
 from slack_sdk import WebClient, WebhookClient
@@ -60,8 +61,12 @@ _WEBHOOK_FIXES = _FIXES | dict.fromkeys(
 )
 
 
-class SlackRateLimited(DeliveryError):
-    """Slack answered 429. Only this is retried at once: after any other failure, the message may have been posted."""
+class SlackNotPosted(DeliveryError):
+    """Slack could not be reached, or answered 429 or 503. After any other outage, the message may have been posted."""
+
+
+class SlackRateLimited(SlackNotPosted):
+    """Slack answered 429. A scheduled message is retried at once only for this, since the outbox sees to the rest."""
 
 
 @dataclass(frozen=True)
@@ -79,14 +84,12 @@ class SlackBot:
         self.client = web_client(token, base_url, TIMEOUT_SECONDS)
 
     def post(self, message: Mapping[str, Any], channel: str, thread_ts: str | None = None) -> Posted:
-        def send() -> Posted:
-            with _as_delivery_error():
-                reply = self.client.chat_postMessage(
-                    channel=channel, thread_ts=thread_ts, unfurl_links=False, **message
-                )
-            return Posted(reply.get("channel"), reply.get("ts"))
+        return with_retries(lambda: self.post_once(message, channel, thread_ts), on=SlackRateLimited)
 
-        return with_retries(send, on=SlackRateLimited)
+    def post_once(self, message: Mapping[str, Any], channel: str, thread_ts: str | None = None) -> Posted:
+        with _as_delivery_error():
+            reply = self.client.chat_postMessage(channel=channel, thread_ts=thread_ts, unfurl_links=False, **message)
+        return Posted(reply.get("channel"), reply.get("ts"))
 
     def upload(self, image: bytes, name: str, description: str, channel_id: str, thread_ts: str) -> bool:
         """Upload a picture to a thread, and return whether Slack took it.
@@ -198,6 +201,11 @@ def no_answer(error: Exception) -> str:
     return f"No answer from Slack ({getattr(error, 'reason', None) or type(error).__name__})."
 
 
+def was_never_sent(error: Exception) -> bool:
+    """Return whether the request did not get out. urllib wraps only the errors of connecting and sending like this."""
+    return isinstance(error, URLError) and not isinstance(error, HTTPError)
+
+
 def _refusal(status: int, code: str, headers: Mapping[str, Any], fixes: Mapping[str, str] = _FIXES) -> DeliveryError:
     """Return the error for an answer in which Slack did not take the message."""
     cause = code if status == 200 else f"HTTP {status} {code}".strip()
@@ -209,6 +217,8 @@ def _refusal(status: int, code: str, headers: Mapping[str, Any], fixes: Mapping[
     seconds = retry_after(headers)
     if status == 429:
         return SlackRateLimited(message, 1 if seconds is None else seconds, is_outage=True)
+    if status == 503:
+        return SlackNotPosted(message, seconds, is_outage=True)
     return DeliveryError(message, seconds, is_outage=status >= 500)
 
 
@@ -219,4 +229,5 @@ def _as_delivery_error() -> Iterator[None]:
     except SlackApiError as error:
         raise _refusal(*refusal_in(error)) from None
     except NO_ANSWER as error:
-        raise DeliveryError(f"{no_answer(error)} Check the network. {RETRIED}", is_outage=True) from None
+        failure = SlackNotPosted if was_never_sent(error) else DeliveryError
+        raise failure(f"{no_answer(error)} Check the network. {RETRIED}", is_outage=True) from None

@@ -60,7 +60,7 @@ def run_server(agent: Agent, host: str, port: int, *, with_scheduler: bool, with
         app = create_app(agent, access, queue)
         preload(agent.config)
         scheduler = build_scheduler(agent) if with_scheduler else None
-        bot = build_bot(agent) if with_bot else None
+        bot = build_bot(agent, queue) if with_bot else None
         logger.info(
             "serving %s on http://%s:%d",
             agent.config.repo.name,

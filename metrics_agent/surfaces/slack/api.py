@@ -1,21 +1,24 @@
 """The bot's calls to Slack other than posting in a channel. No error from here holds a token or an address."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from slack_sdk.errors import SlackApiError
 
-from collectors.common.retries import header, retry_after
+from collectors.common.retries import header, retry_after, with_retries
 from metrics_agent.errors import MetricsError
 from metrics_agent.periods import DAY
 from metrics_agent.surfaces.slack.events import teams_in
 from reports.delivery.slack import (
     BAD_TOKEN_CODES,
     NO_ANSWER,
+    SlackNotPosted,
     no_answer,
     refusal_in,
+    was_never_sent,
     web_client,
     webhook_client,
 )
@@ -23,12 +26,21 @@ from reports.render.slack_blocks import Message
 
 _TIMEOUT_SECONDS = 10
 _TOKEN_CODES = (*BAD_TOKEN_CODES, "missing_scope", "not_allowed_token_type")
+_NOT_TAKEN = (429, 503)
 
 
 class SlackError(MetricsError):
-    def __init__(self, message: str, code: str = "", retry_after_seconds: int = 0) -> None:
+    def __init__(self, message: str, code: str = "", retry_after_seconds: int | None = None) -> None:
         super().__init__(message)
         self.code, self.retry_after_seconds = code, retry_after_seconds
+
+
+class SlackOutage(SlackError):
+    """A 429, a 5xx or a broken connection. It is safe to repeat a call that only reads."""
+
+
+class SlackUnavailable(SlackOutage, SlackNotPosted):
+    """An outage in which Slack certainly did nothing. It is safe to repeat a message too."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +80,12 @@ class SlackApi:
 
     def channel(self, channel: str) -> ChannelInfo:
         fix = "Give the app channels:read and groups:read and reinstall it, or list ids in `slack.channels`."
-        with _as_slack_error("to name the channel", fix):
-            found = self.web.conversations_info(channel=channel)["channel"]
+
+        def look_up() -> Any:
+            with _as_slack_error("to name the channel", fix):
+                return self.web.conversations_info(channel=channel)["channel"]
+
+        found = with_retries(look_up, on=SlackOutage)
         return ChannelInfo(
             str(found.get("name", "")),
             bool(found.get("is_ext_shared") or found.get("is_pending_ext_shared")),
@@ -87,6 +103,8 @@ class SlackApi:
             reply = webhook_client(url, _TIMEOUT_SECONDS).send(
                 response_type="in_channel" if is_public else "ephemeral", unfurl_links=False, **message
             )
+        if reply.status_code in _NOT_TAKEN:
+            raise SlackUnavailable(f"Slack answered HTTP {reply.status_code}.", "", _asked_wait(reply.headers))
         if reply.status_code != 200:  # the SDK does not raise
             raise SlackError(f"Slack refused the reply (HTTP {reply.status_code}). It takes one for 30 minutes.")
 
@@ -98,16 +116,23 @@ def _as_slack_error(subject: str, fix: str) -> Iterator[None]:
     except SlackApiError as error:
         raise _refusal(error, subject, fix) from None
     except NO_ANSWER as error:
-        raise SlackError(f"{no_answer(error)} Check the network and `slack.base_url`.") from None
+        outage = SlackUnavailable if was_never_sent(error) else SlackOutage
+        raise outage(f"{no_answer(error)} Check the network and `slack.base_url`.") from None
 
 
 def _refusal(error: SlackApiError, subject: str, fix: str) -> SlackError:
     status, code, headers = refusal_in(error)
     if code in _TOKEN_CODES:
         return SlackError(f"Slack refused {subject} ({code}). {fix}", code)
-    return SlackError(
+    kind = SlackUnavailable if status in _NOT_TAKEN else SlackOutage if status >= 500 else SlackError
+    return kind(
         f"Slack answered {code or f'HTTP {status}'}. "
         "If this lasts, check Slack's status page and any proxy in between.",
         code,
-        math.ceil(min(retry_after(headers) or 0, DAY.total_seconds())),
+        _asked_wait(headers),
     )
+
+
+def _asked_wait(headers: Mapping[str, Any]) -> int | None:
+    seconds = retry_after(headers)
+    return None if seconds is None else math.ceil(min(seconds, DAY.total_seconds()))

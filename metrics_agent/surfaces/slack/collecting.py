@@ -6,6 +6,7 @@ from enum import IntEnum
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError
 from metrics_agent.ingest.plan import CollectRequest
+from metrics_agent.jobs.relisting import FolderWatch
 from metrics_agent.periods import DAY, WEEK, Window
 from metrics_agent.views import all_views
 
@@ -24,7 +25,7 @@ class SharedCollection:
     """Lets a question use a collection that ended after it was asked, or its failure. Not thread-safe."""
 
     def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+        self._agent, self._folders = agent, FolderWatch(agent)
         self._last: dict[Reads, tuple[float, str | None]] = {}
 
     def covers(self, reads: Reads, asked_at: float) -> bool:
@@ -43,6 +44,8 @@ class SharedCollection:
 
     def _collect(self, reads: Reads) -> None:
         agent = self._agent
+        if self._folders.has_news():
+            self._folders.follow()
         if reads >= Reads.DAY:
             windows = [Window.before(agent.now(), length) for length in ([DAY, WEEK] if reads is Reads.WEEK else [DAY])]
             agent.collect_for(CollectRequest(windows, is_fresh=True, reuses_windows=False))

@@ -111,7 +111,7 @@ class SocketConnection:
             except Exception as error:
                 self._replace(None)
                 if isinstance(error, SlackError):
-                    asked_wait = min(error.retry_after_seconds, _LONGEST_RETRY_AFTER_SECONDS)
+                    asked_wait = min(error.retry_after_seconds or 0, _LONGEST_RETRY_AFTER_SECONDS)
                 # Another error's text may hold the socket's address.
                 self._tell(str(error) if isinstance(error, SlackError) else f"Unexpected {type(error).__name__}.")
             self._pause = max(asked_wait, FIRST_PAUSE_SECONDS, min(2 * self._pause, LONGEST_PAUSE_SECONDS))

@@ -1,6 +1,7 @@
 """Remembers which questions were taken, across restarts and between processes that share a state folder.
 
-One empty file each, and not a table: a question must be claimed at once, also while the warehouse is busy.
+One file each, and not a table: a question must be claimed at once, also while the warehouse is busy. The file is
+empty once the question is answered.
 """
 
 import logging
@@ -20,25 +21,28 @@ _KEPT_IN_MEMORY = 1000
 
 class Seen:
     def __init__(self, state_dir: Path) -> None:
-        self._folder = state_dir / "slack-events"
+        self.folder = state_dir / "slack-events"
         self._unwritten: deque[str] = deque(maxlen=_KEPT_IN_MEMORY)
         self._next_prune = time.monotonic()
+
+    def path(self, key: str) -> Path:
+        return self.folder / sha256(key.encode()).hexdigest()[:32]
 
     def claim(self, key: str) -> bool:
         """Mark a question as taken. Return True only for the first caller with this key, in any process."""
         if key in self._unwritten:
             return False
         try:
-            self._folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._folder.mkdir(exist_ok=True)
+            self.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self.folder.mkdir(exist_ok=True)
             self._prune()
-            return _create(self._folder / sha256(key.encode()).hexdigest()[:32])
+            return _create(self.path(key))
         except OSError as error:
             # With a full disk the asker should still hear what is wrong.
             if not self._unwritten:
                 logger.warning(
                     "slack bot: cannot write to %s (%s), so a restart may repeat an answer. Check `state_dir`.",
-                    self._folder,
+                    self.folder,
                     error.strerror,
                 )
             self._unwritten.append(key)
@@ -48,7 +52,7 @@ class Seen:
         if time.monotonic() < self._next_prune:
             return
         self._next_prune = time.monotonic() + _PRUNE_EVERY_SECONDS
-        for path in self._folder.iterdir():
+        for path in self.folder.iterdir():
             with suppress(OSError):  # another process may be pruning too
                 if time.time() - path.stat().st_mtime > KEPT_SECONDS:
                     path.unlink()
@@ -56,7 +60,7 @@ class Seen:
 
 def _create(path: Path) -> bool:
     try:
-        path.touch(exist_ok=False)
+        path.touch(0o600, exist_ok=False)
     except FileExistsError:
         return False
     return True

@@ -2,7 +2,11 @@
 
 import logging
 import threading
+import time
 from collections import deque
+from functools import partial
+
+from cachetools import LRUCache
 
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError
@@ -11,27 +15,35 @@ from metrics_agent.surfaces.slack import answers
 from metrics_agent.surfaces.slack.answers import Answer
 from metrics_agent.surfaces.slack.audience import Audience
 from metrics_agent.surfaces.slack.channels import Channels
-from metrics_agent.surfaces.slack.collecting import SharedCollection
+from metrics_agent.surfaces.slack.collecting import Reads, SharedCollection
 from metrics_agent.surfaces.slack.events import Question
+from metrics_agent.surfaces.slack.pending import Pending
 from metrics_agent.surfaces.slack.replies import Replies
 from metrics_agent.surfaces.slack.verbs import Command
+from metrics_agent.surfaces.work_queue import WorkQueue
 from metrics_agent.views.parameters import without_flags
 from reports.delivery import DeliveryError
-from reports.delivery.slack import RETRIED
+from reports.delivery.slack import RETRIED, SlackNotPosted
 from reports.render.renderer import TemplateError
 
 logger = logging.getLogger(__name__)
 
 MOST_WAITING = 100
+_MOST_SHARED_ANSWERS = 16
 _NOT_HERE = "I do not answer in this channel. Ask in one that is listed under `slack.channels`, or have this one added."
 
 
 class AnswerWorker:
-    def __init__(self, agent: Agent, channels: Channels, audience: Audience, replies: Replies) -> None:
+    def __init__(
+        self, agent: Agent, channels: Channels, audience: Audience, replies: Replies, queue: WorkQueue
+    ) -> None:
         self._agent, self._channels, self._audience, self._replies = agent, channels, audience, replies
+        self._queue = queue
+        # The latest answers, each with the time until which those who asked the same may share it.
+        self._answers: LRUCache[str, tuple[float, Answer]] = LRUCache(_MOST_SHARED_ANSWERS)
         self._collection = SharedCollection(agent)
         self._renderer = renderer_for(agent.config)
-        self._waiting: deque[tuple[Question, Command]] = deque()
+        self._waiting: deque[tuple[Pending, Command]] = deque()
         self._changed = threading.Condition()
         self._is_stopping = False
         self._thread = threading.Thread(target=self._run, name="slack-answers", daemon=True)
@@ -42,13 +54,13 @@ class AnswerWorker:
     def has_room(self) -> bool:
         return len(self._waiting) < MOST_WAITING and not self._is_stopping
 
-    def add(self, question: Question, command: Command) -> None:
+    def add(self, pending: Pending, command: Command) -> None:
         with self._changed:
-            self._waiting.append((question, command))
+            self._waiting.append((pending, command))
             self._changed.notify()
 
     def stop(self, timeout_seconds: float) -> None:
-        """Stop after answering what is waiting: that was acknowledged, so Slack will not send it again."""
+        """Stop after answering what is waiting. What is left when the time is up waits for the next start."""
         with self._changed:
             self._is_stopping = True
             self._changed.notify()
@@ -57,21 +69,28 @@ class AnswerWorker:
         if self._thread.is_alive():
             logger.warning("slack bot: stopped with %d unanswered", len(self._waiting) + 1)
             with self._changed:
-                self._waiting.clear()
+                while self._waiting:
+                    self._waiting.pop()[0].release()
 
     def _run(self) -> None:
         while taken := self._take():
-            question, command = taken
+            pending, command = taken
+            question, is_kept = pending.asked.question, False
             try:
-                self._reply(question, command)
+                self._reply(pending, command)
             except (DeliveryError, MetricsError) as error:
+                is_kept = isinstance(error, SlackNotPosted)
                 logger.warning(
                     "slack bot: could not reply in %s. %s", question.channel, str(error).removesuffix(RETRIED).strip()
                 )
             except Exception:
                 logger.exception("slack bot: could not reply in %s. This is a bug.", question.channel)
+            if not is_kept:
+                pending.erase()
+            pending.release()
 
-    def _reply(self, question: Question, command: Command) -> None:
+    def _reply(self, pending: Pending, command: Command) -> None:
+        question = pending.asked.question
         if not self._audience.includes_asker(question):
             logger.info(
                 "slack bot: gave no answer in %s to someone not known to be a colleague. "
@@ -81,12 +100,12 @@ class AnswerWorker:
             return
         answer = self._answer_or_cause(question, command)
         if (answer.is_private and question.response_url) or not self._audience.includes_channel(question):
-            self._replies.send_privately(question, answer)
+            self._replies.send_privately(pending, answer)
         else:
-            self._replies.send(question, answer)
+            self._replies.send(pending, answer)
         logger.info("slack bot: was asked `%s` in %s, and replied", command.usage, question.channel)
 
-    def _take(self) -> tuple[Question, Command] | None:
+    def _take(self) -> tuple[Pending, Command] | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._is_stopping)
             return self._waiting.popleft() if self._waiting else None
@@ -106,6 +125,16 @@ class AnswerWorker:
             )
 
     def _answer(self, question: Question, command: Command) -> Answer:
+        """Return the answer after its turn in the queue, or an equal question's that was ready after this was asked."""
+        if command.reads is Reads.NOTHING:
+            return command.answer(self._agent, self._renderer)
+        key = f"{command.verb.pattern} {command.arguments}"
+        if key not in self._answers or self._answers[key][0] < question.received_at:
+            answer = self._queue.share(self, partial(self._compute, question, command), may_refuse=False)
+            self._answers[key] = time.monotonic(), answer
+        return self._answers[key][1]
+
+    def _compute(self, question: Question, command: Command) -> Answer:
         if not self._collection.covers(command.reads, question.received_at):
             with self._changed:
                 widest = max([command.reads, *(later.reads for _, later in self._waiting)])

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.measure import compile_checkout, environment
 from benchmarks.results import Result
-from benchmarks.transcripts import turn_lines
+from benchmarks.turns import turn_lines
 from metrics_agent.config.loading import load_config
 from metrics_agent.guard.installing import hook_command
 

@@ -1,139 +1,134 @@
-"""Claude Code transcripts, against ccusage on the same generated files. It needs npm."""
+"""Claude Code transcripts, against ccusage on the same files: three real teams', repeated to size. It needs npm."""
 
 import json
 import os
-import random
 import shutil
 import subprocess
 import tempfile
-import uuid
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from benchmarks.measure import CACHE, COMMAND, Cost, against, from_nothing, run_once, side_by_side
+from benchmarks.measure import CACHE, COMMAND, Cost, against, environment, from_nothing, run_once, side_by_side
 from benchmarks.results import NotMeasured, Result
+from benchmarks.teams import TEAMS, unpack
 
-END = datetime(2026, 12, 20, tzinfo=UTC)
 CCUSAGE = "ccusage@20.0.24"
-_FILE_BYTES = 620_000
-_TEXT = 'def handle(request):\n    return {"status": "ok", "items": request.items}  # a line of code\n' * 400
+# These 90 days hold most of the teams' sessions.
+_PERIOD = ("--days", "90", "--now", "2026-04-01T00:00:00Z")
+_LINES_PER_GROWTH = 20
+# What comes before the id of a session, a line, a response, a request or a tool call.
+_BEFORE_IDS = (b'"sessionId":"', b'"uuid":"', b'"parentUuid":"', b'"msg_', b'"req_', b'"toolu_')
+# Our columns, and ccusage's names for their totals.
+_TOKENS = {
+    "input_tokens": "inputTokens",
+    "output_tokens": "outputTokens",
+    "cache_read_tokens": "cacheReadTokens",
+    "cache_write_tokens": "cacheCreationTokens",
+}
 
 
 def run() -> Iterator[Result]:
     if not shutil.which("npm"):
         raise NotMeasured("needs npm, to install ccusage")
     small, large = _configured(300), _configured(3000)
+    yield from _token_differences(small)
     collect = [COMMAND, "collect", "claude_code", "--config", str(small)]
-    ours, baseline = side_by_side(lambda: from_nothing(collect), lambda: _ccusage(small), 5)
-    yield from against("first collection of 300 MB, against ccusage", ours, baseline, 3, recorded=3.2, megabytes=500)
+    ours, baseline = side_by_side(lambda: from_nothing(collect), lambda: _time_ccusage(small), 5)
+    yield from against("first collection of 300 MB, against ccusage", ours, baseline, 2, recorded=3.2, megabytes=500)
+    yield from _repeat(large)
+
+
+def _repeat(config: Path) -> Iterator[Result]:
+    """Collect everything once, then time an answer after a real session has grown by a few lines."""
+    usage = [COMMAND, "stats", "usage", *_PERIOD, "--json", "--config", str(config)]
+    growing = config.parent / "projects/copy-0/growing.jsonl"
+    longest = max(_real_transcripts(), key=lambda path: path.stat().st_size)
+    lines = _with_new_ids(longest, "grown").splitlines(keepends=True)
+    growing.write_bytes(b"".join(lines[: len(lines) // 2]))
+    del lines[: len(lines) // 2]
     with tempfile.TemporaryDirectory() as folder:
-        usage = [COMMAND, "stats", "usage", "--days", "90", "--json", "--now", END.isoformat(), "--config", str(large)]
-        growing, dice = large.parent / "projects/shop/growing.jsonl", random.Random(2)
-        growing.write_text("")
         first = run_once(usage, Path(folder))
         yield Result("first collection of 3 GB", first.seconds, "s", note=f"{first.megabytes:.0f} MB")
 
         def after_growth() -> Cost:
-            with growing.open("a") as file:
-                file.writelines(turn_lines(dice, "growing", END - timedelta(hours=1), 10))
+            with growing.open("ab") as file:
+                file.writelines(lines[:_LINES_PER_GROWTH])
+            del lines[:_LINES_PER_GROWTH]
             return run_once(usage, Path(folder))
 
-        ours, baseline = side_by_side(after_growth, lambda: _ccusage(large), 5)
-    note = f"{ours.seconds:.2f} s against {baseline.seconds:.2f} s"
+        ours, baseline = side_by_side(after_growth, lambda: _time_ccusage(config), 3)
     yield Result(
         "stats usage on 3 GB after one file grew: faster than ccusage",
         baseline.seconds / ours.seconds,
         "x",
-        note=note,
-        at_least=10,
+        note=f"{ours.seconds:.2f} s against {baseline.seconds:.2f} s",
+        at_least=30,
+        tolerated=10,
     )
 
 
-def _ccusage(config: Path) -> Cost:
+def _token_differences(config: Path) -> Iterator[Result]:
+    """Compare our totals with ccusage's, which shows that both did the whole work."""
+    query = f"SELECT {', '.join(f'sum({name})::BIGINT AS {name}' for name in _TOKENS)} FROM model_calls"
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        run_once([COMMAND, "collect", "claude_code", "--config", str(config)], home)
+        ours = subprocess.check_output([COMMAND, "sql", query, "--json", "--config", config], env=environment(home))
+        theirs = subprocess.check_output(_ccusage(), env=environment(home) | _ccusage_variables(config))
+    (our_totals,), their_totals = json.loads(ours), json.loads(theirs)["totals"]
+    for name, their_name in _TOKENS.items():
+        difference = 100 * abs(our_totals[name] / their_totals[their_name] - 1)
+        note = f"{our_totals[name]:,} against {their_totals[their_name]:,}"
+        yield Result(f"{name}: difference from ccusage", difference, "%", at_most=0.1, note=note)
+
+
+def _time_ccusage(config: Path) -> Cost:
+    return from_nothing(_ccusage(), **_ccusage_variables(config))
+
+
+def _ccusage() -> list[str]:
+    """Return ccusage's command. It is installed on first use."""
     program = CACHE / "node_modules/.bin/ccusage"
     if not program.exists():
         subprocess.run(["npm", "install", "--silent", "--prefix", CACHE, CCUSAGE], check=True)
+    return [str(program), "claude", "daily", "--offline", "--json"]
+
+
+def _ccusage_variables(config: Path) -> dict[str, str]:
     path = os.pathsep.join([str(Path(shutil.which("node") or "").parent), os.defpath])
-    return from_nothing(
-        [str(program), "claude", "daily", "--offline", "--json"], CLAUDE_CONFIG_DIR=str(config.parent), PATH=path
-    )
+    return {"CLAUDE_CONFIG_DIR": str(config.parent), "PATH": path}
 
 
 def _configured(megabytes: int) -> Path:
-    """Return a configuration that lists this many megabytes of transcripts. Both are generated on first use.
-
-    The sessions have the size and the mix of lines of real ones: about 560 lines a megabyte.
-    """
-    config = CACHE / f"claude-{megabytes}/metrics-agent.yaml"
+    """Return a configuration that lists this many megabytes of transcripts. Both are written on first use."""
+    config = CACHE / f"teams-{megabytes}/metrics-agent.yaml"
     if not config.exists():
-        folder, dice = config.parent / "projects/shop", random.Random(1)
-        folder.mkdir(parents=True, exist_ok=True)
-        for _ in range(megabytes * 1_000_000 // _FILE_BYTES):
-            session_id, start = str(uuid.UUID(int=dice.getrandbits(128))), END - timedelta(days=dice.uniform(1, 30))
-            with (folder / f"{session_id}.jsonl").open("w") as file:
-                for number in count():
-                    file.writelines(turn_lines(dice, session_id, start + timedelta(seconds=20 * number), number))
-                    if file.tell() > _FILE_BYTES:
-                        break
+        copies = ((f"copy-{number}", real) for number in count() for real in _real_transcripts())
+        written = 0
+        while written < megabytes * 1_000_000:
+            copy, real = next(copies)
+            folder = config.parent / "projects" / copy
+            folder.mkdir(parents=True, exist_ok=True)
+            written += (folder / f"{copy}-{real.name}").write_bytes(_with_new_ids(real, copy))
         config.write_text("sources: {claude_code: {paths: [.]}}\n")
     return config
 
 
-def turn_lines(dice: random.Random, session_id: str, moment: datetime, number: int) -> Iterator[str]:
-    """Yield the lines of one turn: one for each block of the response, a progress line, and the tool's result."""
+def _with_new_ids(transcript: Path, prefix: str) -> bytes:
+    """Return the transcript with a prefix before each id, so that nothing in this copy is dropped as a repeat."""
+    content = transcript.read_bytes()
+    for before in _BEFORE_IDS:
+        content = content.replace(before, before + f"{prefix}-".encode())
+    return content
 
-    def text(typical: int) -> str:
-        return _TEXT[: int(dice.expovariate(1 / typical))]
 
-    def line(kind: str, **fields: Any) -> str:
-        envelope = {
-            "parentUuid": str(uuid.UUID(int=dice.getrandbits(128))),
-            "isSidechain": False,
-            "userType": "external",
-            "cwd": "/code/shop",
-            "sessionId": session_id,
-            "version": "2.1.42",
-            "gitBranch": "main",
-            "type": kind,
-        }
-        ending = {"uuid": str(uuid.UUID(int=dice.getrandbits(128))), "timestamp": f"{moment:%Y-%m-%dT%H:%M:%S}.000Z"}
-        return json.dumps(envelope | fields | ending, separators=(",", ":")) + "\n"
-
-    key = f"{dice.getrandbits(96):024x}"
-    tool, arguments = dice.choice(
-        [
-            ("Bash", {"command": f"make test T={number}"}),
-            ("Read", {"file_path": f"/code/{number}.py"}),
-            ("Edit", {"new_string": text(900)}),
-        ]
-    )
-    blocks: list[dict[str, Any]] = [{"type": "thinking", "thinking": text(700)}, {"type": "text", "text": text(200)}][
-        : dice.randint(0, 2)
-    ]
-    written = dice.randint(200, 3000)
-    usage = {
-        "input_tokens": 3,
-        "cache_creation_input_tokens": written,
-        "cache_read_input_tokens": 20_000 + 900 * number,
-        "cache_creation": {"ephemeral_5m_input_tokens": written, "ephemeral_1h_input_tokens": 0},
-        "output_tokens": dice.randint(20, 900),
-    }
-    message = {
-        "model": dice.choice(["claude-opus-4-6", "claude-sonnet-4-5-20250929"]),
-        "id": f"msg_{key}",
-        "type": "message",
-        "role": "assistant",
-    }
-    for block in (*blocks, {"type": "tool_use", "id": f"toolu_{key}", "name": tool, "input": arguments}):
-        yield line(
-            "assistant",
-            message=message | {"content": [block], "stop_reason": None, "usage": usage},
-            requestId=f"req_{key}",
-        )
-    yield line("progress", data={"type": "hook_progress", "hookEvent": "PostToolUse"}, toolUseID=f"toolu_{key}")
-    output = text(1700)
-    result = {"tool_use_id": f"toolu_{key}", "type": "tool_result", "content": output, "is_error": dice.random() < 0.05}
-    yield line("user", message={"role": "user", "content": [result]}, toolUseResult={"stdout": output})
+def _real_transcripts() -> list[Path]:
+    """Return the teams' transcripts. Their names are random, so this order mixes the teams."""
+    folder = CACHE / "teams"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory() as unpacked:
+            for team in TEAMS:
+                unpack(team, Path(unpacked))
+            shutil.copytree(unpacked, folder, ignore=shutil.ignore_patterns("repo"))
+    return sorted(folder.glob("*/transcripts/**/*.jsonl"), key=lambda path: path.name)

@@ -6,6 +6,7 @@ It can have millions of rows, so they are streamed to DuckDB as Arrow and never 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -26,7 +27,8 @@ from collectors.common.reading import SourceError
 
 PARSER_VERSION = 1
 
-_ROWS_PER_SLICE = 350_000
+# Two of DuckDB's row groups, so that two threads each read and compress a full one.
+_ROWS_PER_SLICE = 2 * 122_880
 _ROWS_PER_BATCH = 8192
 # ADBC takes each column's type from the first rows, so a row of these goes first.
 _TYPE_SAMPLES = {"text": "''", "count": "0", "money": "0.0"}
@@ -108,7 +110,7 @@ class _Import:
                 until = last_id if may_repeat else self._slice_end(table, after, last_id)
                 self._load_calls(table, after, until, may_repeat)
                 self.sink.advance(size_in(self.signature) * (until - after) // unread)
-        self._load("hermes_runs", self._runs_query, lambda _: self._cursor(self.positions, self.signature))
+        self._load("hermes_runs", [self._runs_query], lambda _: self._cursor(self.positions, self.signature))
 
     def _load_calls(self, table: str, after: int, until: int, may_repeat: bool) -> None:
         earlier, row = self._position(table), self._row(table, until)
@@ -124,21 +126,22 @@ class _Import:
             )
             return self._cursor(positions, unfinished(self.signature))
 
-        self._load(f"hermes_{table}", partial(self._calls_query, table, after, until), cursor, may_repeat)
+        halves = pairwise((after, (after + until) // 2, until))
+        self._load(f"hermes_{table}", [partial(self._calls_query, table, *ids) for ids in halves], cursor, may_repeat)
         self.positions = positions
 
     def _load(
         self,
         name: str,
-        query: Callable[[bool], str],
+        queries: list[Callable[[bool], str]],
         cursor: Callable[[list[int]], FileCursor],
         may_repeat: bool = False,
     ) -> None:
         try:
-            self.sink.add_stream(Stream(name, partial(self._stream, query(False)), may_repeat), cursor)
+            self.sink.add_stream(Stream(name, [self._stream(query(False)) for query in queries], may_repeat), cursor)
         except SourceError:
             # A value of the wrong type ends the fast read. Retry with a check of each value, which is 50% slower.
-            self.sink.add_stream(Stream(name, partial(self._stream, query(True)), may_repeat), cursor)
+            self.sink.add_stream(Stream(name, [self._stream(query(True)) for query in queries], may_repeat), cursor)
 
     def _calls_query(self, table: str, after: int, until: int, guarded: bool) -> str:
         present = self.database.columns(table)

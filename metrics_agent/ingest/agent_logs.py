@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from importlib import import_module
+from threading import Thread
 from typing import cast
 
 from msgspec import Struct
@@ -31,6 +33,7 @@ Progress = Callable[[str, int, int], None]
 
 # Enough to make a transaction worth its cost, and few enough that readers never wait long.
 _ROWS_PER_COMMIT = 150_000
+_LONG_READ_BYTES = 40_000_000
 _NEWEST_RECORD = {
     "model_calls": "max(called_at) FROM model_calls WHERE source = $source",
     "skill_decisions": "max(decided_at) FROM skill_decisions",
@@ -139,6 +142,9 @@ class LogImport:
 
     def _read(self, reader: FileReader, found: Scan, earlier: dict[str, FileCursor]) -> None:
         self.advance(0)
+        if not self.has_stored and self.total_bytes >= _LONG_READ_BYTES:
+            # The first calls need the price list, which is slow to load. This thread mostly waits while they are read.
+            Thread(target=import_module, args=["genai_prices.data"]).start()
         try:
             with as_source_error(self.source.name):
                 reader.read(found.changed, earlier, self)

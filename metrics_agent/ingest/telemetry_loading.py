@@ -1,6 +1,7 @@
 """Writes telemetry rows into their tables, so that storing them twice changes nothing."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import datetime
 
 import duckdb
@@ -81,14 +82,19 @@ class TelemetryLoader:
         connection = self.db.raw
         self.db.configure("SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1")
         self.db.run(merge_script("stream_macros"))
-        with stream.open() as rows:
+        with ExitStack() as stack:
+            parts = {f"incoming_{number}": stack.enter_context(part) for number, part in enumerate(stream.parts)}
             try:
-                connection.register("incoming", rows)
+                for name, rows in parts.items():
+                    connection.register(name, rows)
+                every_part = " UNION ALL ".join(f"FROM {name}" for name in parts)
+                self.db.execute(f"CREATE OR REPLACE TEMP VIEW incoming AS {every_part}")
                 result = self.db.run(merge_script(stream.table), **self.parameters)
             except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
                 raise StreamFailed(str(error)) from error
             skipped = [row_id for (row_id,) in result.fetchall()] if stream.table in _CALL_STREAMS else []
-            connection.unregister("incoming")
+            for name in parts:
+                connection.unregister(name)
         if stream.table not in _CALL_STREAMS:
             return 0, skipped
         return self.add_calls(_CALL_STREAMS[stream.table], may_repeat=stream.may_repeat), skipped

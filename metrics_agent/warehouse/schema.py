@@ -25,13 +25,16 @@ def stored_version(db: Connection) -> int:
 def migrate(db: Connection, from_version: int) -> bool:
     """Run the migrations after that version. Return whether they erased text that must not be kept."""
     erased_rows = 0
-    for version, script in enumerate(MIGRATIONS[from_version:], start=from_version + 1):
+    later = list(enumerate(MIGRATIONS, start=1))[from_version:]
+    # A new file gets them all in one transaction, which is faster.
+    for transaction in [[each] for each in later] if from_version else [later]:
         db.execute("BEGIN")
-        if script == _ERASE_TEXT:
-            erased_rows = _erase_text(db) if from_version else 0
-        else:
-            db.raw.execute(script.read_text())
-        db.execute("INSERT INTO schema_migrations VALUES ($version, $name)", version=version, name=script.stem)
+        for version, script in transaction:
+            if script == _ERASE_TEXT:
+                erased_rows = _erase_text(db) if from_version else 0
+            else:
+                db.raw.execute(script.read_text())
+            db.execute("INSERT INTO schema_migrations VALUES ($version, $name)", version=version, name=script.stem)
         db.execute("COMMIT")
     return erased_rows > 0
 

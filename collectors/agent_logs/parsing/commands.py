@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import dropwhile, pairwise
 
 from msgspec import Struct
@@ -48,8 +49,15 @@ class Command(Struct, gc=False):
         return None
 
 
-def commands_in(script: str, depth: int = 0) -> Iterator[Command]:
-    """Yield each command, with the program's bare name as its first word. `depth` counts the shells around it."""
+# One script is searched for tasks, commits and edits in turn.
+@lru_cache(maxsize=1)
+def commands_in(script: str) -> tuple[Command, ...]:
+    """Return each command, with the program's bare name as its first word. Callers share them, so must not change them."""
+    return tuple(_unwrapped_commands(script, 0))
+
+
+def _unwrapped_commands(script: str, depth: int) -> Iterator[Command]:
+    """Yield the commands of a script that has `depth` shells around it."""
     # Few scripts get this far, so most collections never load the parser.
     from collectors.agent_logs.parsing.shell import simple_commands
 
@@ -64,7 +72,7 @@ def commands_in(script: str, depth: int = 0) -> Iterator[Command]:
             yield command
         elif depth < _MAX_DEPTH:
             inner = next((text for option, text in pairwise(words) if _SCRIPT_OPTION.fullmatch(option)), "")
-            yield from commands_in(inner, depth + 1)
+            yield from _unwrapped_commands(inner, depth + 1)
 
 
 def git_subcommand(words: list[str]) -> list[str]:

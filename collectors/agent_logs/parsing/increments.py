@@ -44,14 +44,15 @@ class FileCursor(Struct, kw_only=True):
 
 
 class StreamFailed(Exception):
-    """Raised inside a stream's `open` block when its rows could not be read to the end."""
+    """Raised while a stream's parts are open, when their rows could not be read to the end."""
 
 
 class Stream(Struct):
-    """Rows as an Arrow stream, for tables too large to pass through Python. `open` may raise `SourceError`."""
+    """Rows as Arrow streams, for tables too large to pass through Python."""
 
     table: str
-    open: Callable[[], AbstractContextManager[object]]
+    # Each opens one Arrow stream, and may raise `SourceError`. They are read at the same time.
+    parts: Sequence[AbstractContextManager[object]]
     # The rows may be stored already under other ids.
     may_repeat: bool = False
 

@@ -4,6 +4,7 @@ They are plain subprocesses. `multiprocessing` would either fork a process that 
 own script again. loky does neither, but takes more CPU time and returns a file's rows all at once, not in slices.
 """
 
+import gc
 import os
 import queue
 import struct
@@ -72,6 +73,7 @@ def parse_in_workers(parser: type, jobs: Sequence[FileToParse], workers: int) ->
 
 def work(module: str, parser: str) -> None:
     """Run one worker: read its files' names from stdin, and write the parsed slices to stdout."""
+    gc.set_threshold(50_000)  # parsing makes many objects and few cycles
     jobs = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=list[FileToParse])
     for parsed in parse_files(getattr(import_module(module), parser), jobs):
         message = msgspec.msgpack.encode(parsed)

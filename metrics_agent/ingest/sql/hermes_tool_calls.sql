@@ -1,4 +1,4 @@
--- The stream's first row only sets its types.
+-- Each stream's first row only sets its types.
 CREATE OR REPLACE TEMP TABLE staged AS
 SELECT
     id::BIGINT AS id,

@@ -27,8 +27,8 @@ from collectors.common.reading import SourceError
 
 PARSER_VERSION = 1
 
-# Two of DuckDB's row groups, so that two threads each read and compress a full one.
-_ROWS_PER_SLICE = 2 * 122_880
+# Four of DuckDB's row groups: threads share them evenly, and no partly filled one is compressed a second time.
+_ROWS_PER_SLICE = 4 * 122_880
 _ROWS_PER_BATCH = 8192
 # ADBC takes each column's type from the first rows, so a row of these goes first.
 _TYPE_SAMPLES = {"text": "''", "count": "0", "money": "0.0"}

@@ -18,7 +18,7 @@ from metrics_agent.warehouse.rebuilds import cache_use_of, with_rebuilds
 # A session that is split or compacted in time stays below a context of this size.
 LONG_CONTEXT_TOKENS = 100_000
 # Working in passes limits the memory. Each may scan all calls, so their number is limited too.
-_SESSIONS_PER_PASS = 34_000
+_SESSIONS_PER_PASS = 25_000
 _MAX_PASSES = 6
 _FAR_FUTURE = datetime.max  # noqa: DTZ901 - stored times are naive
 _COMPARED_COLUMNS = (

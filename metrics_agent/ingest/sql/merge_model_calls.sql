@@ -1,6 +1,7 @@
 -- A call counts once, however many lines and files repeat it, and in whatever order they are read.
+-- Finding the rows first spares unpacking every column of every stored call.
 CREATE OR REPLACE TEMP TABLE known AS
-FROM model_calls WHERE source = $source AND call_id IN (SELECT call_id FROM staged);
+FROM model_calls WHERE rowid IN (SELECT rowid FROM model_calls WHERE source = $source AND call_id IN (SELECT call_id FROM staged));
 
 CREATE OR REPLACE TEMP VIEW copies AS
 SELECT *, input_tokens + cache_read_tokens + cache_write_tokens AS prompt

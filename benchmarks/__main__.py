@@ -10,6 +10,7 @@ from benchmarks.results import NotMeasured, Result, Verdict
 # `scale` is first because a command's peak memory is never less than that of the process that started it.
 NAMES = (
     "scale",
+    "fixed_costs",
     "tracker",
     "hermes",
     "transcripts",

@@ -10,6 +10,9 @@ from collectors.common import limits
 
 def decode(data: bytes) -> str:
     """Return the bytes as text: UTF-8 or UTF-16 where they are that, else Windows' cp1252."""
+    # Most files are plain ASCII, and every command reads one. ASCII in UTF-16 has zero bytes.
+    if data.isascii() and b"\0" not in data:
+        return data.decode()
     from charset_normalizer import from_bytes
 
     data = data.removeprefix(codecs.BOM_UTF8)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from metrics_agent.ingest.log import CollectionLog
 from metrics_agent.metrics.arithmetic import hours_between
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.sources import OF_A_REPOSITORY, SOURCES
@@ -19,7 +20,12 @@ def source_alerts(data: Dataset, until: datetime) -> Iterator[Alert]:
     """
     db, config = data.db, data.config
     rule = config.settings.alerts.source_failing
-    if not rule.enabled:
+    listed = {source.name for source in SOURCES if data.status(source.name).state != "off"} - set(
+        OF_A_REPOSITORY if config.members else ()
+    )
+    lasts = (CollectionLog(db, config.repo.key, name).last_attempt() for name in listed)
+    # The last attempts are at hand, and usually spare us a query on the whole log.
+    if not rule.enabled or not any(last and (last.outcome == "failed" or last.collected_at > until) for last in lasts):
         return
     rows = db.rows(
         """WITH attempts AS (
@@ -33,9 +39,6 @@ def source_alerts(data: Dataset, until: datetime) -> Iterator[Alert]:
         repo=config.repo.key,
         until=until,
         least=rule.min_failures,
-    )
-    listed = {source.name for source in SOURCES if data.status(source.name).state != "off"} - set(
-        OF_A_REPOSITORY if config.members else ()
     )
     for row in (row for row in rows if row["source"] in listed):
         hours = hours_between(row["first_at"], row["last_at"]) or 0

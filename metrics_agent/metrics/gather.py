@@ -48,7 +48,11 @@ def _parts(data: Dataset, period: Period, figures_of: Callable[[Dataset, Period]
 
 def _watched_in_one(data: Dataset, period: Period) -> Figures:
     state = state_at(data, period.instant, is_slot=period.is_slot)
-    figures = Figures(data, period, state, **_of_the_window(data, period))
+    # The rules on a window are about failures and reviews, which most swarms never record.
+    if data.known("beads", period.window) and outcomes.may_have_failures_or_reviews(data, period.window):
+        figures = Figures(data, period, state, **_of_the_window(data, period))
+    else:
+        figures = Figures(data, period, state, _last_day(period), left_out(data, ALERTS, period.window))
     # Reviews on GitHub replace the tracker's labels.
     return with_pull_requests(figures) if on_github(data.config) else figures
 

@@ -8,7 +8,7 @@ from metrics_agent.metrics.agents.names import UNASSIGNED
 from metrics_agent.metrics.arithmetic import hours_between, percentage, rounded
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.tasks.swarm import MAX_NAMED_TASKS
-from metrics_agent.metrics.tasks.tracker import task_history
+from metrics_agent.metrics.tasks.tracker import task_history, task_versions
 from metrics_agent.periods import MINUTES_PER_DAY, Window
 from metrics_agent.warehouse.connection import Row, scripts_beside
 from reports.model.parts import Duration, Task
@@ -60,6 +60,15 @@ def records_failures(data: Dataset, window: Window) -> bool:
     """Return whether the tracker marks failures. If not, there is no success rate."""
     data.require(task_history)
     return bool(data.db.totals(sql("intake"), start=window.start, end=window.end, instant=data.now)["records_failures"])
+
+
+def may_have_failures_or_reviews(data: Dataset, window: Window) -> bool:
+    """Return False if the window surely has neither, which is far quicker to find out than its outcomes."""
+    data.require(task_versions)
+    query = """SELECT count(*) > 0 FROM versions
+               WHERE (is_marked_failed OR close_outcome = 'failed' OR review_iterations IS NOT NULL)
+                 AND greatest(closed_at, seen_from) >= $start"""
+    return bool(data.db.value(query, start=window.start))
 
 
 def completed_counts(data: Dataset, windows: Sequence[Window]) -> list[int | None]:

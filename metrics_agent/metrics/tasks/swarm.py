@@ -15,7 +15,7 @@ from metrics_agent.metrics.arithmetic import hours_between, rounded
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.multi_repo import id_prefix
 from metrics_agent.metrics.tasks.dependencies import DependencyGraph
-from metrics_agent.metrics.tasks.tracker import task_history
+from metrics_agent.metrics.tasks.tracker import task_snapshots
 from metrics_agent.warehouse.connection import aware, scripts_beside
 from reports.model.parts import Task
 from reports.model.report import Blocker
@@ -64,7 +64,7 @@ class SwarmState:
     """
 
     def __init__(self, data: Dataset, collection: Attempt, instant: datetime) -> None:
-        data.require(task_history)
+        data.require(task_snapshots)
         db, config = data.db, data.config
         self.settings = settings = config.settings.beads
         self._prefix = id_prefix(db, config)

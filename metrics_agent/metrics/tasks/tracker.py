@@ -31,8 +31,14 @@ def task_versions(data: Dataset) -> None:
         db.execute(sql("versions"), repo=config.repo.key, aliased_labels=labels, reparsed_at=reparsed_at)
 
 
+def task_snapshots(data: Dataset) -> None:
+    """Create `versions`, and the macro `snapshot_at`."""
+    data.require(task_versions)
+    data.db.execute(sql("snapshot_at"))
+
+
 def task_history(data: Dataset) -> None:
-    """Create `versions`, `closures`, `failures`, and the macros `closures_in`, `failures_in` and `snapshot_at`."""
+    """Create `versions`, `closures`, `failures`, and the macros `closures_in` and `failures_in`."""
     db, config = data.db, data.config
     data.require(task_versions)
     if config.members:

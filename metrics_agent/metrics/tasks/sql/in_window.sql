@@ -8,7 +8,3 @@ CREATE OR REPLACE TEMP MACRO failures_in(window_start, window_end) AS TABLE
 FROM failures
 WHERE failed_at >= window_start AND failed_at < window_end
 QUALIFY row_number() OVER (PARTITION BY id, agent ORDER BY failed_at DESC) = 1;
-
-CREATE OR REPLACE TEMP MACRO snapshot_at(collected_at) AS TABLE
-FROM versions
-WHERE seen_from <= collected_at AND (seen_until IS NULL OR seen_until > collected_at);

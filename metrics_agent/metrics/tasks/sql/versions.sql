@@ -40,7 +40,8 @@ WITH classified AS NOT MATERIALIZED (
     WHERE repo = $repo AND NOT is_report
 ),
 
-named AS NOT MATERIALIZED (
+-- Two steps read it, and planning it twice would take longer than keeping its rows.
+named AS MATERIALIZED (
     SELECT
         classified.*,
         coalesce(by_assignee.alias, by_label.alias, by_assignee.role, by_agent_label.alias, labelled_agent) AS named_agent

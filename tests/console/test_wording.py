@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.project import NOW, ago, closed, issue
+from tests.support.project import NOW, ago, closed, issue, many
 from tests.support.telemetry import assistant
 
 
@@ -126,3 +126,13 @@ def test_a_silenced_alert_and_a_blocker_are_described_alike(project, says):
     assert project.cli("alerts", "silence", "blocked_tasks", "--for", "2d").code == 0
     assert says("(silenced)", "health", "/") == BOTH
     assert says("holds up 8, closing it frees 8", "alerts", "/console/alerts") == BOTH
+
+
+def test_health_is_named_and_links_its_alerts_and_savings_explains_its_days(project, claude, serve):
+    project.track(*many(11, status="blocked"))
+    claude(assistant("m1"))
+    client = serve()
+    health = client.get("/console/health").text
+    assert re.search(r"<title>Health: \S+ CRITICAL", health)
+    assert re.search(r'<li><a href="/console/alerts/blocked_tasks"', health)
+    assert '<a href="/console/spend?days=30">see Spend for the same hours' in client.get("/console/savings").text

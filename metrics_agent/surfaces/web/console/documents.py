@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, urlsplit
 
 from metrics_agent.metrics.dataset import Dataset
@@ -35,11 +35,16 @@ class Document:
     named: Mapping[str, Mapping[str, Thing]]
     # The console's public address, with which a report's own links begin.
     public_url: str | None = None
+    # The ids of the alerts that its lists may show, by their messages.
+    alerts: Mapping[str, str] = field(default_factory=dict)
 
     def shown(self, name: str, url: Addresses) -> list[Block]:
         blocks: list[Block] = []
         for place, block in enumerate(self.blocks):
-            blocks.append(_with_spans(block, lambda span, column: list(self._linked(span, column, url))))
+            linked = _with_spans(block, lambda span, column: list(self._linked(span, column, url)))
+            if isinstance(linked, Bullets):
+                linked = replace(linked, items=[self._linked_alert(item, url) for item in linked.items])
+            blocks.append(linked)
             if isinstance(block, Table) and not block.is_pairs:
                 blocks.append(Text("note", [Span("CSV of this table", href=url.here(csv=f"table-{place}"))]))
         return blocks
@@ -66,6 +71,14 @@ class Document:
                 at = end
         if rest := span.text[at:]:
             yield replace(span, text=rest, href=self._own_address(span.href, url))
+
+    def _linked_alert(self, item: Item, url: Addresses) -> Item:
+        """Return the item as a link to the alert that it shows, if any. What else it names keeps its own link."""
+        text = text_of(item.spans)
+        if not (message := max((each for each in self.alerts if each in text), key=len, default=None)):
+            return item
+        address = url.alert(self.alerts[message])
+        return replace(item, spans=[replace(span, href=span.href or address) for span in item.spans])
 
     def _own_address(self, href: str | None, url: Addresses) -> str | None:
         """Return a link to the console's public address as one within the console."""

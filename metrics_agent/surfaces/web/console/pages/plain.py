@@ -1,7 +1,9 @@
 """The page of a view that has no layout of its own, made from its Markdown template."""
 
+from dataclasses import replace
 from functools import partial
 
+from metrics_agent.digest.health import Health
 from metrics_agent.periods import Window
 from metrics_agent.surfaces.web.console.documents import document_of
 from metrics_agent.surfaces.web.console.page import USUAL_DAYS, Arguments, Page, PageData, Variables
@@ -32,6 +34,9 @@ def _blocks(view: View, pages: PageData, arguments: Arguments) -> Variables:
         title, blocks = document.text_of(first.spans), blocks[1:]
     with pages.agent.dataset() as data:
         linked = document_of(data, blocks)
+    if isinstance(reply.body, Health):  # its heading is only the verdict
+        title = f"{view.title}: {title}"
+        linked = replace(linked, alerts={alert.message: alert.id for alert in reply.body.alerts})
     is_report = isinstance(reply.body, Report)
     has_table = view.table and (is_monthly or not is_report)
     shown = {

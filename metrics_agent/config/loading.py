@@ -159,7 +159,8 @@ def has_other_folders(config: Config) -> bool:
 def relisted(config: Config) -> Config:
     """Return the configuration with the repositories that `repos:` gives now. Its settings and state folder stay."""
     fields = _repository_fields(config.settings, config.folder, config.file, config.asked_root)
-    return replace(config, **fields | {"state_dir": config.state_dir})
+    del fields["state_dir"]
+    return replace(config, **fields)
 
 
 def remember_repositories(config: Config) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from collectors.git.commands import checkout_of, common_dir
 from metrics_agent.config.model import RepoSettings
-from metrics_agent.config.paths import expand, resolve
+from metrics_agent.config.paths import resolve, search
 from metrics_agent.config.repository import FOLDER_KEY, Repository, find_root, open_repository
 from metrics_agent.errors import ConfigError
 
@@ -90,10 +90,15 @@ def _with_owner(repo: Repository) -> str:
 def _paths(entry: RepoSettings, folder: Path, known: Mapping[str, Repository]) -> Iterator[Path]:
     """Yield the entry's path, or its glob's matches. A glob that has lost all its matches gives those that it had."""
     path = resolve(folder, entry.path)
-    if not glob.has_magic(entry.path) or path.exists():
+    if not glob.has_magic(entry.path) or os.path.lexists(path):
         yield path
         return
-    matches = [each for each in expand(folder, entry.path) if _is_repository(each)]
+    # One that is still there, but empty or unreadable, was not removed.
+    matches = [
+        each
+        for each in sorted(resolve(folder, found) for found in search(folder, entry.path))
+        if _is_repository(each) or (str(each) in known and not has_content(each))
+    ]
     yield from matches or [Path(each) for each in known if fnmatchcase(each, str(path))] or [path]
 
 

@@ -66,7 +66,7 @@ def select_in_batches(warehouse: Warehouse, sql: str, limit: int) -> Iterator[Se
     The rows wait in a nameless temporary file. So a slow reader, such as a pager, neither keeps the warehouse locked
     nor uses up the query's time, and a query that fails halfway gives no rows.
     """
-    with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=warehouse.folder) as spool:
+    with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(warehouse.folder)) as spool:
         with run_select(warehouse, sql) as result, gzip.open(spool, "wb", compresslevel=1) as packed:
             names, count = [column[0] for column in result.description], 0
             for batch in _batches(result, limit):

@@ -51,6 +51,9 @@ def test_a_globs_group_keeps_its_key_and_state_folder(shop, gone, left):
     after = load_config(shop.root / "metrics-agent.yaml")
     assert (after.repo.key, after.state_dir) == (before.repo.key, before.state_dir)
     assert [(repo.name, repo.is_missing) for repo in after.several] == [(name, gone == "abc") for name in left]
+    (shop.root / "../code/a").mkdir()  # as a disk that is not mounted
+    first = load_config(shop.root / "metrics-agent.yaml").several[0]
+    assert (first.name, first.is_missing) == ("a", True)
 
 
 def test_serve_notices_a_globs_new_and_removed_repositories(shop):

@@ -30,7 +30,7 @@ _NOT_TAKEN = (429, 503)
 
 
 class SlackError(MetricsError):
-    def __init__(self, message: str, code: str = "", retry_after_seconds: int | None = None) -> None:
+    def __init__(self, message: str, code: str = "", retry_after_seconds: float | None = None) -> None:
         super().__init__(message)
         self.code, self.retry_after_seconds = code, retry_after_seconds
 

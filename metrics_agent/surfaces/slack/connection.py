@@ -105,7 +105,7 @@ class SocketConnection:
 
     def _run(self) -> None:
         while not self._stopping.wait(self._pause):
-            asked_wait = 0
+            asked_wait = 0.0
             try:
                 self._hold(self._connect())
             except Exception as error:

@@ -142,7 +142,7 @@ class Console:
 
         return answer
 
-    def _cached_lists(self, page: Content, shown: Variables) -> dict[str, Listing]:
+    def _cached_lists(self, page: Content, shown: Variables) -> Variables:
         """Return the page's lists that query the warehouse, changed to do so through the cache and the queue."""
 
         def fetch(name: str, paging: Paging) -> Rows:

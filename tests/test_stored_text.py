@@ -40,7 +40,7 @@ def test_the_upgrade_erases_what_was_stored_from_every_file_and_old_exports_are_
     texts = [*URLS, *HARMLESS]
     calls = [("t1", "Bash", {"command": "gt done --issue s-1"}), ("t2", "Bash", {"command": "gt done --issue s-2"})]
     claude(assistant("m1", tools=calls), result("t1"))
-    project.run("daily", *(issue(f"s-{n:02}", title=text, external_ref=text) for n, text in enumerate(texts)))
+    project.collect(*(issue(f"s-{n:02}", title=text, external_ref=text) for n, text in enumerate(texts)))
     issues = "SELECT title, external_ref FROM issue_versions ORDER BY id"
     clean = [(text, text) for text in (*URLS.values(), *HARMLESS)]
     assert project.rows(issues) == clean
@@ -51,7 +51,10 @@ def test_the_upgrade_erases_what_was_stored_from_every_file_and_old_exports_are_
             db.execute(f"UPDATE issue_versions SET {column} = $texts[id[3:]::INTEGER + 1]", texts=texts)
         db.execute("UPDATE session_events SET task_id = 'a hunter2', assignee = 'a hunter2'")
         db.execute("UPDATE file_cursors SET state = replace(state, 's-2', 'a hunter2')")
-        db.execute("UPDATE reports SET body = $body", body=json.dumps({"titles": texts}))
+        db.execute(
+            "INSERT INTO reports VALUES ('shop', 'daily', 'key', '2026-01-07', 'live', $body)",
+            body=json.dumps({"titles": texts}),
+        )
     assert project.cli("export", "--to", project.root / "old", "--no-collect").code == 0
     before = next(n for n, script in enumerate(schema.MIGRATIONS) if "erase_text" in script.name)
     with pytest.MonkeyPatch.context() as patch:

@@ -72,7 +72,10 @@ class LogSource(Source, frozen=True, kw_only=True, eq=False):
     def discover(self) -> list[Path]:
         """Return the paths at which this machine has such files."""
         if self.search:
-            return self.search()
+            try:
+                return self.search()
+            except PermissionError:  # another agent's closed folder must not stop a report that does not use it
+                return []
         homes = home_folders(self.home_variable, self.path, *self.other_paths)
         return [home for home in homes if self.marker and any(home.glob(self.marker))]
 

@@ -1,5 +1,6 @@
 """Merges what has changed in the other machines' exports. One machine's failure does not stop the others."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -7,10 +8,11 @@ from typing import TypeVar
 
 import duckdb
 
+from collectors.common.folders import is_unreadable, raise_if_unreadable
 from collectors.common.reading import SourceError
 from collectors.registry import OF_A_REPOSITORY, SERVICES
 from metrics_agent.config.loading import Config
-from metrics_agent.config.paths import expand, resolve
+from metrics_agent.config.paths import resolve, search
 from metrics_agent.fleet import telemetry_merge
 from metrics_agent.fleet.commit_merge import COMMIT_TABLES, merge_commits
 from metrics_agent.fleet.download import LocalCopy, MachineFile, fetch, files_of, machines_in, read_manifest
@@ -78,11 +80,12 @@ class FleetImport:
         found: list[tuple[ExportStore, Manifest]] = []
         settings = self.config.settings.sources.fleet
         for written in settings.paths if settings else ():
-            folders = (
-                []
-                if is_address(written)
-                else [str(path) for path in expand(self.config.folder, written) if path.is_dir()]
-            )
+            matches = [] if is_address(written) else search(self.config.folder, written)
+            for match in matches:
+                with self._recording_failure(written):
+                    raise_if_unreadable(match)
+            # What cannot be examined may be a folder, and reading it will say why.
+            folders = [match for match in matches if not is_unreadable(match) and not os.path.isfile(match)]  # noqa: PTH113
             stores = [open_store(place, self.config.folder) for place in folders or [written]]
             with self._recording_failure(written):
                 listed = [(store, machine) for store in stores for machine in machines_in(store)]

@@ -75,10 +75,13 @@ def test_loops_and_links_upwards_end_and_a_glob_names_a_folder_that_hides_matche
     project.write(".beads/knowledge/facts.jsonl", "")
     project.write("logs/knowledge/z.jsonl", "")
     project.list_source("otel", "logs/**/*.jsonl")
+    project.list_source("fleet", "logs/*/export-*")
     config = project.agent().config
     lock(monkeypatch, "knowledge")
     files, (failure,) = list_files(config, next(log for log in LOGS if log.name == "otel"), was_read=True)
     assert (list(files), f"{logs}/knowledge: Permission denied" in failure) == ([str(file)], True)
+    (fleet,) = project.agent().collect("fleet")
+    assert f"{logs}/knowledge: Permission denied" in fleet.message
     with pytest.raises(PermissionError):
         knowledge.read(project.beads)
 

@@ -12,14 +12,15 @@ CASE WHEN contains(text, '://') THEN regexp_replace(
 
 CREATE OR REPLACE TEMP MACRO has_credentials(text) AS text <> without_credentials(text);
 
--- The same as `_is_task_id` and `assignee` in collectors/agent_logs/parsing/task_commands.py.
+-- As `_is_task_id` and `assignee` in collectors/agent_logs/parsing/task_commands.py. All that is not ASCII counts as a
+-- letter, because Unicode's classes take a second to compile.
 CREATE OR REPLACE TEMP MACRO is_key(word) AS regexp_matches(word, '^(?:gh[pousr]_|github_pat_|xox[a-z]-|xapp-|[rs]k_(?:live|test)_|sk-)[\w-]{20,}');
 
 CREATE OR REPLACE TEMP MACRO is_task_id(word) AS
-regexp_full_match(word, '[A-Za-z][\pL\pN_.]{0,40}(?:-[\pL\pN_.]{1,40}){1,6}') AND NOT is_key(word);
+regexp_full_match(word, '[A-Za-z][\w.[:^ascii:]]{0,40}(?:-[\w.[:^ascii:]]{1,40}){1,6}') AND NOT is_key(word);
 
 CREATE OR REPLACE TEMP MACRO is_name(word) AS
-word = '[hidden]' OR (regexp_full_match(word, '[\pL\pN_.@/+-]{1,100}') AND NOT is_key(word));
+word = '[hidden]' OR (regexp_full_match(word, '[\w.@/+[:^ascii:]-]{1,100}') AND NOT is_key(word));
 
 UPDATE session_events SET task_id = NULL WHERE NOT is_task_id(task_id);
 UPDATE session_events SET assignee = '[hidden]' WHERE NOT is_name(assignee);

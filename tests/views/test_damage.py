@@ -1,7 +1,7 @@
 from tests.support.project import issue
-from tests.test_backup import HEADER_BYTES, flip
 from tests.support.slack_server import shown
 from tests.support.slack_socket import BOT, wait_for
+from tests.test_backup import HEADER_BYTES, flip
 
 
 def test_every_surface_names_a_damaged_warehouse_and_the_way_back(project, surfaces):

@@ -74,7 +74,9 @@ def create_app(agent: Agent, access: Access, queue: WorkQueue | None = None) -> 
         # The error page names the repository, which a client without access must not learn.
         if is_stranger:
             return PlainTextResponse(detail, status, headers)
-        page = console.render(request, "error", status, detail=detail, is_missing=status == 404)
+        page = console.render(
+            request, "error", status, detail=detail, is_missing=status == 404, is_failure=status == 503
+        )
         page.headers.update(headers or {})
         return page
 

@@ -77,7 +77,7 @@ def open_tasks(state: SwarmState) -> dict[str, TaskRow]:
             agent=None if issue.agent == UNASSIGNED else issue.agent,
             created_at=aware(issue.created_at),
             is_epic=issue.is_epic,
-            waits_for=[*graph.blockers.get(issue.id, ()), *graph.blocked_parents.get(issue.id, ())],
+            waits_for=[*graph.blockers_of(issue.id), *graph.blocked_parents.get(issue.id, ())],
         )
         for issue in state.issues.values()
         if issue.is_work_item or issue.is_epic or issue.id in statuses

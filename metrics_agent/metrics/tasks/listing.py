@@ -44,5 +44,7 @@ def _listed(state: SwarmState, name: str) -> TaskList:
     issues: list[LiveIssue] = getattr(state, name)
     tasks = state.named(issues, {"waiting": "waiting", "stalled": "unchanged"}.get(name, "created"))
     graph = state.graph
-    items = [ListedTask(task, graph.blockers.get(task.id) or graph.blocked_parents.get(task.id, [])) for task in tasks]
+    items = [
+        ListedTask(task, list(graph.blockers_of(task.id)) or graph.blocked_parents.get(task.id, [])) for task in tasks
+    ]
     return TaskList(name, len(issues), items)

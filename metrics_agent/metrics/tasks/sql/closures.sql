@@ -31,12 +31,11 @@ frequent_collections AS (
 ),
 
 observed_starts AS (
-    SELECT rounds.id, rounds.closed_at, min(active.seen_from) AS first_seen_active
+    SELECT rounds.id, rounds.closed_at, active.seen_from AS first_seen_active
     FROM rounds
-    JOIN versions AS active
-        ON active.id = rounds.id AND active.is_active AND active.seen_from > round_from AND active.seen_from < rounds.seen_from
-    GROUP BY rounds.id, rounds.closed_at
-    HAVING first_seen_active IN (FROM frequent_collections)
+    ASOF JOIN (SELECT id, seen_from FROM versions WHERE is_active AND NOT is_last_known) AS active
+        ON active.id = rounds.id AND round_from < active.seen_from
+    WHERE active.seen_from < rounds.seen_from AND active.seen_from IN (FROM frequent_collections)
 ),
 
 closes AS (

@@ -105,12 +105,7 @@ def _attribute(
     else:
         _attribute_visits(data, visits, values)
     if task:
-        db = data.for_repository(task.repository).db
-        db.execute(sql("lineage"))
-        db.execute(
-            "DELETE FROM entries WHERE task_id IS NULL OR task_id NOT IN (SELECT task_id FROM lineage WHERE id = $id)",
-            id=task.id,
-        )
+        data.for_repository(task.repository).db.execute(sql("keep_one_family"), id=task.id)
 
 
 def _attribute_visits(data: Dataset, visits: str, values: dict[str, Any]) -> None:

@@ -5,17 +5,17 @@ from typing import NamedTuple, get_args
 from metrics_agent.metrics.arithmetic import percentage, usd
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.costs import COSTLIEST, SUMS, cost, split_pull, unit_cost, with_evidence
+from metrics_agent.metrics.ledger.epics import costliest_epics
 from metrics_agent.metrics.ledger.gaps import gaps
 from metrics_agent.metrics.ledger.survival import survival
 from metrics_agent.metrics.ledger.workers import workers
 from metrics_agent.metrics.spend.sessions import limit_clause
 from metrics_agent.sources import SESSION_SOURCES
-from metrics_agent.warehouse.connection import Connection, scripts_beside
+from metrics_agent.warehouse.connection import Connection
 from reports.model.ledger import (
     ByOutcome,
     CommitCost,
     Cost,
-    EpicCost,
     Gap,
     Ledger,
     Outcome,
@@ -24,8 +24,6 @@ from reports.model.ledger import (
     TokensByOutcome,
     UnitCost,
 )
-
-sql = scripts_beside(__file__)
 
 _OUTCOMES = get_args(Outcome)
 # A task is listed whole, by its own outcome. Some of its commits may have another.
@@ -85,7 +83,7 @@ def summarise(attribution: Attribution, limit: int) -> Ledger:
         survival=None if attribution.task else survival(attribution.data, attribution.window, attribution.profile),
         task_count=db.value(f"SELECT count(DISTINCT task_id) FROM {_LISTED_TASKS}"),
         tasks=_tasks(db, limit),
-        epics=_epics(db, limit),
+        epics=costliest_epics(db, limit),
         prs=_pulls(db, limit),
         agents=agents[: limit or None],
         models=models[: limit or None],
@@ -157,27 +155,6 @@ def _tasks(db: Connection, limit: int) -> list[TaskCost]:
             GROUP BY id, title, task_outcome, ending, task.agent {COSTLIEST}, id"""
     )
     return [TaskCost(**with_evidence(row)) for row in rows]
-
-
-def _epics(db: Connection, limit: int) -> list[EpicCost]:
-    db.execute(sql("lineage"))
-    each = ", ".join(f"coalesce(sum(cost_usd) FILTER (outcome = '{name}'), 0) AS {name}" for name in _OUTCOMES)
-    rows = db.rows(
-        f"""SELECT id, title, count(DISTINCT task_id) FILTER (task_id <> id) AS tasks, {each}, {SUMS}
-            FROM (SELECT task_id, outcome, {SUMS} FROM listed GROUP BY task_id, outcome)
-            JOIN lineage USING (task_id) JOIN (SELECT id, title FROM ledger_tasks WHERE is_epic) USING (id)
-            GROUP BY id, title {COSTLIEST}, id {limit_clause(limit)}"""
-    )
-    return [
-        EpicCost(
-            id=row["id"],
-            title=row["title"],
-            tasks=row["tasks"],
-            by_outcome=ByOutcome(**{name: usd(row[name]) for name in _OUTCOMES if row["cost_usd"] is not None}),
-            **cost(row),
-        )
-        for row in rows
-    ]
 
 
 def _pulls(db: Connection, limit: int) -> list[PullCost]:

@@ -10,7 +10,7 @@ FROM commands
 LEFT JOIN places USING (folder)
 LEFT JOIN spellings ON spellings.id = commands.lowered_id
 LEFT JOIN ledger_tasks AS task ON task.id = spellings.task_id
-LEFT JOIN turns ON turns.session = commands.session AND called_at >= turn_from AND called_at < turn_until
+ASOF LEFT JOIN turns ON turns.session = commands.session AND called_at >= turn_from
 LEFT JOIN stretches ON stretches.session = commands.session AND called_at >= from_at AND called_at < until_at
 WHERE coalesce(task.is_work, NOT contains(commands.lowered_id, '-wisp-'), true);
 
@@ -45,12 +45,33 @@ unnamed_closes AS (
     SELECT session, happened_at, position, called_at FROM closes WHERE lowered_id IS NULL
 ),
 
+-- `rival_at` is set where the task's next close is by another session.
+closes_here AS (
+    SELECT
+        lowered_id, happened_at, position, coalesce(session, 0) AS closer, happened_at AS closed_here_at,
+        CASE WHEN lead(closer) OVER in_order <> closer THEN lead(happened_at) OVER in_order END AS rival_at
+    FROM closes WHERE is_here AND lowered_id IS NOT NULL
+    WINDOW in_order AS (PARTITION BY lowered_id ORDER BY happened_at, position, closer)
+),
+
+-- The first later close: by the same session, by another, or unnamed. Claims and closes are sorted together, since a
+-- join would pair each claim of a task with each of its closes.
 closed AS (
     SELECT claim, min(closed_at) + INTERVAL 1 MICROSECOND AS closed_at
     FROM (
-        SELECT claim, CASE WHEN closes.session = made.session THEN closes.called_at ELSE closes.happened_at END AS closed_at
-        FROM made JOIN closes USING (lowered_id)
-        WHERE (closes.happened_at, closes.position) > (made.happened_at, made.position) AND (is_here OR closes.session = made.session)
+        SELECT claim, min(called_at) OVER later AS closed_at
+        FROM (
+            SELECT session, lowered_id, happened_at, position, claim FROM made
+            UNION ALL BY NAME
+            SELECT session, lowered_id, happened_at, position, called_at FROM closes
+        )
+        WINDOW later AS (PARTITION BY session, lowered_id ORDER BY happened_at DESC, position DESC, claim NULLS LAST ROWS UNBOUNDED PRECEDING)
+        QUALIFY claim IS NOT NULL
+        UNION ALL
+        SELECT claim, CASE WHEN last_value(closer IGNORE NULLS) OVER later = session THEN min(rival_at) OVER later ELSE min(closed_here_at) OVER later END
+        FROM (SELECT session, lowered_id, happened_at, position, claim FROM made UNION ALL BY NAME FROM closes_here)
+        WINDOW later AS (PARTITION BY lowered_id ORDER BY happened_at DESC, position DESC, closer DESC NULLS FIRST ROWS UNBOUNDED PRECEDING)
+        QUALIFY claim IS NOT NULL
         UNION ALL
         SELECT claim, min(called_at) OVER (PARTITION BY session ORDER BY happened_at DESC, position DESC, claim NULLS LAST ROWS UNBOUNDED PRECEDING)
         FROM (

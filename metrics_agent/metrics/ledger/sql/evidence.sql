@@ -9,11 +9,14 @@ WITH located AS MATERIALIZED (
     FROM pieces LEFT JOIN places USING (folder)
 ),
 
+-- A claim ends with the next at the latest, so only those of the last call that claimed can be held.
 held AS (
     SELECT piece, count(DISTINCT lowered_id) AS claims_held, min(task_id) AS claimed_task, list(task_id) AS claimed_tasks
     FROM (
-        FROM located JOIN claims USING (session)
-        WHERE first_at >= from_at AND first_at < until_at
+        FROM located
+        ASOF JOIN (SELECT DISTINCT session, from_at AS claimed_at FROM claims) AS latest ON latest.session = located.session AND first_at >= claimed_at
+        JOIN claims ON claims.session = located.session AND from_at = claimed_at
+        WHERE first_at < until_at
         QUALIFY is_epic = min(is_epic) OVER (PARTITION BY piece)
     )
     GROUP BY piece
@@ -21,8 +24,9 @@ held AS (
 
 in_turn AS (
     SELECT piece, tasks_in_turn, turn_task
-    FROM located ANTI JOIN coordination USING (stretch) JOIN turn_spans USING (session)
-    WHERE first_at >= from_at AND first_at < until_at
+    FROM located ANTI JOIN coordination USING (stretch)
+    ASOF JOIN (FROM turn_spans WHERE from_at < until_at) AS span ON span.session = located.session AND first_at >= from_at
+    WHERE first_at < until_at
 ),
 
 -- Names matter only where no single claim decides.
@@ -49,11 +53,20 @@ named AS (
 ),
 
 -- A branch's name may be used again, so a call belongs to the first of its pull requests that had not ended.
+-- The last of them also takes the calls of the following day.
+heads AS (
+    SELECT
+        head_branch AS branch, min(number) AS head_pr,
+        CASE WHEN lead(ends_at) OVER (PARTITION BY head_branch ORDER BY ends_at) IS NULL
+            THEN ends_at + INTERVAL 1 DAY - INTERVAL 1 MICROSECOND ELSE ends_at END AS until_at
+    FROM (SELECT head_branch, number, coalesce(ended_at, 'infinity') AS ends_at FROM ledger_pulls)
+    GROUP BY head_branch, ends_at
+),
+
 on_head AS (
-    SELECT piece, arg_min(number, (coalesce(ended_at < first_at, false), abs(epoch(coalesce(ended_at, $now) - first_at)), number)) AS head_pr
-    FROM located JOIN ledger_pulls ON head_branch = branch
-    WHERE is_inside AND NOT is_on_trunk AND coalesce(first_at < ended_at + INTERVAL 1 DAY, true)
-    GROUP BY piece
+    SELECT piece, head_pr
+    FROM (FROM located WHERE is_inside AND NOT is_on_trunk) AS own
+    ASOF JOIN heads ON heads.branch = own.branch AND first_at <= until_at
 ),
 
 linked AS (

@@ -44,11 +44,21 @@ opened_under_claim AS (
         WHERE kind IN ('claim', 'close', 'release') AND succeeded
         GROUP BY runtime, session_id, happened_at
     ) AS claim USING (runtime, session_id, happened_at)
-    UNION
-    SELECT number, lower(task_id)
-    FROM session_events JOIN ledger_pulls ON head_branch = branch
-    WHERE kind = 'claim' AND succeeded AND branch NOT IN (FROM trunks)
-      AND happened_at BETWEEN created_at - INTERVAL 2 DAY AND created_at
+),
+
+branch_claims AS (
+    SELECT branch, happened_at, id
+    FROM session_events JOIN ledger_tasks ON lowered_id = lower(task_id)
+    WHERE kind = 'claim' AND succeeded AND is_work AND branch NOT IN (FROM trunks) AND branch IN (SELECT head_branch FROM ledger_pulls)
+),
+
+-- The tasks that were claimed on its branch in the two days before it. They count only if there is just one, so two of
+-- them say as much as all would.
+claimed_on_branch AS (
+    SELECT number, [min(id) OVER days_before, max(id) OVER days_before] AS ids
+    FROM (FROM branch_claims UNION ALL BY NAME SELECT number, head_branch AS branch, created_at AS happened_at FROM ledger_pulls WHERE is_from_github)
+    WINDOW days_before AS (PARTITION BY branch ORDER BY happened_at RANGE INTERVAL 2 DAY PRECEDING)
+    QUALIFY number IS NOT NULL AND ids[1] IS NOT NULL
 ),
 
 first_claims AS (
@@ -77,6 +87,8 @@ weighed AS (
     END
     UNION
     SELECT number, id, 2 FROM opened_under_claim JOIN ledger_tasks USING (lowered_id) WHERE is_work
+    UNION
+    SELECT number, unnest(ids), 2 FROM claimed_on_branch
 ),
 
 best AS (

@@ -1,5 +1,5 @@
 -- The tasks that one task is tied to. Those below it have their cost, with all that is below them.
-WITH edges AS (
+WITH RECURSIVE edges AS (
     SELECT id AS source, unnest(edges, recursive := true) FROM versions
     WHERE (previous_seen_from IS NULL OR status_from <= $now) AND coalesce(later_status_from > $now, true)
 ),
@@ -15,8 +15,19 @@ ties AS (
     WHERE $id IN (source, target) AND type IN ('parent-child', 'blocks', 'conditional-blocks', 'waits-for', 'waits-for-any')
 ),
 
+children AS MATERIALIZED (
+    SELECT id AS child, unnest(parents) AS task_id FROM ledger_tasks
+),
+
+-- UNION stops at a cycle of parents.
+below AS (
+    SELECT DISTINCT id, id AS task_id FROM ties
+    UNION
+    SELECT id, child FROM below JOIN children USING (task_id)
+),
+
 costs AS (
-    SELECT id, sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls'])) FROM entries JOIN lineage USING (task_id) GROUP BY id
+    SELECT id, sum(COLUMNS(['cost_usd', 'tokens', 'calls', 'unpriced_calls'])) FROM entries JOIN below USING (task_id) GROUP BY id
 )
 
 SELECT

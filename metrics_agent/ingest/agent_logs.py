@@ -187,7 +187,9 @@ class LogImport:
             version=f"{_reader(self.config, self.source).PARSER_VERSION}:",
             paths=list(by_name),
         )
-        return {by_name[row["path"]]: FileCursor(**row | {"path": by_name[row["path"]]}) for row in rows}
+        for row in rows:
+            row["path"] = by_name[row["path"]]
+        return {row["path"]: FileCursor(**row) for row in rows}
 
     def _record(self, db: Connection, files: int) -> Attempt:
         totals = db.totals(

@@ -17,6 +17,7 @@ from metrics_agent.config.loading import Config, remember_repositories
 from metrics_agent.errors import ConfigError
 from metrics_agent.fleet.source import FLEET, Fleet
 from metrics_agent.ingest.freshness import source_status
+from metrics_agent.ingest.wrong_clock import require_set
 from metrics_agent.periods import Clock, Times, Window
 from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.database import Warehouse
@@ -96,6 +97,7 @@ def collect(
     from metrics_agent.fleet.repositories import with_fleet
     from metrics_agent.ingest import snapshots
 
+    require_set(clock())
     # One collection at a time, or an older read could be stored over a newer one. Readers do not wait for this lock.
     with file_lock(warehouse.folder / "collect.lock", timeout_seconds=_LOCK_TIMEOUT_SECONDS):
         remember_repositories(config)

@@ -12,7 +12,7 @@ from collectors.common.source import Checkout, SnapshotSource
 def _read_issues(settings: BeadsSettings, repo: Checkout, request: SourceRequest) -> Reading:
     from collectors.beads.collector import read
 
-    return read(Workspace(repo.beads_dir, settings.timeout_seconds), settings, request.cursor)
+    return read(Workspace(repo.beads_dir, settings.timeout_seconds), settings, request.cursor, request.now)
 
 
 def _issue_files(settings: BeadsSettings, repo: Checkout) -> list[Path]:

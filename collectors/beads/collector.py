@@ -28,7 +28,7 @@ _FIRST_YEAR_OF_BEADS = 2025
 _IMPLAUSIBLE_GAP = timedelta(days=5 * 365)
 
 
-def read(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any]) -> Reading:
+def read(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any], now: datetime) -> Reading:
     if not workspace.has_tracker():
         if cursor:
             raise SourceError(f"The issue tracker in {workspace.folder} is gone. Restore it, or check the checkout.")
@@ -36,16 +36,18 @@ def read(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any
         is_used = workspace.folder.is_dir() and [path.name for path in workspace.folder.iterdir()] != ["metrics"]
         raise SourceOff("No issues in .beads, so task figures are left out." if is_used else "")
     if not settings.use_bd or not workspace.has_bd():
-        return _read_files(workspace, settings, cursor, "bd is not on the PATH" if settings.use_bd else "use_bd is off")
+        return _read_files(
+            workspace, settings, cursor, now, "bd is not on the PATH" if settings.use_bd else "use_bd is off"
+        )
     try:
-        live = _read_live(workspace, settings)
+        live = _read_live(workspace, settings, now)
     except SourceError as error:
-        return _read_files(workspace, settings, cursor, str(error))
+        return _read_files(workspace, settings, cursor, now, str(error))
     if live.cursor["issues"] or cursor.get("live"):
         return live
     # In a fresh clone bd can answer from an empty database while the committed file holds the issues.
     try:
-        from_file = _read_files(workspace, settings, cursor, "bd's database is empty")
+        from_file = _read_files(workspace, settings, cursor, now, "bd's database is empty")
     except SourceError:
         if workspace.has_exported_issues():
             raise
@@ -53,7 +55,7 @@ def read(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any
     return from_file if from_file.cursor["issues"] else live
 
 
-def _read_live(workspace: Workspace, settings: BeadsSettings) -> Reading:
+def _read_live(workspace: Workspace, settings: BeadsSettings, now: datetime) -> Reading:
     bd, problems, note = ReadOnlyBd(workspace), Problems(), None
     issues, config = _export(bd, settings, problems), BdConfig(workspace, bd)
     # bd does not route `export`. A planning repository that holds nothing yet has no database to open.
@@ -65,7 +67,7 @@ def _read_live(workspace: Workspace, settings: BeadsSettings) -> Reading:
             except SourceError as error:
                 raise SourceError(f"{repo}, where bd routes new tasks, cannot be read ({error})") from error
             note = f"with the tasks of {repo.name}, where bd routes new ones"
-    return _reading(workspace, config, issues, LIVE_ORIGIN, problems, note)
+    return _reading(workspace, config, issues, LIVE_ORIGIN, problems, note, now)
 
 
 def _export(bd: ReadOnlyBd, settings: BeadsSettings, problems: Problems) -> dict[str, Issue]:
@@ -74,7 +76,9 @@ def _export(bd: ReadOnlyBd, settings: BeadsSettings, problems: Problems) -> dict
         return parse_issues(jsonl.read_stream(output, LIVE_ORIGIN, problems), LIVE_ORIGIN, settings, problems)
 
 
-def _read_files(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any], why_not_live: str) -> Reading:
+def _read_files(
+    workspace: Workspace, settings: BeadsSettings, cursor: Mapping[str, Any], now: datetime, why_not_live: str
+) -> Reading:
     present = [name for name in ISSUE_FILES if (workspace.folder / name).exists()]
     if not present:
         raise SourceError(f"No issue file in {workspace.folder}, and {why_not_live}. To fix it, {REFRESH_HINT}.")
@@ -89,23 +93,38 @@ def _read_files(workspace: Workspace, settings: BeadsSettings, cursor: Mapping[s
         raise SourceError(f"{str(error).rstrip('.')}. Restore it from git, or {REFRESH_HINT}.") from error
     if not issues and (cursor.get("issues") or workspace.uses_dolt()):
         raise SourceError(f"{label} is empty, and {why_not_live}. Restore it from git, or {REFRESH_HINT}.")
-    reading = _reading(workspace, BdConfig(workspace, None), issues, label, problems, note=why_not_live)
+    reading = _reading(workspace, BdConfig(workspace, None), issues, label, problems, why_not_live, now)
     stored_newest = values.timestamp(cursor.get("newest_at"))
     # Storing a leftover file over a live export would record every later task as deleted or reopened.
-    if cursor.get("live") and stored_newest and reading.newest_at and reading.newest_at < stored_newest:
+    if (
+        cursor.get("live")
+        and stored_newest
+        and reading.newest_at
+        and reading.newest_at < stored_newest <= now + values.CLOCK_SLACK
+    ):
         raise SourceError(f"{why_not_live}, and {label} is older than the last live export. To fix it, {REFRESH_HINT}.")
     return reading
 
 
 def _reading(
-    workspace: Workspace, config: BdConfig, issues: dict[str, Issue], origin: str, problems: Problems, note: str | None
+    workspace: Workspace,
+    config: BdConfig,
+    issues: dict[str, Issue],
+    origin: str,
+    problems: Problems,
+    note: str | None,
+    now: datetime,
 ) -> Reading:
     notes = [note]
     # The log is optional, so its bad lines are mentioned in the note, but not counted as the tracker's.
     if (log := side_files.add_logged_starts(issues, workspace.folder)).skipped:
         notes.append(f"some start times may be missing: {log.skipped_at[0]}")
-    changes = (issue.changed_at() for issue in issues.values() if not issue.is_report)
-    newest_at = _newest(sorted(filter(None, changes)))
+    changes = {issue.id: at for issue in issues.values() if not issue.is_report and (at := issue.changed_at())}
+    # An issue dated in the future would keep an abandoned file looking fresh.
+    latest = now + values.CLOCK_SLACK
+    if misdated := [issue_id for issue_id, at in changes.items() if at > latest]:
+        notes.append(f"issues dated in the future: {len(misdated)}, such as {misdated[0][:60]}")
+    newest_at = _newest(sorted(at for at in changes.values() if at <= latest))
     rows = [issue for issue in issues.values() if issue.status != "tombstone"]
     live = origin == LIVE_ORIGIN
     version, statuses = workspace.bd_version(), Counter(issue.status for issue in rows)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from collectors.common.limits import TEXT_CHARACTERS
@@ -10,6 +10,8 @@ from collectors.common.secrets import without_credentials
 
 # Go writes its zero time as year 1; nothing that we read is older than Unix time or centuries ahead.
 _PLAUSIBLE_YEARS = range(1971, 3000)
+# Machines' clocks differ a little. A time further ahead of ours than this is wrong.
+CLOCK_SLACK = timedelta(hours=2)
 
 
 def timestamp(value: object) -> datetime | None:

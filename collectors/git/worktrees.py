@@ -23,13 +23,13 @@ class Worktree(Struct):
     declared_busy: bool | None
 
 
-def read(root: Path, beads_dir: Path) -> Reading:
+def read(root: Path, beads_dir: Path, now: datetime) -> Reading:
     if checkout_of(root) is None:
         raise SourceOff
     problems = Problems()
     declared = _declared_states(beads_dir / STATUS_FILE, problems)
     with ThreadPoolExecutor(_PARALLEL_GIT_CALLS) as pool:
-        found = list(pool.map(lambda entry: _inspect(entry, declared), _list(root)))
+        found = list(pool.map(lambda entry: _inspect(entry, declared, now + values.CLOCK_SLACK), _list(root)))
     return Reading(
         batches=[Batch("worktree_versions", [worktree for worktree, _ in found])],
         origin="git worktree list",
@@ -53,8 +53,8 @@ def _list(root: Path) -> list[dict[str, str]]:
     return [entry for entry in entries if (Path(entry["worktree"]) / ".git").exists()]
 
 
-def _inspect(entry: dict[str, str], declared: dict[str, bool]) -> tuple[Worktree, datetime | None]:
-    """Return a worktree's row, and when the worktree last changed."""
+def _inspect(entry: dict[str, str], declared: dict[str, bool], latest: datetime) -> tuple[Worktree, datetime | None]:
+    """Return a worktree's row, and when the worktree last changed. A time after `latest` is wrong, and ignored."""
     path = Path(entry["worktree"])
     branch = values.text(entry.get("branch", "").removeprefix("refs/heads/"))
     committed_at = None
@@ -66,6 +66,7 @@ def _inspect(entry: dict[str, str], declared: dict[str, bool]) -> tuple[Worktree
     for file in changed:
         with suppress(OSError):
             times.append(datetime.fromtimestamp(file.lstat().st_mtime, UTC))
+    times = [time for time in times if time <= latest]
     state = next((declared[name] for name in (str(path), path.name, branch) if name in declared), None)
     return Worktree(values.text(str(path)) or "", branch, bool(changed), committed_at, state), max(times, default=None)
 

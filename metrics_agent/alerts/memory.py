@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from metrics_agent.ingest import wrong_clock
 from metrics_agent.periods import Times
 from metrics_agent.warehouse.connection import Connection, Row
 from reports.model.report import Alert
@@ -38,12 +39,16 @@ class AlertMemory:
         return {row["id"]: Alert(**row) for row in rows}
 
     def changed(self, alerts: Iterable[Alert], times: Times) -> list[Alert]:
-        """Return the alerts that differ from what is stored. For a past time that has later records, return none."""
+        """Return the alerts that differ from what is stored.
+
+        Return none for a past time that has later records, or under a clock that is unset or behind.
+        """
         query = "SELECT count(*) FROM alert_states WHERE repo = $repo AND changed_at > $now AND changed_at <= $real"
         if self.db.value(query, repo=self.repo, now=times.now, real=times.real):
             return []
         known = {alert_id: _row(alert) for alert_id, alert in self.on_at(times.now).items()}
-        return [alert for alert in alerts if _row(alert) != known.get(alert.id)]
+        changed = [alert for alert in alerts if _row(alert) != known.get(alert.id)]
+        return [] if changed and wrong_clock.judge(self.db, times.real) == "is_behind" else changed
 
     def turned(self, alerts: Iterable[Alert], now: datetime) -> list[Alert]:
         """Return the alerts that began, ended, eased or changed severity. One whose figure alone has moved is left out."""

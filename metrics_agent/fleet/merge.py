@@ -10,6 +10,7 @@ import duckdb
 
 from collectors.common.folders import is_unreadable, raise_if_unreadable
 from collectors.common.reading import SourceError
+from collectors.common.values import CLOCK_SLACK
 from collectors.registry import OF_A_REPOSITORY, SERVICES
 from metrics_agent.config.loading import Config
 from metrics_agent.config.paths import resolve, search
@@ -96,9 +97,19 @@ class FleetImport:
                     )
                 for store, machine in listed:
                     with self._recording_failure(store.place()):
-                        found += [(store, manifest) for manifest in [read_manifest(store, machine)] if manifest]
+                        if manifest := read_manifest(store, machine):
+                            self._require_past(manifest)
+                            found.append((store, manifest))
         found.sort(key=lambda each: (each[1].machine, each[1].exported_at))
         return {manifest.machine: (store, manifest) for store, manifest in found}
+
+    def _require_past(self, manifest: Manifest) -> None:
+        """Refuse an export dated in the future. Its history would hide everything that is collected until then."""
+        if manifest.exported_at > self.clock() + CLOCK_SLACK:
+            raise SourceError(
+                f"The export of {manifest.title} is dated in the future ({manifest.exported_at:%Y-%m-%d %H:%M} UTC). "
+                "Check that machine's clock and this one's, and export again."
+            )
 
     def _merge_telemetry(self, copies: list[LocalCopy], known: dict[str, set[DataFile]]) -> None:
         """Merge the files that are not `known` of their machines, in several transactions so that readers get their turn."""

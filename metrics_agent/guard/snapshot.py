@@ -48,7 +48,7 @@ def save(data: Dataset) -> None:
     db, config = data.db, data.config
     data.require(session_roots)
     since = min(data.now, db.value("SELECT max(called_at) FROM model_calls") or data.now) - _RECENT
-    threads = db.execute(sql("threads")).fetchall()
+    threads = db.execute(sql("threads"), now=max(data.now, data.times.real)).fetchall()
     calls = db.execute(sql("recent_calls"), since=since).fetchall()
     by_quarter = f"""SELECT 'quarter', epoch_ms(called_at) // {1000 * QUARTER_SECONDS} AS quarter, sum(cost_usd)::DOUBLE
                      FROM model_calls WHERE called_at >= $since AND cost_usd IS NOT NULL GROUP BY quarter"""

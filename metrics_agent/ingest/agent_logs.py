@@ -15,7 +15,7 @@ from collectors.agent_logs.parsing.increments import FileCursor, FileReader, Str
 from collectors.agent_logs.parsing.rows import Title
 from collectors.agent_logs.source import LogSource
 from collectors.common.reading import MAX_LISTED_PROBLEMS, Batch, SourceError
-from collectors.common.values import file_name
+from collectors.common.values import CLOCK_SLACK, file_name
 from metrics_agent.config.loading import Config
 from metrics_agent.ingest import titles
 from metrics_agent.ingest.failures import as_source_error, storable
@@ -35,9 +35,9 @@ Progress = Callable[[str, int, int], None]
 _ROWS_PER_COMMIT = 150_000
 _LONG_READ_BYTES = 40_000_000
 _NEWEST_RECORD = {
-    "model_calls": "max(called_at) FROM model_calls WHERE source = $source",
-    "skill_decisions": "max(decided_at) FROM skill_decisions",
-    "runtime_requests": "max(requested_at) FROM runtime_requests",
+    "model_calls": "max(called_at) FROM model_calls WHERE source = $source AND called_at <= $latest",
+    "skill_decisions": "max(decided_at) FROM skill_decisions WHERE decided_at <= $latest",
+    "runtime_requests": "max(requested_at) FROM runtime_requests WHERE requested_at <= $latest",
 }
 
 
@@ -198,6 +198,7 @@ class LogImport:
                        (SELECT {_NEWEST_RECORD[self.source.table]}) AS newest_at
                 FROM file_cursors WHERE source = $source""",
             source=self.source.name,
+            latest=self.clock() + CLOCK_SLACK,
         )
         log = self._log(db)
         attempt = Attempt(

@@ -5,9 +5,11 @@ from datetime import datetime, timedelta
 from collectors.beads.workspace import REFRESH_HINT
 from collectors.common.reading import MAX_LISTED_PROBLEMS
 from collectors.common.source import SnapshotSource, Source
+from collectors.common.values import CLOCK_SLACK
 from metrics_agent.config.loading import Config
 from metrics_agent.ingest.lag import evidence_of_lag
 from metrics_agent.ingest.log import SLOT_GRACE, Attempt, CollectionLog
+from metrics_agent.ingest.wrong_clock import describe_behind
 from metrics_agent.periods import DAY, HOUR, WEEK, Times, Window
 from metrics_agent.warehouse.connection import Connection
 from reports.model.report import SourceStatus
@@ -114,7 +116,10 @@ def _status(log: CollectionLog, config: Config, instant: datetime, times: Times,
     max_file_age = config.settings.beads.stale_after_days * DAY
     # Under --now, a local source has just been collected at the real time. Another machine's has not.
     since_collection = min(instant, times.now if config.repo.is_elsewhere else times.real) - success.collected_at
-    if not success.live and success.newest_at is None:
+    if success.collected_at > times.real + CLOCK_SLACK:
+        status.state = "stale"
+        sentences = [describe_behind(times.real, success.collected_at)]
+    elif not success.live and success.newest_at is None:
         status.state = "stale"
         sentences = [f"{success.origin} holds no dated issue. If there should be some, {REFRESH_HINT}."]
     # A past period that the file covers to its end is not stale, however old the file is now.

@@ -3,16 +3,19 @@
 import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from msgspec import Struct, field, structs
 
+from metrics_agent.ingest import wrong_clock
 from metrics_agent.warehouse.connection import Connection, Row
 
 # A scheduled job collects just after its time. A collection within this margin counts as made at that time.
 SLOT_GRACE = timedelta(minutes=5)
 _RECORDED_EVERY = timedelta(minutes=30)
 _MAX_NAMED_FAILURES = 3
+_LAST_STAMPS = """SELECT max(collected_at) AS of_any, max(collected_at) FILTER (repo = $repo AND source = $source) AS of_this
+                  FROM collections"""
 
 
 class Attempt(Struct, kw_only=True):
@@ -40,7 +43,7 @@ class Attempt(Struct, kw_only=True):
 
         A write costs more than the rest of a command.
         """
-        return self.outcome == "ok" and abs(now - self.collected_at) < _RECORDED_EVERY
+        return self.outcome == "ok" and -wrong_clock.JITTER <= now - self.collected_at < _RECORDED_EVERY
 
 
 class CollectionLog:
@@ -65,12 +68,16 @@ class CollectionLog:
         self.add(attempt)
 
     def next_stamp(self, now: datetime) -> datetime:
-        """Return `now`, or just after the last attempt if the clock was set back.
+        """Return the time under which to store an attempt: `now`, but after the last, as versions are ordered by it.
 
-        Versions are ordered by these stamps.
+        It first repairs the times that were stored under a clock that was ahead, so it may write.
         """
-        last = self.last_attempt()
-        return max(now, last.collected_at + timedelta(microseconds=1)) if last else now
+        last = self.db.totals(_LAST_STAMPS, repo=self.repo, source=self.source)
+        if last["of_any"] and last["of_any"] > now + wrong_clock.JITTER:
+            if not wrong_clock.repair(self.db, now):
+                return cast("datetime", last["of_any"] + timedelta.resolution)
+            last = self.db.totals(_LAST_STAMPS, repo=self.repo, source=self.source)
+        return max(now, last["of_this"] + timedelta.resolution) if last["of_this"] else now
 
     def last_attempt(self) -> Attempt | None:
         return self._find("true", "DESC")

@@ -8,10 +8,9 @@ from collectors.common.secrets import secret
 from metrics_agent.agent import Agent
 from metrics_agent.config.loading import Config
 from metrics_agent.ingest.failures import storable
-from metrics_agent.jobs.outbox import Outbox, OutboxEntry, OutboxKey
+from metrics_agent.jobs.outbox import LONGEST_ASKED_PAUSE, Outbox, OutboxEntry, OutboxKey
 from metrics_agent.jobs.results import Delivery
 from metrics_agent.jobs.targets import RUNAWAY, Targets, Unavailable
-from metrics_agent.periods import DAY
 from reports.delivery import DeliveryError, Target
 
 _HEARTBEAT_TIMEOUT_SECONDS = 10
@@ -28,7 +27,7 @@ def send_pending(agent: Agent, targets: Targets, *, retry_now: bool, runaways: b
     deliveries, outages = [], dict[str, DeliveryError]()
     for each in pending:
         key = each.key
-        if (key.period == RUNAWAY) != runaways or (not retry_now and each.due_at > agent.clock()):
+        if (key.period == RUNAWAY) != runaways or not (retry_now or each.is_due(agent.clock())):
             continue
         target = next((target for target in targets(agent, key.period) if target.name == key.target), None)
         if key in superseded:
@@ -72,7 +71,9 @@ def _send(agent: Agent, key: OutboxKey, target: Target, deliveries: list[Deliver
 
 def _record_failure(agent: Agent, key: OutboxKey, entry: OutboxEntry, error: DeliveryError) -> None:
     asked = error.retry_after_seconds
-    paused_until = None if asked is None else agent.clock() + timedelta(seconds=min(asked, DAY.total_seconds()))
+    paused_until = (
+        None if asked is None else agent.clock() + timedelta(seconds=min(asked, LONGEST_ASKED_PAUSE.total_seconds()))
+    )
     with _writable_outbox(agent) as outbox:
         outbox.mark_failed(key, entry, storable(str(error)), paused_until)
 

@@ -16,6 +16,7 @@ from metrics_agent.fleet import restore as restoring
 from metrics_agent.fleet.download import machines_in, read_manifest
 from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.fleet.store import ExportStore, open_store
+from metrics_agent.jobs.clock_check import check_clock
 from metrics_agent.jobs.results import Delivery
 from metrics_agent.sources import AGENT_LOGS, source_statuses
 from metrics_agent.warehouse.backup import made_at
@@ -25,6 +26,7 @@ from metrics_agent.warehouse.connection import Connection
 def export(agent: Agent, store: ExportStore) -> exporting.Exported:
     """Export what the warehouse holds, without collecting first."""
     config = agent.config
+    check_clock(agent)
     with agent.warehouse.read() as db:
         statuses = source_statuses(db, config, agent.now(), agent.times(), AGENT_LOGS)
         if not db.value("SELECT EXISTS (FROM collections WHERE outcome = 'ok')"):

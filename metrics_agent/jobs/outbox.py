@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from metrics_agent.periods import HOUR, WEEK
+from metrics_agent.periods import DAY, HOUR, WEEK
 from metrics_agent.warehouse.connection import Connection
 
 FIRST_PAUSE = timedelta(seconds=10)
 LONGEST_PAUSE = HOUR
+LONGEST_ASKED_PAUSE = DAY
 # Older messages are dropped, so that fixing a token after months does not flood the channel.
 KEEP_SUPERSEDED = WEEK
 _IS_PENDING = "repo = $repo AND sent_at IS NULL AND dropped_at IS NULL"
@@ -41,6 +42,10 @@ class PendingDelivery:
     key: OutboxKey
     due_at: datetime
     last_error: str | None
+
+    def is_due(self, now: datetime) -> bool:
+        """Return whether to send it now. A wait longer than any pause was set under a clock that was ahead."""
+        return not now < self.due_at <= now + LONGEST_ASKED_PAUSE
 
 
 class Outbox:

@@ -10,15 +10,16 @@ from metrics_agent.digest.builder import build_slot_report, require_data
 from metrics_agent.errors import ConfigError
 from metrics_agent.ingest.plan import CollectRequest
 from metrics_agent.jobs import backfill, notices, publishing
+from metrics_agent.jobs.clock_check import job_turn
 from metrics_agent.jobs.delivery import drop, send_heartbeat, send_pending
 from metrics_agent.jobs.milestones import publish_milestone
 from metrics_agent.jobs.outbox import Outbox, OutboxKey
-from metrics_agent.jobs.records import JobRecords, job_lock, recorded
+from metrics_agent.jobs.records import JobRecords, recorded
 from metrics_agent.jobs.results import Delivery, JobResult
 from metrics_agent.jobs.runaway_notices import check_runaways
 from metrics_agent.jobs.targets import ALERT, Targets, targets_for
 from metrics_agent.jobs.watch import watch_lock
-from metrics_agent.periods import Period, Window, month_window
+from metrics_agent.periods import DAY, WEEK, Period, Window, month_window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.archive import Archive
 from reports.model.report import Report
@@ -27,6 +28,8 @@ from reports.render.renderer import TemplateError
 JobName = Literal["collect", "daily", "weekly", "monthly"]
 # PostHog and AWS charge for the query of each window.
 _MAX_MISSED_WINDOWS_FETCHED = 14
+# How far back missed reports are rebuilt. A clock that jumps by years must not cost a report for every day.
+_CATCH_UP = {"daily": 31 * DAY, "weekly": 13 * WEEK, "monthly": 366 * DAY}
 
 
 class Job:
@@ -60,9 +63,10 @@ class Job:
         self.result = JobResult()
 
     def run(self, *, resend: bool = False, is_locked: bool = False) -> JobResult:
+        """Do the job. With `is_locked`, the caller is inside `job_turn` already."""
         agent, result, key = self.agent, self.result, self.period.key if self.period else None
         with (
-            nullcontext() if is_locked else job_lock(agent),
+            nullcontext() if is_locked else job_turn(agent),
             recorded(agent, self.name, self.slot, key) as run,
         ):
             missed = self._missed()
@@ -120,6 +124,12 @@ class Job:
         with self.agent.warehouse.read() as db:
             records = JobRecords(db, self.agent.config.repo.key)
             since = records.last_done_before(self.name, self.slot) or records.first_slot(self.name) or self.slot
+            if since < (oldest := self.slot - _CATCH_UP[self.name]):
+                since = oldest
+                warning = (
+                    f"Missed reports before {oldest:%Y-%m-%d} are not rebuilt. `metrics-agent backfill` does that."
+                )
+                self.result.warnings.append(warning)
             return [
                 period
                 for period in self.agent.slots(self.name).periods(self.name, since, self.slot)

@@ -39,6 +39,18 @@ class Scheduler(BackgroundScheduler):  # type: ignore[misc]
             watch = WatchTimetable(timetable.agent)
             self.add_job(watch.tick, _WhenDue(watch), next_run_time=datetime.now(UTC))
 
+    def _process_jobs(self) -> float:
+        """Run the ticks that are due, and return the seconds to wait.
+
+        APScheduler plans by the wall clock, and would sleep for as long as the clock was set back.
+        """
+        now = datetime.now(UTC)
+        for job in self.get_jobs():
+            if job.next_run_time > now + _LONGEST_WAIT:
+                job.modify(next_run_time=now)
+        seconds: float | None = super()._process_jobs()
+        return _LONGEST_WAIT.total_seconds() if seconds is None else min(seconds, _LONGEST_WAIT.total_seconds())
+
     def shutdown(self, wait: bool = True) -> None:
         """Let the running job finish, and start no other."""
         self.timetable.stopping.set()

@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError
+from metrics_agent.jobs.clock_check import check_clock, job_turn
 from metrics_agent.jobs.delivery import send_pending
 from metrics_agent.jobs.outbox import Outbox, OutboxKey
-from metrics_agent.jobs.records import JobRecords, job_lock, record_start_of_serve
+from metrics_agent.jobs.records import JobRecords, record_start_of_serve
 from metrics_agent.jobs.relisting import follow_repositories
 from metrics_agent.jobs.results import Delivery, JobResult
 from metrics_agent.jobs.run import Job, JobName
@@ -28,6 +30,19 @@ _FIRST_PAUSE = timedelta(minutes=1)
 _OUTBOX = "outbox"
 
 
+class _Wait(NamedTuple):
+    """The time until something is due. It also ends if the clock is set back to before it began."""
+
+    since: datetime
+    until: datetime
+
+    def is_over(self, now: datetime) -> bool:
+        return not self.since <= now < self.until
+
+    def ends_at(self, now: datetime) -> datetime:
+        return now if now < self.since else self.until
+
+
 class Timetable:
     """The due times of the jobs and the outbox. Call `tick` at `next_due`, or more often."""
 
@@ -38,43 +53,47 @@ class Timetable:
             name: Slots(getattr(jobs, name).cron, agent.config.zone) for name in _ORDER if getattr(jobs, name).enabled
         }
         self.stopping = threading.Event()
-        self._due: dict[str, datetime] = dict.fromkeys([*self.slots, _OUTBOX], agent.clock())
+        now = agent.clock()
+        self._waits: dict[str, _Wait] = dict.fromkeys([*self.slots, _OUTBOX], _Wait(now, now))
         self._failures: dict[str, int] = {}
         record_start_of_serve(agent)
 
     def next_due(self) -> datetime:
-        return min(self._due.values())
+        now = self.agent.clock()
+        return min(wait.ends_at(now) for wait in self._waits.values())
 
     def tick(self) -> None:
         for name in self.slots:
             if self._attempt(name, partial(self._run_job, name)):
-                self._due[_OUTBOX] = self.agent.clock()
+                now = self.agent.clock()
+                self._waits[_OUTBOX] = _Wait(now, now)
         self._attempt(_OUTBOX, self._retry)
 
-    def _attempt(self, name: str, work: Callable[[], datetime]) -> bool:
+    def _attempt(self, name: str, work: Callable[[], _Wait]) -> bool:
         """Do the work if it is due, and return whether it was tried.
 
         A failure is logged and retried later, and does not stop the other jobs.
         """
-        if self.stopping.is_set() or self._due[name] > self.agent.clock():
+        if self.stopping.is_set() or not self._waits[name].is_over(self.agent.clock()):
             return False
         try:
-            with job_lock(self.agent):
+            with job_turn(self.agent):
                 follow_repositories(self.agent)
-                self._due[name] = work()
+                self._waits[name] = work()
             self._failures.pop(name, None)
         except Exception as error:
             failures = self._failures[name] = self._failures.get(name, 0) + 1
             pause = min(_FIRST_PAUSE * 3 ** min(failures - 1, 10), HOUR)
-            self._due[name] = self.agent.clock() + pause
+            now = self.agent.clock()
+            self._waits[name] = _Wait(now, now + pause)
             cause = str(error) if isinstance(error, MetricsError) else f"unexpected {type(error).__name__}: {error}"
             logger.error("%s failed, and is tried again in %d min: %s", name, pause / timedelta(minutes=1), cause)
             logger.debug("traceback", exc_info=True)
         return True
 
-    def _run_job(self, name: JobName) -> datetime:
-        """Run the job if it is still needed, and return when it is next due."""
-        next_slot = self.slots[name].after(self.agent.clock())
+    def _run_job(self, name: JobName) -> _Wait:
+        """Run the job if it is still needed, and return the wait for its next slot."""
+        now = self.agent.clock()
         job = Job(self.agent, name, retry_now=False)
         if _is_needed(job):
             started = time.monotonic()
@@ -88,16 +107,16 @@ class Timetable:
             _log(result.deliveries)
             rebuilt = f", rebuilt {len(result.rebuilt)} missed" if result.rebuilt else ""
             logger.info("%s: done in %.1f s%s", title, time.monotonic() - started, rebuilt)
-        return next_slot
+        return _Wait(now, self.slots[name].after(now))
 
-    def _retry(self) -> datetime:
-        """Send the pending messages that are due, and return when to look again."""
+    def _retry(self) -> _Wait:
+        """Send the pending messages that are due, and return the wait until the next look."""
         _log(send_pending(self.agent, targets_for, retry_now=False))
         now = self.agent.clock()
         with self.agent.warehouse.read() as db:
             pending = Outbox(db, self.agent.config.repo.key).pending()
         # Look at least hourly, as another process may queue a message. Skip past due times: their target is not set up here.
-        return min([now + HOUR, *(each.due_at for each in pending if each.due_at > now)])
+        return _Wait(now, min([now + HOUR, *(each.due_at for each in pending if each.due_at > now)]))
 
 
 class WatchTimetable:
@@ -106,17 +125,18 @@ class WatchTimetable:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self.slots = Slots(agent.config.schedule.jobs.watch.cron, agent.config.zone)
-        self._due = agent.clock()
+        now = agent.clock()
+        self._wait = _Wait(now, now)
         self._problems: list[str] = []
 
     def next_due(self) -> datetime:
-        return self._due
+        return self._wait.ends_at(self.agent.clock())
 
     def tick(self) -> None:
         """Run the job if it is due. Log what it posts, and a problem only when it begins."""
-        if self._due > self.agent.clock():
+        if not self._wait.is_over(now := self.agent.clock()):
             return
-        self._due = self.slots.after(self.agent.clock())
+        self._wait = _Wait(now, self.slots.after(now))
         try:
             result = watch(self.agent, retry_now=False)
         except Exception as error:
@@ -134,6 +154,7 @@ class WatchTimetable:
 
 def run_due(agent: Agent, *, collect: bool = True) -> Iterator[JobResult]:
     """Run each job that is due, once. It is for cron, in place of `serve`."""
+    check_clock(agent)
     yield from _watch_if_due(agent, collect)
     with agent.warehouse.read() as db:
         has_started = JobRecords(db, agent.config.repo.key).first_slot("serve")
@@ -142,7 +163,7 @@ def run_due(agent: Agent, *, collect: bool = True) -> Iterator[JobResult]:
     retry_now = True
     for name in (name for name in _ORDER if getattr(agent.config.schedule.jobs, name).enabled):
         job = Job(agent, name, collect=collect, retry_now=retry_now)
-        with job_lock(agent):
+        with job_turn(agent):
             if not _is_needed(job):
                 continue
             try:

@@ -51,9 +51,11 @@ def watch(agent: Agent, *, collect: bool = True, retry_now: bool = True) -> JobR
         if not (grown or is_due):
             return result
 
+        from metrics_agent.jobs.clock_check import check_clock
         from metrics_agent.jobs.runaway_notices import check_runaways
         from metrics_agent.sources import collect_logs
 
+        check_clock(agent)
         if collect and grown:
             attempts = collect_logs(agent.config, agent.warehouse, grown, {}, agent.clock, agent.progress)
             result.causes = {each.source: each.message or "" for each in attempts if each.outcome == "failed"}

@@ -53,6 +53,17 @@ class History:
                 write_atomically(self.path(report.period, report.period_key), report.to_json() + "\n")
             self._save_agent_lines(reports)
 
+    def remove(self, periods: set[tuple[str, str]]) -> None:
+        """Delete the reports with these periods and keys, and their lines in the agents' files."""
+        if not periods or not self.folder.exists():
+            return
+        with self._writing():
+            for period, key in periods:
+                self.path(period, key).unlink(missing_ok=True)
+            for path in (self.folder / "agents").glob("*.jsonl"):
+                lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+                write_atomically(path, "".join(f"{line}\n" for line in lines if _stamp(line)[1:] not in periods))
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:

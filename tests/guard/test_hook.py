@@ -94,6 +94,14 @@ def test_the_day_counts_each_call_once_across_collections_hooks_and_forks(guarde
     assert "has spent $22.00" in guarded.stop("unhooked")
 
 
+def test_a_call_dated_in_the_future_hides_no_later_one_and_is_not_todays(guarded, project):
+    project.configure(guard={"daily_usd": 1})
+    guarded.append("s1", call("future", 50, -720), call("a", 2))
+    project.collect()
+    guarded.append("s1", call("b", 3, 1))
+    assert "has spent $5.00" in guarded.stop()
+
+
 @pytest.mark.parametrize("is_tracked", [True, False])
 def test_a_task_is_capped_across_sessions_until_it_is_put_down(guarded, project, is_tracked):
     project.track(issue("shop-1" if is_tracked else "shop-2", "in_progress"))

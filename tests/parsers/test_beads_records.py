@@ -83,7 +83,7 @@ def test_the_log_of_changes_is_read_in_any_case_and_its_bad_lines_are_told(proje
     start = {"issue_id": "a", "created_at": ago(), "extra": {"field": "Status ", "new_value": "In-Progress"}}
     project.track(issue("a"))
     project.write(".beads/interactions.jsonl", lines([start, "{},"]))
-    reading = collector.read(Workspace(project.beads, 1), BeadsSettings(), {})
+    reading = collector.read(Workspace(project.beads, 1), BeadsSettings(), {}, NOW)
     assert (reading.batches[0].rows[0].started_at, reading.problems.skipped) == (NOW, 0)
     assert ".beads/interactions.jsonl:2: not a JSON object; remove the last comma" in reading.note
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
+from collectors.common.values import CLOCK_SLACK
 from metrics_agent.ingest.log import CollectionLog
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.periods import HOUR, Period
@@ -56,7 +57,7 @@ def worktree_counts(data: Dataset, period: Period, active_ids: Iterable[str]) ->
         committed_at = worktree["last_commit_at"]
         return bool(
             worktree["has_changes"]
-            or (committed_at and period.instant - committed_at < recent_hours * HOUR)
+            or (committed_at and -CLOCK_SLACK <= period.instant - committed_at < recent_hours * HOUR)
             or ids_in((worktree["branch"] or "").lower(), active)
         )
 

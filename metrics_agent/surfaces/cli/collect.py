@@ -5,6 +5,7 @@ from msgspec import structs
 
 from metrics_agent.agent import Agent
 from metrics_agent.errors import MetricsError
+from metrics_agent.ingest import wrong_clock
 from metrics_agent.sources import SOURCES
 from metrics_agent.surfaces.cli import source_warnings
 from metrics_agent.surfaces.cli.options import json_option, with_agent
@@ -22,10 +23,14 @@ from reports.render import words
     )
 )
 @click.argument("sources", nargs=-1, metavar="[SOURCE]...", shell_complete=offer(*(source.name for source in SOURCES)))
+@click.option("--trust-clock", is_flag=True, help="The clock is right: move back what was stored under a later time.")
 @json_option
 @with_agent
-def collect(agent: Agent, sources: tuple[str, ...], as_json: bool) -> int:
+def collect(agent: Agent, sources: tuple[str, ...], trust_clock: bool, as_json: bool) -> int:
     """Update the warehouse from every source that is due, or at once from those named."""
+    if trust_clock:
+        with agent.warehouse.write() as db:
+            wrong_clock.repair(db, agent.clock(), trust_clock=True)
     attempts = agent.collect(*sources)
     for attempt in attempts:
         source_warnings.warn_of_new_lines(

@@ -106,6 +106,7 @@ class Agent:
         from metrics_agent.sources import SESSION_SOURCES, SOURCES, collect, select
 
         chosen = select(sources, self.config, self.sources or SOURCES)
+        request = replace(request, fixed_now=self._fixed_now)
         attempts = collect(self._loaded, self.warehouse, chosen, request, self.clock, self.progress)
         self._add_fleet_repos()
         if any(source in SESSION_SOURCES for source in chosen):

@@ -102,7 +102,11 @@ def collect(
     with file_lock(warehouse.folder / "collect.lock", timeout_seconds=_LOCK_TIMEOUT_SECONDS):
         remember_repositories(config)
         # The fleet goes first, so that a new warehouse continues the history of the one that it replaces.
-        attempts = [source.collect(config, warehouse, clock) for source in sources if isinstance(source, Fleet)]
+        attempts = [
+            source.collect(config, warehouse, clock, request.fixed_now)
+            for source in sources
+            if isinstance(source, Fleet)
+        ]
         config = with_fleet(config, warehouse)
         if read_at_once := [source for source in sources if isinstance(source, SnapshotSource)]:
             attempts += snapshots.collect(config, warehouse, read_at_once, request, clock)

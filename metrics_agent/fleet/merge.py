@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
@@ -43,8 +44,11 @@ _Part = TypeVar("_Part", LocalCopy, MachineFile)
 class FleetImport:
     """One collection of the fleet. Pass the configuration without the fleet's repositories."""
 
-    def __init__(self, config: Config, warehouse: Warehouse, source_name: str, clock: Clock) -> None:
+    def __init__(
+        self, config: Config, warehouse: Warehouse, source_name: str, clock: Clock, fixed_now: datetime | None = None
+    ) -> None:
         self.config, self.warehouse, self.source_name, self.clock = config, warehouse, source_name, clock
+        self.fixed_now = fixed_now
         self.cache = warehouse.folder / "fleet"
         # The messages, in order and without repeats.
         self.failures: dict[str, None] = {}
@@ -105,7 +109,8 @@ class FleetImport:
 
     def _require_past(self, manifest: Manifest) -> None:
         """Refuse an export dated in the future. Its history would hide everything that is collected until then."""
-        if manifest.exported_at > self.clock() + CLOCK_SLACK:
+        now = self.clock()
+        if manifest.exported_at > max(now, self.fixed_now or now) + CLOCK_SLACK:
             raise SourceError(
                 f"The export of {manifest.title} is dated in the future ({manifest.exported_at:%Y-%m-%d %H:%M} UTC). "
                 "Check that machine's clock and this one's, and export again."

@@ -21,11 +21,11 @@ class Fleet(Source, frozen=True, kw_only=True, eq=False):
         """Return True: other machines may run any agent program."""
         return True
 
-    def collect(self, config: Config, warehouse: Warehouse, clock: Clock) -> Attempt:
+    def collect(self, config: Config, warehouse: Warehouse, clock: Clock, fixed_now: datetime | None = None) -> Attempt:
         """Merge what has changed in the exports. Pass the configuration without the fleet's repositories."""
         from metrics_agent.fleet.merge import FleetImport
 
-        return FleetImport(config, warehouse, self.name, clock).run()
+        return FleetImport(config, warehouse, self.name, clock, fixed_now).run()
 
     def has_trackers_only(self, db: Connection) -> bool:
         """Return True if machines have exported, but none any telemetry. Their spend is then unknown, not zero."""

@@ -34,6 +34,8 @@ class CollectRequest:
     reuses_windows: bool = True
     # The logs whose files the caller has just listed, by the source's name.
     scans: Mapping[str, Scan] = field(default_factory=dict)
+    # What `--now` says, if it is given.
+    fixed_now: datetime | None = None
 
 
 def request_for(

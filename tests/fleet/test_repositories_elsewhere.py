@@ -81,14 +81,14 @@ def test_a_link_to_another_repositorys_pull_request_is_not_its_own(machine, hub,
     assert hub.report().pull_requests is None
 
 
-@pytest.mark.parametrize("is_pretended", [False, True])
-def test_a_quiet_machines_repository_is_unknown_not_idle(machine, hub, bucket, is_pretended):
+def test_a_quiet_machines_repository_is_unknown_not_idle(machine, hub, bucket):
     one, _ = export_both(machine, bucket)
+    hub.advance(minutes=1)
+    assert [row.status for row in hub.report(now=NOW + timedelta(hours=30)).repositories] == ["unknown", "unknown"]
     one.advance(hours=30)
     one.export(bucket)
-    hub.advance(hours=0 if is_pretended else 30)
-    later = {"now": NOW + timedelta(hours=30, minutes=1)} if is_pretended else {}
-    report = hub.report(**later)
+    hub.advance(hours=30)
+    report = hub.report()
     assert [
         (row.name, row.status, row.throughput.tasks_completed, row.spend and row.spend.cost_usd)
         for row in report.repositories
@@ -99,7 +99,7 @@ def test_a_quiet_machines_repository_is_unknown_not_idle(machine, hub, bucket, i
     assert (digest.count("is stale"), "two has not exported for 30 h." in digest) == (1, True)
 
     hub.list_source("fleet", bucket, stale_after_hours=48)
-    assert hub.report(**later).status == "ok"
+    assert hub.report().status == "ok"
 
 
 def test_a_deleted_export_keeps_its_row_until_its_machine_is_retired(machine, hub, bucket):

@@ -34,14 +34,14 @@ def run() -> Iterator[Result]:
         "first collection, against a bare ADBC read",
         ours,
         baseline,
-        3,
+        2,
         recorded=3.1,
         megabytes=400,
-        recorded_megabytes=421,
+        recorded_megabytes=376,
     )
     yield from against(
         "4x the data, against 1x",
-        *side_by_side(lambda: from_nothing(collect_larger), lambda: from_nothing(collect), 3),
+        *side_by_side(lambda: from_nothing(collect_larger), lambda: from_nothing(collect), 1),
         4.5,
         recorded=3.7,
     )
@@ -49,7 +49,7 @@ def run() -> Iterator[Result]:
         home = Path(folder)
         run_once(collect, home)
         stats = [COMMAND, "stats", "--days", "90", "--json", "--now", END, "--config", str(config)]
-        ours, baseline = side_by_side(lambda: run_once(stats, home), lambda: run_once(BASELINE, home), 21)
+        ours, baseline = side_by_side(lambda: run_once(stats, home), lambda: run_once(BASELINE, home), 11)
     yield from against(
         "stats --days 90 --json, against import duckdb",
         ours,

@@ -142,14 +142,24 @@ class LogImport:
 
     def _read(self, reader: FileReader, found: Scan, earlier: dict[str, FileCursor]) -> None:
         self.advance(0)
-        if not self.has_stored and self.total_bytes >= _LONG_READ_BYTES:
-            # The first calls need the price list, which is slow to load. This thread mostly waits while they are read.
-            Thread(target=import_module, args=["genai_prices.data"]).start()
         try:
-            with as_source_error(self.source.name):
+            with as_source_error(self.source.name), self._loading_prices():
                 reader.read(found.changed, earlier, self)
         except SourceError as error:
             self.fail(str(error))
+
+    @contextmanager
+    def _loading_prices(self) -> Iterator[None]:
+        """During a long first read, import the price list on another thread. It is slow to load, and needed next."""
+        if self.has_stored or self.total_bytes < _LONG_READ_BYTES:
+            yield
+            return
+        thread = Thread(target=import_module, args=["genai_prices.data"])
+        thread.start()
+        try:
+            yield
+        finally:
+            thread.join()  # two threads that import one package can each see it half made
 
     @contextmanager
     def _write(self) -> Iterator[Connection]:

@@ -72,6 +72,14 @@ def test_odd_values_that_are_no_counts_lose_nothing(project, hermes):
     assert project.totals("input_tokens") == (10_006,)
 
 
+def test_each_call_is_read_once_wherever_slices_and_their_halves_end(project, hermes, monkeypatch):
+    monkeypatch.setattr(hermes_telemetry, "_ROWS_PER_SLICE", 5)
+    # The slices end at 5, 40 and 41. So one has its odd value in the first half, and two have an empty half.
+    for row_id, tokens in {1: 1, 2: "many", 3: 2, 5: 4, 40: 8, 41: 16}.items():
+        hermes.insert("llm_calls", {"id": row_id, "session_id": "a", "ts": ago(5), "tokens_in": tokens})
+    assert project.totals("calls", "input_tokens") == (5, 31)
+
+
 def test_a_pruned_recreated_moved_or_copied_file_loses_and_doubles_nothing(project, hermes, monkeypatch):
     monkeypatch.setattr(hermes_telemetry, "_ROWS_PER_SLICE", 2)
     hermes.run("old", [(1, 1)] * 3, [("patch", 1)] * 3)

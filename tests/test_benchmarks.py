@@ -10,8 +10,10 @@ from benchmarks import console, unattended
 from benchmarks.__main__ import NAMES, main
 from benchmarks.measure import Cost, against, shared
 from benchmarks.results import NotMeasured, Result
+from metrics_agent.digest.builder import build_report
 from metrics_agent.surfaces.web.access import Access
 from metrics_agent.surfaces.web.app import create_app
+from metrics_agent.surfaces.web.console import cache, last_day
 from tests.support.project import issue
 
 MET, NOT_YET, REGRESSION = "met", "goal not yet reached", "REGRESSION"
@@ -97,8 +99,9 @@ def test_the_console_benchmark_follows_links_computes_each_page_anew_and_notices
     project.track(issue("a", labels=["human"]))
     kinds = ("/", "/console/skills", "/console/ledger/{task_id:text}", "/console/commits/{sha:text}")
     monkeypatch.setattr(console, "all_pages", lambda: dict.fromkeys(kinds))
+    monkeypatch.setattr(cache, "_POLL_SECONDS", 3600)  # on a slow machine it would build a report in the background
     agent, reports = project.agent(), []
-    monkeypatch.setattr(agent, "report", lambda *_, build=agent.report, **given: reports.append(1) or build(**given))
+    monkeypatch.setattr(last_day, "build_report", lambda *given: reports.append(1) or build_report(*given))
     agent.collect()
     with TestClient(create_app(agent, Access("127.0.0.1", True, None, None)), base_url="http://127.0.0.1") as client:
         views = list(console.first_views(client, agent.warehouse.path, more=("/",)))

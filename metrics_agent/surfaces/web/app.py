@@ -130,7 +130,7 @@ def create_app(agent: Agent, access: Access, queue: WorkQueue | None = None) -> 
     def metrics() -> Response:
         """Give the last 24 hours' report as Prometheus gauges."""
         console.collector.collect_if_overdue()
-        return Response(exposition(console.digest()), media_type="text/plain; version=0.0.4")
+        return Response(exposition(console.last_day().report), media_type="text/plain; version=0.0.4")
 
     # The middleware does the checking. This only puts the token into the OpenAPI document.
     token = Depends(HTTPBearer(auto_error=False))

@@ -33,19 +33,23 @@ GROUP BY old_prefix HAVING count(*) = 1
 UNION
 SELECT prefix_of(lower(old_id)), prefix_of(lower(id)) FROM renamed_tasks;
 
--- Each way to write a task's id, in lower case: as it is, with a former prefix, or with dashes for a child's dots.
-CREATE OR REPLACE TEMP TABLE spellings AS
-WITH whole AS (
-    SELECT lowered_id AS id, id AS task_id, is_epic, is_work, 0 AS rank FROM ledger_tasks
-    UNION ALL
-    SELECT old_prefix || suffix_of(lowered_id), id, is_epic, is_work, 1
+-- The other ways to write a task's id, in lower case: with a former prefix, or with dashes for a child's dots.
+CREATE OR REPLACE TEMP TABLE other_spellings AS
+WITH former AS MATERIALIZED (
+    SELECT old_prefix || suffix_of(lowered_id) AS id, id AS task_id, is_epic, is_work, 1 AS rank
     FROM ledger_tasks JOIN renamed_prefixes ON new_prefix = prefix_of(lowered_id)
 ),
-others AS (
-    FROM whole WHERE rank > 0
-    UNION ALL
-    SELECT * REPLACE (replace(id, '.', '-') AS id, 2 AS rank) FROM whole WHERE contains(id, '.')
+dashed AS (
+    SELECT replace(id, '.', '-') AS id, task_id, is_epic, is_work, 2 AS rank
+    FROM (SELECT lowered_id AS id, id AS task_id, is_epic, is_work FROM ledger_tasks UNION ALL SELECT * EXCLUDE (rank) FROM former)
+    WHERE contains(id, '.')
 )
-FROM whole WHERE rank = 0
+SELECT spelling.*
+FROM (FROM former UNION ALL FROM dashed) AS spelling ANTI JOIN ledger_tasks ON lowered_id = spelling.id
+QUALIFY row_number() OVER (PARTITION BY spelling.id ORDER BY rank, task_id) = 1;
+
+-- Each way to write a task's id. It is a view, since a table would be a copy of every task.
+CREATE OR REPLACE TEMP VIEW spellings AS
+SELECT lowered_id AS id, id AS task_id, is_epic, is_work, 0 AS rank FROM ledger_tasks WHERE NOT is_ticket
 UNION ALL
-FROM others WHERE id NOT IN (SELECT lowered_id FROM ledger_tasks) QUALIFY row_number() OVER (PARTITION BY id ORDER BY rank, task_id) = 1
+FROM other_spellings

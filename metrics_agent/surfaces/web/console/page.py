@@ -7,8 +7,8 @@ from typing import Any
 
 from metrics_agent.agent import Agent
 from metrics_agent.periods import DAY, Window, requested_window
+from metrics_agent.surfaces.web.console.last_day import LastDay
 from metrics_agent.views.view import View
-from reports.model.report import Report
 from reports.render.renderer import Renderer
 
 # What a page's address asks for, and the variables of its template.
@@ -21,8 +21,7 @@ USUAL_DAYS = 7
 @dataclass(frozen=True)
 class PageData:
     agent: Agent
-    # Returns the report on the last 24 hours, which several pages and the gauges share.
-    digest: Callable[[], Report]
+    last_day: Callable[[], LastDay]
     renderer: Renderer
 
     @property

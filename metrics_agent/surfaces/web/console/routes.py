@@ -23,6 +23,7 @@ from metrics_agent.surfaces.web.console.addresses import Addresses
 from metrics_agent.surfaces.web.console.cache import Content, PageCache
 from metrics_agent.surfaces.web.console.commands import Commands
 from metrics_agent.surfaces.web.console.documents import Document
+from metrics_agent.surfaces.web.console.last_day import LastDay, read_last_day
 from metrics_agent.surfaces.web.console.lists import Listing
 from metrics_agent.surfaces.web.console.menu import menu, site_map
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
@@ -43,7 +44,7 @@ class Console:
         self.agent, self.access, self.queue = agent, access, queue
         self.cache, self.collector = PageCache(agent, queue), FallbackCollector(agent, queue)
         self.renderer = renderer_for(agent.config)
-        self.data = PageData(agent, self.digest, self.renderer)
+        self.data = PageData(agent, self.last_day, self.renderer)
         self.pages = all_pages()
         self._profiles = Content("profiles", partial(profiles, agent, collect=False))
         self.cache.pin(self._profiles)
@@ -51,11 +52,9 @@ class Console:
             if "{" not in page.address and page.template != "view":
                 self.cache.pin(self._content(page, {"days": page.days}))
 
-    def digest(self) -> Report:
-        """Return the report on the last 24 hours, which the overview and the gauges share."""
-        content = Content("digest", partial(self.agent.report, "daily", collect=False))
-        report: Report = self.cache.get(content, _DIGEST_SECONDS)
-        return report
+    def last_day(self) -> LastDay:
+        found: LastDay = self.cache.get(Content("digest", partial(read_last_day, self.agent)), _DIGEST_SECONDS)
+        return found
 
     def routes(self) -> APIRouter:
         routes = APIRouter(include_in_schema=False)

@@ -7,8 +7,8 @@ from metrics_agent.digest.builder import build_report
 from metrics_agent.digest.needs_you import session_to_look_at
 from metrics_agent.errors import SourceOffError
 from metrics_agent.metrics.agents.toggles import DIGEST, left_out
-from metrics_agent.periods import DAY, WEEK, last_24_hours
-from metrics_agent.surfaces.web.console.daily_spend import completed_since, spend_since
+from metrics_agent.periods import DAY, last_24_hours
+from metrics_agent.surfaces.web.console.daily_spend import spend_since
 from metrics_agent.surfaces.web.console.lists import Column, Listing
 from metrics_agent.surfaces.web.console.page import Arguments, Page, PageData, Variables
 from metrics_agent.views.budget import FORECAST
@@ -40,11 +40,12 @@ _REPOSITORY_COLUMNS = (
 
 
 def _overview(pages: PageData, arguments: Arguments) -> Variables:
-    report = _whole_digest(pages)
+    digest, completed = pages.last_day()
+    report = _whole_digest(pages, digest)
     shown = {
         "report": report,
         "sources": report.sources,
-        "completed": completed_since(pages, pages.today - WEEK),
+        "completed": completed,
         "needs": _needs(report),
         "session_to_look_at": session_to_look_at,
         "repositories": Listing(_REPOSITORY_COLUMNS, report.repositories),
@@ -60,9 +61,8 @@ def _overview(pages: PageData, arguments: Arguments) -> Variables:
     return shown | dict.fromkeys(("spend", "smells", "forecast"))
 
 
-def _whole_digest(pages: PageData) -> Report:
+def _whole_digest(pages: PageData, report: Report) -> Report:
     """Return the report on the last 24 hours, with nothing left out: the `digest` toggle is only about what is posted."""
-    report = pages.digest()
     with pages.agent.dataset() as data:
         period = last_24_hours(data.now, data.config.zone)
         return build_report(data, period, names_all=True) if left_out(data, DIGEST, period.window).names else report

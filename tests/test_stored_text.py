@@ -52,7 +52,7 @@ def test_the_upgrade_erases_what_was_stored_from_every_file_and_old_exports_are_
         db.execute("UPDATE session_events SET task_id = 'a hunter2', assignee = 'a hunter2'")
         db.execute("UPDATE file_cursors SET state = replace(state, 's-2', 'a hunter2')")
         db.execute(
-            "INSERT INTO reports VALUES ('shop', 'daily', 'key', '2026-01-07', 'live', $body)",
+            "INSERT INTO report_rows VALUES ('shop', 'daily', 'key', '2026-01-07', 'live', false, $body)",
             body=json.dumps({"titles": texts}),
         )
     assert project.cli("export", "--to", project.root / "old", "--no-collect").code == 0
@@ -61,6 +61,8 @@ def test_the_upgrade_erases_what_was_stored_from_every_file_and_old_exports_are_
         patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[: before + 1])
         with duckdb.connect(warehouse.path) as old:
             old.execute(f"DELETE FROM schema_migrations WHERE version > {before}")
+            old.execute("CREATE TABLE plain AS FROM reports; DROP VIEW reports; DROP TABLE report_rows")
+            old.execute("ALTER TABLE plain RENAME TO reports")
         assert b"hunter2" in warehouse.path.read_bytes()
         assert project.rows(issues) == clean
         assert project.rows("SELECT kind, task_id, assignee FROM session_events") == [("close", None, "[hidden]")]

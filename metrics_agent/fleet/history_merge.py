@@ -8,6 +8,7 @@ from datetime import datetime
 
 from metrics_agent.fleet.download import LocalCopy
 from metrics_agent.fleet.manifest import ExportedRepository
+from metrics_agent.warehouse.archive import add_reports
 from metrics_agent.warehouse.connection import Connection, scripts_beside
 from metrics_agent.warehouse.loading import column_types
 
@@ -67,7 +68,7 @@ class HistoryMerge:
 
     def merge_reports(self, before: datetime) -> None:
         self._load("reports", "instant < $before", before=before)
-        self.db.execute("INSERT INTO reports FROM incoming ANTI JOIN reports USING (repo, period, period_key)")
+        add_reports(self.db, "FROM incoming ANTI JOIN reports USING (repo, period, period_key)")
 
     def _continue(self, source: str, last: datetime | None) -> None:
         following = (

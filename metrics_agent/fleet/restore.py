@@ -19,6 +19,7 @@ from metrics_agent.fleet.repositories import share_a_key
 from metrics_agent.fleet.store import ExportStore
 from metrics_agent.ingest.repo_keys import change_key
 from metrics_agent.warehouse import derived, schema
+from metrics_agent.warehouse.archive import add_reports
 from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.database import Warehouse
 
@@ -42,7 +43,10 @@ def restore(config: Config, warehouse: Warehouse, store: ExportStore, machine: s
             _require_empty(db, warehouse, store)
             for table in TABLES:
                 rows[table] = copy.load(db, table)
-                db.execute(f"INSERT INTO {table} FROM incoming")
+                if table == "reports":
+                    add_reports(db, "FROM incoming")
+                else:
+                    db.execute(f"INSERT INTO {table} FROM incoming")
             schema.clean_imported(db, [manifest.schema_version])
             warnings = _match_keys(db, config, manifest)
             set_identity(db, MachineIdentity(manifest.machine, manifest.created_at))

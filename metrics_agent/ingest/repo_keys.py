@@ -18,7 +18,7 @@ _COPIED_TO_GROUP = (
     "stripe_snapshots",
     "stripe_mrr",
     "stripe_subscriptions",
-    "reports",
+    "report_rows",
     "outbox",
     "job_runs",
     "silences",

@@ -1,6 +1,7 @@
 """Rebuilds past JSON history from the warehouse. It never posts, and never replaces a report that was made live."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 
@@ -48,9 +49,15 @@ def backfill(
         _collect(agent, periods)
     result = BackfillResult(str(agent.config.history_dir))
     remaining = iter(track(periods))
-    while batch := list(islice(remaining, _PERIODS_PER_BATCH)):
-        with job_lock(agent):
-            _store(agent, _rebuild(agent, batch, result))
+    try:
+        while batch := list(islice(remaining, _PERIODS_PER_BATCH)):
+            with job_lock(agent):
+                _store(agent, _rebuild(agent, batch, result))
+    finally:
+        # Only once, since it rewrites every agent's whole history.
+        if result.written or result.kept_live:
+            with job_lock(agent):
+                _write_agent_lines(agent, periods)
     return result
 
 
@@ -58,7 +65,10 @@ def rebuild(agent: Agent, periods: list[Period]) -> BackfillResult:
     """Rebuild the reports of these periods. The caller holds the jobs' lock."""
     result = BackfillResult(str(agent.config.history_dir))
     for start in range(0, len(periods), _PERIODS_PER_BATCH):
-        _store(agent, _rebuild(agent, periods[start : start + _PERIODS_PER_BATCH], result))
+        batch = periods[start : start + _PERIODS_PER_BATCH]
+        _store(agent, _rebuild(agent, batch, result))
+        # A job that is killed does not come back to these periods, as a backfill that is run again does.
+        _write_agent_lines(agent, batch)
     return result
 
 
@@ -96,7 +106,18 @@ def _store(agent: Agent, reports: list[Report]) -> None:
     with agent.warehouse.write() as db:
         for report in reports:
             Archive(db, agent.config.repo.key).save(report)
+    with _history(agent) as history:
+        history.save_reports(reports)
+
+
+def _write_agent_lines(agent: Agent, periods: list[Period]) -> None:
+    with _history(agent) as history:
+        history.save_agent_lines((period.kind, period.key) for period in periods)
+
+
+@contextmanager
+def _history(agent: Agent) -> Iterator[History]:
     try:
-        History(agent.config.history_dir).save(reports)
+        yield History(agent.config.history_dir)
     except DeliveryError as error:
         raise MetricsError(str(error)) from error

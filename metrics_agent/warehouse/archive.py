@@ -7,6 +7,21 @@ import msgspec
 from metrics_agent.warehouse.connection import Connection, Row
 from reports.model.report import Report
 
+# DuckDB measures a table in rows, whatever their size. It decompresses 2,048 of them to read one, and rewrites a table
+# of fewer to add one. With a row for each report, each job would do that to years of reports. So each is followed by
+# empty rows, which take almost no room, and the view `reports` hides them.
+_ROWS_PER_REPORT = 1024
+
+
+def add_reports(db: Connection, query: str, **values: object) -> None:
+    """Store the rows of a query that has the columns of `reports`."""
+    db.execute(
+        f"""INSERT INTO report_rows
+            SELECT repo, period, period_key, instant, origin, place > 0, CASE WHEN place = 0 THEN body END
+            FROM (SELECT *, unnest(range({_ROWS_PER_REPORT})) AS place FROM ({query}))""",
+        **values,
+    )
+
 
 class Archive:
     def __init__(self, db: Connection, repo: str) -> None:
@@ -15,9 +30,10 @@ class Archive:
 
     def save(self, report: Report) -> None:
         key = {"repo": self.repo, "period": report.period, "key": report.period_key}
-        self.db.execute("DELETE FROM reports WHERE repo = $repo AND period = $period AND period_key = $key", **key)
-        self.db.execute(
-            "INSERT INTO reports VALUES ($repo, $period, $key, $instant, $origin, $body)",
+        self.db.execute("DELETE FROM report_rows WHERE repo = $repo AND period = $period AND period_key = $key", **key)
+        add_reports(
+            self.db,
+            "FROM (VALUES ($repo, $period, $key, $instant, $origin, $body)) AS report (repo, period, period_key, instant, origin, body)",
             **key,
             instant=report.timestamp,
             origin=report.origin,
@@ -54,10 +70,9 @@ class Archive:
         )
 
     def _latest(self, period: str, condition: str, value: object) -> Report | None:
-        body = self.db.value(
-            f"SELECT body FROM reports WHERE repo = $repo AND period = $period AND {condition} ORDER BY instant DESC LIMIT 1",
-            repo=self.repo,
-            period=period,
-            value=value,
-        )
+        # Its time is found first, so that no other report's body is read.
+        fitting = f"FROM reports WHERE repo = $repo AND period = $period AND {condition}"
+        values = {"repo": self.repo, "period": period, "value": value}
+        instant = self.db.value(f"SELECT max(instant) {fitting}", **values)
+        body = instant and self.db.value(f"SELECT body {fitting} AND instant = $instant", **values, instant=instant)
         return Report.from_json(body) if body else None

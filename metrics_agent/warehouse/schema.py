@@ -31,7 +31,7 @@ def migrate(db: Connection, from_version: int) -> bool:
         db.execute("BEGIN")
         for version, script in transaction:
             if script == _ERASE_TEXT:
-                erased_rows = _erase_text(db) if from_version else 0
+                erased_rows = _count_changes(db, script.read_text()) if from_version else 0
             else:
                 db.raw.execute(script.read_text())
             db.execute("INSERT INTO schema_migrations VALUES ($version, $name)", version=version, name=script.stem)
@@ -42,10 +42,11 @@ def migrate(db: Connection, from_version: int) -> bool:
 def clean_imported(db: Connection, schema_versions: Iterable[int]) -> None:
     """Erase what must not be kept, if any of the exports that were just loaded is old enough to hold it."""
     if any(version <= MIGRATIONS.index(_ERASE_TEXT) for version in schema_versions):
-        _erase_text(db)
+        # `reports` has since become a view of this table.
+        _count_changes(db, _ERASE_TEXT.read_text().replace("UPDATE reports ", "UPDATE report_rows "))
 
 
-def _erase_text(db: Connection) -> int:
-    """Return how many rows were changed or deleted."""
-    statements = db.raw.extract_statements(_ERASE_TEXT.read_text())
+def _count_changes(db: Connection, script: str) -> int:
+    """Run a script, and return how many rows it changed or deleted."""
+    statements = db.raw.extract_statements(script)
     return sum(count for statement in statements for (count,) in db.raw.execute(statement).fetchall())

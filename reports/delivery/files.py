@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,16 @@ class _Stamp(msgspec.Struct, rename="camel", gc=False):
 _STAMP = msgspec.json.Decoder(_Stamp)
 
 
+class _Agents(msgspec.Struct, rename="camel"):
+    """The part of a report from which the agents' lines are made."""
+
+    period: str
+    period_key: str
+    timestamp: str
+    window: dict[str, Any]
+    agents: list[dict[str, Any]]
+
+
 class History:
     """The folder of JSON reports."""
 
@@ -48,10 +58,23 @@ class History:
         return isinstance(stored, dict) and stored.get("origin") != "backfill"
 
     def save(self, reports: Sequence[Report]) -> None:
+        self.save_reports(reports)
+        self.save_agent_lines((report.period, report.period_key) for report in reports)
+
+    def save_reports(self, reports: Sequence[Report]) -> None:
+        """Write the reports' own files, and not yet the agents'."""
         with self._writing():
             for report in reports:
                 write_atomically(self.path(report.period, report.period_key), report.to_json() + "\n")
-            self._save_agent_lines(reports)
+
+    def save_agent_lines(self, periods: Iterable[tuple[str, str]]) -> None:
+        """Write to each agent's file a line for each period and key, from that report's file.
+
+        A rebuilt period replaces its line, and removes it for an agent that is no longer in the report. Each call
+        rewrites the agents' files whole, so give it all the periods at once.
+        """
+        with self._writing():
+            self._replace_lines(filter(None, (self._agents_of(period, key) for period, key in periods)))
 
     def remove(self, periods: set[tuple[str, str]]) -> None:
         """Delete the reports with these periods and keys, and their lines in the agents' files."""
@@ -76,17 +99,20 @@ class History:
                 f"Cannot write to {self.folder}: {error.strerror}. Check its permissions and the disk."
             ) from error
 
-    def _save_agent_lines(self, reports: Sequence[Report]) -> None:
-        """Write one line for each period to each agent's file.
+    def _agents_of(self, period: str, key: str) -> _Agents | None:
+        """Return None if the report has no file, or one that we did not write."""
+        try:
+            return msgspec.json.decode(self.path(period, key).read_bytes(), type=_Agents)
+        except (FileNotFoundError, UnicodeError, msgspec.DecodeError):
+            return None
 
-        A rebuilt period replaces its line, and removes it for an agent that is no longer in the report.
-        """
-        periods = {(report.period, report.period_key) for report in reports}
+    def _replace_lines(self, reports: Iterable[_Agents]) -> None:
+        periods = set()
         new_lines: dict[Path, list[str]] = defaultdict(list)
         for report in reports:
-            stored = report.to_dict()
-            shared_fields = {key: stored[key] for key in ("periodKey", "timestamp", "window")}
-            for agent in stored["agents"]:
+            periods.add((report.period, report.period_key))
+            shared_fields = {"periodKey": report.period_key, "timestamp": report.timestamp, "window": report.window}
+            for agent in report.agents:
                 new_lines[self.folder / "agents" / agent_file_name(agent["agentType"])].append(
                     json.dumps(agent | shared_fields)
                 )

@@ -49,6 +49,7 @@ def test_every_table_is_exported_or_is_bookkeeping(site):
     left_out = {name for (name,) in site.rows("SHOW TABLES")} - {*TABLES, *VIEWS}
     bookkeeping = {"schema_migrations", "file_cursors", "model_prices", "changed_sessions", "derivations"}
     hashed_here = {"edits", "git_changes", "local_sessions", "local_commits"}
+    bookkeeping |= {"report_rows"}  # exported as `reports`
     private = {"session_titles"}
     assert left_out == bookkeeping | hashed_here | private | {"machine", "exports", "fleet_machines", "fleet_folders"}
 

@@ -12,6 +12,7 @@ NAMES = (
     "scale",
     "fixed_costs",
     "tracker",
+    "axes",
     "hermes",
     "transcripts",
     "forecast",

@@ -10,13 +10,14 @@ import msgspec
 
 from collectors.common.reading import Reading
 from collectors.common.source import SnapshotSource
-from metrics_agent import __version__
 from metrics_agent.config.loading import Config
 from metrics_agent.warehouse.loading import VERSIONED_TABLES
 
 _SECOND_NS = 10**9
 # Two writes within one tick of a file system's clock get the same time. Some clocks tick only every two seconds.
 _TICK_NS, _SLOW_TICK_NS = _SECOND_NS // 20, 2 * _SECOND_NS
+# It changes with every upgrade, which may bring a better parser.
+_INSTALLED_AT = Path(__file__).stat().st_ctime_ns
 
 
 def files_hash(source: SnapshotSource, config: Config, now: datetime) -> str | None:
@@ -53,10 +54,10 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 
 
 def _hash(config: Config, now: datetime, parts: Iterable[bytes]) -> str | None:
-    """Hash the parts with the version and the date, so that everything is read after an upgrade, and once a day."""
+    """Hash the parts with two dates, so that everything is read after an upgrade, and once a day."""
     if (config.group or config).settings.sources.fleet:
         return None  # a merge may have changed what the last read stored
-    digest = sha256(f"{__version__} {now:%F}".encode())
+    digest = sha256(f"{_INSTALLED_AT} {now:%F}".encode())
     for part in parts:
         digest.update(part)
     return digest.hexdigest()[:16]

@@ -12,6 +12,14 @@ import pytest
 ROOT = Path(__file__).parents[1]
 APPLICATION = ["metrics_agent", "collectors", "reports", "templates"]
 OURS = {*APPLICATION, "metrics_agent_runtime"}
+# These are installed in an environment of their own, so their packages cannot be looked up here.
+FRAMEWORKS = {
+    "agents": ["openai-agents"],
+    "langchain": ["langchain"],
+    "langchain_core": ["langchain-core"],
+    "openhands": ["openhands-sdk"],
+    "pydantic_ai": ["pydantic-ai-slim"],
+}
 
 
 def package_name(requirement):
@@ -39,14 +47,18 @@ def third_party_imports(folders):
     ("folders", "project_file", "extras"),
     [
         (APPLICATION, "pyproject.toml", []),
-        (["runtime/metrics_agent_runtime"], "runtime/pyproject.toml", ["embeddings"]),
+        (
+            ["runtime/metrics_agent_runtime"],
+            "runtime/pyproject.toml",
+            ["embeddings", "clients", "langchain", "openai-agents", "openhands", "pydantic-ai"],
+        ),
     ],
 )
 def test_every_third_party_import_is_declared(folders, project_file, extras):
     imported, packages, providers = (
         third_party_imports(folders),
         declared(project_file, extras),
-        packages_distributions(),
+        FRAMEWORKS | packages_distributions(),
     )
     assert imported
     assert {module for module in imported if not packages & set(map(package_name, providers.get(module, [])))} == set()

@@ -10,7 +10,7 @@ from collectors.beads import collector
 from metrics_agent.ingest import unchanged
 from metrics_agent.warehouse import loading, planning
 from reports.render.compiled import CompiledTemplates
-from tests.support.project import issue, lines
+from tests.support.project import ago, issue, lines
 
 
 @pytest.fixture
@@ -58,9 +58,15 @@ def test_a_tracker_is_read_again_only_when_the_result_may_differ(project, work, 
     project.advance(days=1)
     assert collect() == ["read", "store", 0]
 
+    # An issue dated in the future becomes the newest once its time has come.
+    project.track(issue("t-1", updated_at=ago(days=-9)), "not JSON")
+    assert (collect(), collect()) == (["read", "store", 2], ["read", 0])
+
+    project.track(issue("t-1"), "not JSON")
+    assert collect() == ["read", "store", 1]
     # A file that was only just written may be written again without its times changing.
     monkeypatch.setattr(unchanged, "_TICK_NS", 10**12)
-    assert (collect(), collect()) == (["read", 0], ["read", 0])
+    assert collect() == ["read", 0]
 
 
 @pytest.mark.parametrize(("small_rows", "is_light"), [(10**6, True), (0, False)])

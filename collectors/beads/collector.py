@@ -141,6 +141,7 @@ def _reading(
         live=live,
         note="; ".join(filter(None, notes)) or None,
         problems=problems,
+        changes_with_time=bool(misdated),
         cursor={
             "live": live,
             "issues": len(rows),

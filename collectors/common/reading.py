@@ -78,5 +78,7 @@ class Reading(Struct, kw_only=True):
     problems: Problems = field(default_factory=Problems)
     # Set if the read failed halfway. Its rows and its cursor are still stored, and the source counts as failed.
     failure: str | None = None
+    # True if the same files will give something else later, as when a record is dated in the future.
+    changes_with_time: bool = False
     # Passed back to the collector at its next read.
     cursor: dict[str, Any] = field(default_factory=dict)

@@ -39,8 +39,10 @@ class _Job:
     last: Attempt | None
 
     def repeats(self, key: str, value: str | None) -> bool:
-        """Return whether the last attempt succeeded, and left this hash in its cursor."""
-        return bool(value and self.last and self.last.outcome == "ok" and self.last.cursor.get(key) == value)
+        """Return whether the last attempt succeeded, under a clock that was not ahead, and left this hash in its cursor."""
+        last = self.last
+        is_sound = last is not None and last.outcome == "ok" and last.collected_at <= self.request.now
+        return bool(value and last and is_sound and last.cursor.get(key) == value)
 
 
 def collect(
@@ -112,7 +114,8 @@ def _read(job: _Job) -> Result:
             rows = unchanged.rows_hash(reading, config, now)
     except (SourceOff, SourceError) as error:
         return error
-    reading.cursor |= {key: value for key, value in (("files", files), ("rows", rows)) if value}
+    hashes = {"files": None if reading.changes_with_time else files, "rows": rows}
+    reading.cursor |= {key: value for key, value in hashes.items() if value}
     return structs.replace(reading, batches=[]) if job.repeats("rows", rows) else reading
 
 

@@ -61,7 +61,7 @@ def test_only_months_that_changed_are_written_and_another_engine_needs_no_manife
         1,
         first["files"],
     )
-    assert site.export(bucket, collect=False).files_written == 0
+    assert site.cli("export", "--to", bucket, "--no-collect", "--json").json["files_written"] == 0
     december, january = sorted(bucket.glob("model_calls/*/*/*.parquet"))
     inodes = december.stat().st_ino, january.stat().st_ino
     site.session("newer", None)

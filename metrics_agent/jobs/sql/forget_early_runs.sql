@@ -1,5 +1,5 @@
 DELETE FROM job_runs WHERE (repo, job, period_key) IN (FROM early_runs);
-DELETE FROM reports WHERE (repo, period, period_key) IN (FROM early_runs);
+DELETE FROM report_rows WHERE (repo, period, period_key) IN (FROM early_runs);
 DELETE FROM outbox WHERE (repo, period, period_key) IN (FROM early_runs);
 
 -- Slots count as missed from the first of these runs.

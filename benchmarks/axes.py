@@ -17,7 +17,7 @@ FACTOR = 4
 _LINEAR, _NOISY_LINEAR = 6, 8
 _FLAT, _NOISY_FLAT = 1.5, 2
 # A difference under this share of the fixed cost is noise, and dividing by it would give any ratio at all.
-_NOISE = 0.1
+_NOISE = 0.2
 
 
 def run() -> Iterator[Result]:

@@ -175,7 +175,7 @@ def stored_reports(folder: Path, size: int) -> Trial:
             with agent.warehouse.write() as db:
                 before = Archive(db, repo).live_before("daily", report.timestamp)
                 Archive(db, repo).save(report)
-            gaps.append(before and report.timestamp - before.timestamp)
+            gaps.append(report.timestamp - before.timestamp if before else None)
         return gaps
 
     with agent.warehouse.write() as db:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from metrics_agent.agent import Agent
     from reports.model.report import Report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Agent", "ConfigError", "MetricsError", "Report", "open"]
 
 

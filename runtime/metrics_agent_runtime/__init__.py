@@ -16,5 +16,5 @@ from metrics_agent_runtime.skills import Skill
 from metrics_agent_runtime.streams import StreamRecorder
 from metrics_agent_runtime.turn import Turn
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["SEARCH_TOOL", "Intent", "Memory", "Policy", "Prices", "Runtime", "Skill", "StreamRecorder", "Turn"]

@@ -15,7 +15,7 @@ _TOKEN = "dummy-console-token"
 _SIGN_IN = "/console/sign-in"
 _AGENT = "/console/agents/coder-agent"
 # No page of the sample links to these.
-_UNLINKED = ("/console", "/console/", _SIGN_IN)
+_UNLINKED = ("/console", "/console/", _SIGN_IN, "/console/search", "/console/authors/nobody")
 # A parameter works on a page whose words change with it.
 _PARAMETERS = {"profile": "coder", "days": "2", "before": "2026-01-06", "download": "true", "saved": "restart"}
 
@@ -28,12 +28,15 @@ def open_console(config):
     return TestClient(app, base_url="http://127.0.0.1", headers={"Authorization": f"Bearer {_TOKEN}"})
 
 
-def visit_pages(client):
-    """Follow the links from the first page, to one page of each kind. Returns each kind's address and words."""
+def visit_pages(client, wanted=None):
+    """Follow the links from the first page, to one page of each kind. Returns each kind's address and words.
+
+    With `wanted`, which is a release's interface, only that release's pages are visited.
+    """
     pages, waiting = {}, ["/", *_UNLINKED]
     while waiting:
         address = waiting.pop(0)
-        if _kind(address) not in pages:
+        if _kind(address) not in pages and (wanted is None or f"page GET {_kind(address)}" in wanted):
             reply = client.get(address)
             assert reply.status_code == 200, f"{address}: {reply.text[-500:]}"
             pages[_kind(address)] = address, _words(reply)
@@ -43,11 +46,16 @@ def visit_pages(client):
     return pages
 
 
-def address_lines(client):
-    """List each page and form, with the parameters that work on it. It changes a toggle."""
-    for kind, (address, words) in visit_pages(client).items():
+def address_lines(client, wanted=None):
+    """List each page and form, with the parameters that work on it. It changes a toggle.
+
+    Each parameter costs a view of the page, so with `wanted` only those of these lines are tried.
+    """
+    for kind, (address, words) in visit_pages(client, wanted).items():
         yield f"page GET {kind}"
         for name, value in _PARAMETERS.items():
+            if wanted is not None and f"page GET {kind} {name}" not in wanted:
+                continue
             reply = client.get(address, params={name: value})
             assert reply.status_code == 200, f"{reply.url}: {reply.text[-500:]}"
             if _words(reply) != words:

@@ -7,6 +7,7 @@ import tarfile
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 from metrics_agent_runtime import Runtime
 
@@ -21,13 +22,21 @@ from metrics_agent.onboarding.demo.runner import run_demo
 from metrics_agent.views.agent_settings import change_settings
 from tests.compatibility import samples, surface, tour
 from tests.compatibility.slack_phrases import all_phrases
-from tests.support.project import closed, issue, lines
+from tests.support.project import ago, closed, issue, lines
 from tests.support.slack_server import SlackServer
-from tests.support.telemetry import HermesState, HermesTelemetry, codex_line, token_count
+from tests.support.telemetry import HermesState, HermesTelemetry, assistant, codex_line, token_count
+from tests.telemetry.test_claude_code_billing import cost_state
+from tests.telemetry.test_plan_limits import reading
 
 # The warehouse keeps working folders, so the sample is made where its paths say nothing of anyone.
 WORKSHOP = Path("/tmp/metrics-agent-sample")
 _KEPT = ("state/warehouse.duckdb", "shop/.beads/metrics", "shop/.beads/issues.jsonl", samples.RUNTIME_STORE, "export")
+_OTHER_MACHINE = """\
+state_dir: state
+repos: [{path: ., name: api}]
+sources: {claude_code: {paths: [claude]}}
+export: {name: build-1}
+"""
 
 
 def record(release):
@@ -36,7 +45,8 @@ def record(release):
         shutil.copy(release / name, WORKSHOP / "shop")
     add_what_the_demo_lacks(demo.clock)
     agent = Agent(load_config(WORKSHOP / "shop/metrics-agent.yaml"), clock=demo.clock, sources=demo.sources)
-    with SlackServer() as slack:
+    # The sample's runaway session is left unposted, so that the tour can fill its template.
+    with SlackServer() as slack, patch("metrics_agent.jobs.run.check_runaways", return_value=([], None)):
         os.environ["SLACK_WEBHOOK_URL"] = slack.webhook_url
         Job(agent, "daily").run()
         del os.environ["SLACK_WEBHOOK_URL"]
@@ -80,9 +90,20 @@ def add_what_the_demo_lacks(clock):
         codex_line("session_meta", id="rollout", cwd="/workspace"),
         codex_line("turn_context", turn_id="t", model="gpt-5.3-codex"),
     ]
-    write("codex/sessions/rollout-1.jsonl", lines([*start, token_count((1000, 400, 50), (1000, 400, 50))]))
+    unknown = codex_line("billing", spent={"prompt_tokens": 90, "completion_tokens": 10})
+    usage = [token_count((1000, 400, 50), (1000, 400, 50)), reading(4, 40), unknown]
+    write("codex/sessions/rollout-1.jsonl", lines([*start, *usage]))
+    # Every release's sample has this task, so that the same commands run on each.
+    tracker = WORKSHOP / "shop/.beads/issues.jsonl"
+    tracker.write_text(tracker.read_text() + lines([closed("shop-1", 4, assignee="coder-agent", started_at=ago(6))]))
+    call = assistant("first", session="first-task", cwd=str(WORKSHOP / "shop"), gitBranch="shop-1")
+    write(
+        "claude/projects/shop/first-task.jsonl",
+        lines([call, cost_state("first-task", minutes=90, sonnet=(500, 200, 0.0045))]),
+    )
     write("api/.beads/issues.jsonl", lines([closed("api-1", 6), issue("api-2")]))
-    write("api/metrics-agent.yaml", "state_dir: state\nrepos: [{path: ., name: api}]\nexport: {name: build-1}\n")
+    write("api/claude/projects/api/other.jsonl", lines([assistant("other", session="other-machine")]))
+    write("api/metrics-agent.yaml", _OTHER_MACHINE)
     other = Agent(load_config(WORKSHOP / "api/metrics-agent.yaml"), clock=clock)
     other.collect()
     export(other)

@@ -4,8 +4,11 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import templates
+
 NOW = "2026-01-07T09:00:00Z"
 FOLDER = Path(__file__).parent / "releases"
+RELEASES = sorted(FOLDER.iterdir(), key=lambda release: [int(part) for part in release.name.split(".")])
 STORED = "stored.tar.xz"
 TEMPLATES = "templates.tar.xz"
 RUNTIME_STORE = "store.db"
@@ -27,6 +30,14 @@ def unpack_templates(release, into):
     with tarfile.open(release / TEMPLATES) as archive:
         archive.extractall(into, filter="data")
         return {name: into / name for name in archive.getnames()}
+
+
+def changed_templates(release):
+    """Return the names of its templates that differ from ours. Only these can fail as overrides."""
+    with tarfile.open(release / TEMPLATES) as archive:
+        texts = {name: archive.extractfile(name).read() for name in archive.getnames()}
+    ours = {name: file.read_bytes() for name in texts if (file := templates.FOLDER / name).exists()}
+    return {name for name, text in texts.items() if ours.get(name) != text}
 
 
 def interface(release):

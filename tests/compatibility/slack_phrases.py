@@ -6,7 +6,15 @@ from re import _parser
 from metrics_agent.surfaces.slack.verbs import VERBS
 from metrics_agent.surfaces.slack.wording import _FILLER
 
-_ARGUMENTS = {"days": ["7"], "period": ["daily"], "task_id": ["shop-1", "my shop:shop-1"], "name": ["coder-agent"]}
+_ARGUMENTS = {
+    "days": ["7"],
+    "period": ["daily"],
+    "task_id": ["shop-1", "my shop:shop-1"],
+    "name": ["coder-agent"],
+    "session_id": ["plugin-run"],
+    "month": ["2026-01"],
+    "when": ["yesterday"],
+}
 
 
 def all_phrases():

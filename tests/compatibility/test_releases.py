@@ -20,7 +20,7 @@ from tests.support.slack_server import shown
 DERIVED = ("session_facts", "model_prices", "derivations", "changed_sessions", "schema_migrations")
 
 
-@pytest.fixture(params=sorted(samples.FOLDER.iterdir()), ids=lambda release: release.name)
+@pytest.fixture(params=samples.RELEASES, ids=lambda release: release.name)
 def release(request):
     return request.param
 
@@ -49,10 +49,10 @@ def holds(whole, part):
     return whole == part
 
 
-def failing_mixes(seen, released):
+def failing_mixes(seen, released, changed):
     """Tries each released template among ours, and each of ours among the released, as users override single files."""
     for render in seen:
-        for name in render.repeat() & released.keys():
+        for name in render.repeat() & changed if changed else ():
             others = {other: file for other, file in released.items() if other != name}
             for mix, overrides in ((f"only {name}", {name: released[name]}), (f"all but {name}", others)):
                 try:
@@ -70,15 +70,27 @@ def test_every_command_option_setting_route_and_key_is_still_offered(release, co
     assert sorted(line for line in samples.interface(release) - offered if not line.startswith(tour.KINDS)) == []
 
 
-def test_every_template_page_gauge_and_phrase_is_still_offered(release, config, phrases, released):
-    seen, offered = tour.shown(config, phrases, released)
-    lost = {line for line in samples.interface(release) - offered if line.startswith(tour.KINDS)}
-    assert sorted(lost.union(failing_mixes(seen, released))) == []
+def test_every_template_page_gauge_and_phrase_is_still_offered(release, config, phrases, released, tmp_path):
+    wanted = samples.interface(release)
+    seen, offered = tour.shown(config, phrases, released, wanted)
+    lost = {line for line in wanted - offered if line.startswith(tour.KINDS)}
+    lost.update(failing_mixes(seen, released, samples.changed_templates(release)))
+    # What this release added must also work with the files that users copied from earlier ones.
+    for earlier in samples.RELEASES[: samples.RELEASES.index(release)]:
+        files = samples.unpack_templates(earlier, tmp_path / earlier.name)
+        added = {render.name: render for render in reversed(seen) if render.name not in files}
+        lost.update(failing_mixes(added.values(), files, samples.changed_templates(earlier)))
+    assert sorted(lost) == []
+    if release == samples.RELEASES[-1]:
+        assert sorted(released.keys() - {name for render in seen for name in render.repeat()}) == []
 
 
-def test_the_released_templates_work_as_overrides(config, phrases, released, tmp_path):
+@pytest.mark.parametrize(
+    "release", list(filter(samples.changed_templates, samples.RELEASES)), ids=lambda release: release.name
+)
+def test_the_released_templates_work_as_overrides(release, config, phrases, released, tmp_path):
     with renders.watching() as seen:
-        tour.show_everything(config, phrases, templates_dir=str(tmp_path / "released"))
+        tour.show_everything(config, phrases, samples.interface(release), templates_dir=str(tmp_path / "released"))
     # Pages and replies that are newer than the release have no template in it.
     filled = {render.environment.get_template(render.name).filename for render in seen if render.name in released}
     assert filled <= set(map(str, released.values()))
@@ -127,7 +139,7 @@ def test_reports_open_whole_and_come_out_the_same_again(config):
 def test_a_posted_report_is_not_posted_again(config, slack_webhook):
     done = surface.reply("run daily --no-collect", config)
     assert ("slack", "already_sent") in [(each["target"], each["state"]) for each in done["deliveries"]]
-    # The sample's stuck session is still running, and the rule for runaways is newer than the sample.
+    # The sample's stuck session is still running, and has not been posted.
     assert ["Runaway session" in shown(message) for message in slack_webhook.messages] == [True]
 
 

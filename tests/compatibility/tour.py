@@ -22,6 +22,7 @@ _TRACKER_COMMANDS = (
     "report weekly --format html",
     "report weekly --format html --full",
     "health",
+    "health --tasks blocked",
     "alerts",
     "agents",
     "agents coder-agent",
@@ -31,18 +32,27 @@ _TELEMETRY_COMMANDS = (
     *(f"budget {analysis}" for analysis in ("", "forecast", "backtest")),
     "ledger",
     "ledger shop-1",
+    "ledger --calls",
+    "report monthly --month 2026-01 --full",
+    "report monthly --month 2026-01 --format slack",
+    "spend --by person",
+    "savings",
+    "savings --changed 2026-01-01",
+    "session",
+    "session plugin-run",
+    "limits",
 )
 
 
-def shown(config, phrases, released):
+def shown(config, phrases, released, wanted=None):
     """List what templates, browsers, Prometheus and Slack's users may rely on. Returns the renders too."""
     with renders.watching() as seen:
-        show_everything(config, phrases)
+        show_everything(config, phrases, wanted)
     client = console.open_console(config)
     return seen, {
         *renders.template_lines(seen, released),
         *console.gauge_lines(client),
-        *console.address_lines(client),
+        *console.address_lines(client, wanted),
         *(f"slack {phrase} -> {understand(phrase).usage}" for phrase in phrases),
     }
 
@@ -51,12 +61,18 @@ def recorded_phrases(lines):
     return [line.removeprefix("slack ").split(" -> ")[0] for line in lines if line.startswith("slack ")]
 
 
-def show_everything(config, phrases, **settings):
-    """Fill every template, with the whole sample and then with its tracker alone. Raises where one fails."""
+def show_everything(config, phrases, wanted=None, **settings):
+    """Fill every template, with the whole sample and then with its tracker alone. Raises where one fails.
+
+    With `wanted`, which is a release's interface, commands and pages that came later are left out.
+    """
     whole = _write(config.with_name("whole.yaml"), yaml.safe_load(config.read_text()) | settings)
-    for command in (*_TRACKER_COMMANDS, *_TELEMETRY_COMMANDS):
+    for command in _offered([*_TRACKER_COMMANDS, *_TELEMETRY_COMMANDS], wanted):
         _run(f"{command} --no-collect", whole)
-    console.visit_pages(console.open_console(whole))
+    console.visit_pages(console.open_console(whole), wanted)
+    # Each sample has a runaway session that has not been posted.
+    with SlackServer() as slack, patch.dict(os.environ, SLACK_WEBHOOK_URL=slack.webhook_url):
+        _run("run daily --no-collect", whole)
     _ask_the_bot(whole, phrases)
 
     settings |= {"state_dir": "../bare", "alerts": {"blocked_tasks": {"warning": 0, "critical": 0}}}
@@ -64,13 +80,22 @@ def show_everything(config, phrases, **settings):
     # A critical alert is posted only by the hourly job, and a recommendation filed only by the weekly one.
     with SlackServer() as slack, patch.dict(os.environ, SLACK_WEBHOOK_URL=slack.webhook_url):
         _run("run collect", bare)
-    for command in _TRACKER_COMMANDS:
+    for command in _offered(_TRACKER_COMMANDS, wanted):
         _run(f"{command} --no-collect", bare)
-    console.visit_pages(console.open_console(bare))
+    console.visit_pages(console.open_console(bare), wanted)
     # Without a token the issues are written, and then the job ends as partly done.
     settings["repos"] = [{"path": ".", "github": "sample/shop"}]
     settings["sources"] = {"github": {"base_url": slack.url, "recommendation_issues": True}}
     _run("run weekly", _write(bare, settings), codes=(3,))
+
+
+def _offered(commands, wanted):
+    for command in commands:
+        name, *words = command.split()
+        # `--full` shows what earlier releases showed without it.
+        flags = [word for word in words if word.startswith("--") and word != "--full"]
+        if wanted is None or {f"command {name}", *(f"command {name} {flag}" for flag in flags)} <= wanted:
+            yield command
 
 
 def _ask_the_bot(config, phrases):

@@ -22,9 +22,10 @@ class Usage:
     model: str | None = None
 
     @property
-    def columns(self) -> dict[str, int | None]:
-        """Return the counts that the store keeps."""
-        return {name: getattr(self, name) for name in ("input_tokens", "cache_read_tokens", "output_tokens")}
+    def columns(self) -> dict[str, int | str | None]:
+        """Return what the store keeps."""
+        kept = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "model")
+        return {name: getattr(self, name) for name in kept}
 
 
 def read_response(response: Any) -> tuple[list[Call], Usage]:

@@ -130,7 +130,7 @@ def check_serve(program: Path, folder: Path, environment: dict[str, str]) -> Non
             else:
                 sys.exit(f"Wheel check: serve did not start:\n{log}")
             connection = HTTPConnection("127.0.0.1", int(log.rpartition(":")[2]), timeout=TIMEOUT_SECONDS)
-            for path, part in (("/", "<dt>Blocked</dt><dd>1<"), ("/api/report/daily", '"blockedTasks":1')):
+            for path, part in (("/", 'aria-label="Blocked: 1"'), ("/api/report/daily", '"blockedTasks":1')):
                 connection.request("GET", path)
                 reply = connection.getresponse()
                 expect((reply.status, part in reply.read().decode()), (200, True), f"{part} in {path}")

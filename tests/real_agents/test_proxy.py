@@ -99,7 +99,7 @@ def test_a_deferred_tool_is_found_and_runs_and_a_refusal_falls_back(rig, proxied
 
 def test_after_a_pause_an_old_result_is_cleared_and_can_be_read_again(rig, proxied):
     """Claude Code defers tools itself here, as it does by default."""
-    files = [rig.project.write(f"part{number}.py", f"value_{number} = 1234567890\n" * 100) for number in range(14)]
+    files = [rig.project.write(f"part{number}.py", f"value_{number} = 1234567890\n" * 200) for number in range(14)]
     cache = SimpleNamespace(tokens=0)
 
     def calling(name, *inputs, pause=0):
@@ -117,7 +117,8 @@ def test_after_a_pause_an_old_result_is_cleared_and_can_be_read_again(rig, proxi
     proxied.model.script = {
         "ZANZIBAR": [
             calling("Read", reads[0]),
-            calling("Read", *reads[1:]),
+            calling("Read", *reads[1:7]),
+            calling("Read", *reads[7:]),
             calling("ToolSearch", {"query": "select:CronList"}, pause=7200),
             calling("Read", reads[0]),
             calling("CronList", {}),

@@ -46,12 +46,12 @@ def visit_pages(client, wanted=None):
     return pages
 
 
-def address_lines(client, wanted=None):
-    """List each page and form, with the parameters that work on it. It changes a toggle.
+def address_lines(client, pages, wanted=None):
+    """List each of the visited pages and each form, with the parameters that work on it. It changes a toggle.
 
     Each parameter costs a view of the page, so with `wanted` only those of these lines are tried.
     """
-    for kind, (address, words) in visit_pages(client, wanted).items():
+    for kind, (address, words) in pages.items():
         yield f"page GET {kind}"
         for name, value in _PARAMETERS.items():
             if wanted is not None and f"page GET {kind} {name}" not in wanted:

@@ -50,15 +50,17 @@ def holds(whole, part):
 
 
 def failing_mixes(seen, released, changed):
-    """Tries each released template among ours, and each of ours among the released, as users override single files."""
-    for render in seen:
-        for name in render.repeat() & changed if changed else ():
-            others = {other: file for other, file in released.items() if other != name}
-            for mix, overrides in ((f"only {name}", {name: released[name]}), (f"all but {name}", others)):
-                try:
-                    render.repeat(overrides)
-                except Exception as error:
-                    yield f"{render.name}, with {mix} overridden: {error!r}"
+    """Tries all the released templates, each of them among ours, and each of ours among them."""
+    for render in seen if changed else ():
+        mixes = {"all": released}
+        for name in render.repeat() & changed:
+            mixes[f"only {name}"] = {name: released[name]}
+            mixes[f"all but {name}"] = {other: file for other, file in released.items() if other != name}
+        for mix, overrides in mixes.items():
+            try:
+                render.repeat(overrides)
+            except Exception as error:
+                yield f"{render.name}, with {mix} overridden: {error!r}"
 
 
 def test_this_version_is_recorded():
@@ -81,20 +83,18 @@ def test_every_template_page_gauge_and_phrase_is_still_offered(release, config, 
         added = {render.name: render for render in reversed(seen) if render.name not in files}
         lost.update(failing_mixes(added.values(), files, samples.changed_templates(earlier)))
     assert sorted(lost) == []
-    if release == samples.RELEASES[-1]:
-        assert sorted(released.keys() - {name for render in seen for name in render.repeat()}) == []
+    assert sorted(released.keys() - {name for render in seen for name in render.repeat(released)}) == []
 
 
 @pytest.mark.parametrize(
     "release", list(filter(samples.changed_templates, samples.RELEASES)), ids=lambda release: release.name
 )
-def test_the_released_templates_work_as_overrides(release, config, phrases, released, tmp_path):
+def test_the_released_templates_are_used_as_overrides(release, config, released, tmp_path):
     with renders.watching() as seen:
-        tour.show_everything(config, phrases, samples.interface(release), templates_dir=str(tmp_path / "released"))
+        tour.show_reports(config, templates_dir=str(tmp_path / "released"))
     # Pages and replies that are newer than the release have no template in it.
     filled = {render.environment.get_template(render.name).filename for render in seen if render.name in released}
-    assert filled <= set(map(str, released.values()))
-    assert sorted(released.keys() - {name for render in seen for name in render.repeat()}) == []
+    assert set() < filled <= set(map(str, released.values()))
 
 
 def test_the_configuration_means_what_it_says(config):

@@ -47,12 +47,12 @@ _TELEMETRY_COMMANDS = (
 def shown(config, phrases, released, wanted=None):
     """List what templates, browsers, Prometheus and Slack's users may rely on. Returns the renders too."""
     with renders.watching() as seen:
-        show_everything(config, phrases, wanted)
-    client = console.open_console(config)
+        client, pages = _show_whole_sample(config, phrases, wanted)
+        _show_tracker_alone(config, wanted)
     return seen, {
         *renders.template_lines(seen, released),
         *console.gauge_lines(client),
-        *console.address_lines(client, wanted),
+        *console.address_lines(client, pages, wanted),
         *(f"slack {phrase} -> {understand(phrase).usage}" for phrase in phrases),
     }
 
@@ -61,21 +61,36 @@ def recorded_phrases(lines):
     return [line.removeprefix("slack ").split(" -> ")[0] for line in lines if line.startswith("slack ")]
 
 
-def show_everything(config, phrases, wanted=None, **settings):
-    """Fill every template, with the whole sample and then with its tracker alone. Raises where one fails.
+def show_reports(config, **settings):
+    """Show the reports on each surface, with these settings added. Raises where one fails."""
+    changed = _write(config.with_name("changed.yaml"), yaml.safe_load(config.read_text()) | settings)
+    for command in ("report daily", "report weekly --format slack", "report weekly --format html --full"):
+        _run(f"{command} --no-collect", changed)
+    _post_digest(changed)
+    console.open_console(changed).get("/").raise_for_status()
+
+
+def _show_whole_sample(config, phrases, wanted):
+    """Fill the templates, and raise where one fails. Returns the console, and its pages as `visit_pages` does.
 
     With `wanted`, which is a release's interface, commands and pages that came later are left out.
     """
-    whole = _write(config.with_name("whole.yaml"), yaml.safe_load(config.read_text()) | settings)
     for command in _offered([*_TRACKER_COMMANDS, *_TELEMETRY_COMMANDS], wanted):
-        _run(f"{command} --no-collect", whole)
-    console.visit_pages(console.open_console(whole), wanted)
+        _run(f"{command} --no-collect", config)
+    _post_digest(config)
+    _ask_the_bot(config, phrases)
+    client = console.open_console(config)
+    return client, console.visit_pages(client, wanted)
+
+
+def _post_digest(config):
     # Each sample has a runaway session that has not been posted.
     with SlackServer() as slack, patch.dict(os.environ, SLACK_WEBHOOK_URL=slack.webhook_url):
-        _run("run daily --no-collect", whole)
-    _ask_the_bot(whole, phrases)
+        _run("run daily --no-collect", config)
 
-    settings |= {"state_dir": "../bare", "alerts": {"blocked_tasks": {"warning": 0, "critical": 0}}}
+
+def _show_tracker_alone(config, wanted):
+    settings = {"state_dir": "../bare", "alerts": {"blocked_tasks": {"warning": 0, "critical": 0}}}
     bare = _write(config.with_name("bare.yaml"), settings)
     # A critical alert is posted only by the hourly job, and a recommendation filed only by the weekly one.
     with SlackServer() as slack, patch.dict(os.environ, SLACK_WEBHOOK_URL=slack.webhook_url):

@@ -4,13 +4,14 @@ import os
 import shutil
 import socket
 
+import duckdb
 import pytest
 from hypothesis import HealthCheck, settings
 
 from collectors.common import retries
 from collectors.common.secrets import SECRET_VARIABLES
 from collectors.registry import LOGS
-from metrics_agent.warehouse import engines
+from metrics_agent.warehouse import engines, planning
 from tests.support.aws_server import KEYS, CloudWatchServer, post
 from tests.support.issue_server import IssueServer
 from tests.support.needs import need
@@ -23,11 +24,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# On tables this small, planning is most of a query's time. Tests that start the command run with the product's settings.
-engines._SETTINGS |= {
-    "threads": 1,
-    "disabled_optimizers": "late_materialization,compressed_materialization,common_subplan,row_group_pruner,statistics_propagation",
-}
+# On tables this small, planning is most of a query's time, so writes too are planned as the product plans small reads.
+# Tests that start the command run with the product's settings.
+engines._SETTINGS |= {"threads": 1, "disabled_optimizers": duckdb.sql(planning.INESSENTIAL).fetchall()[0][0]}
 
 AGENT_FOLDER_VARIABLES = (
     *(log.home_variable for log in LOGS if log.home_variable),

@@ -1,5 +1,6 @@
 """Assembles a `Report` from a period's figures."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from metrics_agent.alerts.period import PeriodAlerts
@@ -8,7 +9,7 @@ from metrics_agent.digest.format_warnings import with_gaps
 from metrics_agent.digest.needs_you import needs_you
 from metrics_agent.digest.news import compare_with_last, digest_section
 from metrics_agent.digest.recommendations import recommend
-from metrics_agent.digest.spend import ledger_section, telemetry_section, top_savings
+from metrics_agent.digest.spend import LedgerSection, ledger_section, telemetry_section
 from metrics_agent.digest.statement import statement
 from metrics_agent.digest.summary import summarise
 from metrics_agent.digest.swarm import named_tasks, repository_rows, status, swarm_counts
@@ -32,17 +33,16 @@ from reports.model.report import MAX_NEEDS, Business, Report, ReportWindow, Stat
 
 def build_report(data: Dataset, period: Period, *, names_all: bool = False) -> Report:
     """Build the period's report. With `names_all`, a digest also names the work of agents whose `digest` toggle is off."""
-    return assemble(gather(data, period), names_all=names_all)
+    return _build(data, period, names_all=names_all)[1]
 
 
 def build_slot_report(data: Dataset, period: Period) -> Report:
     """Build a job's report. If nothing was collected near its slot, add the swarm's state when the job ran."""
-    figures = gather(data, period)
-    report = assemble(figures)
+    figures, report = _build(data, period)
     if figures.state is None or period.instant - figures.state.collection.collected_at > FRESH_ENOUGH:
         later = gather(data, replace(period, instant=data.times.now, is_slot=False))
         if later.state and not (figures.state and figures.state.collection == later.state.collection):
-            shown = assemble(later)
+            shown = _assemble(later, lambda: ledger_section(later.data, later.period))
             report.state_when_run = StateWhenRun(
                 timestamp=shown.timestamp,
                 status=shown.status,
@@ -59,19 +59,28 @@ def build_slot_report(data: Dataset, period: Period) -> Report:
     return report
 
 
-def assemble(figures: Figures, *, names_all: bool = False) -> Report:
-    """Build the report on figures that have been gathered already."""
+def _build(data: Dataset, period: Period, *, names_all: bool = False) -> tuple[Figures, Report]:
+    """Return the period's figures and its report. The ledger is about half of the work, and is made on another core."""
+    with data.for_period(period).meanwhile(ledger_section, period) as ledger:
+        figures = gather(data, period)
+        return figures, _assemble(figures, ledger.result, names_all=names_all)
+
+
+def _assemble(figures: Figures, get_ledger: Callable[[], LedgerSection], *, names_all: bool = False) -> Report:
+    """Build the report on figures that have been gathered already. It asks for the ledger as late as it can."""
     data, config, period = figures.data, figures.data.config, figures.period
     period_alerts = PeriodAlerts(figures)
     alerts, budgets = period_alerts.reported(), period_alerts.budgets
     telemetry = telemetry_section(data, period.window, budgets)
-    spent = ledger_section(data, period)
-    if telemetry and period.kind == "weekly":
-        telemetry.saving_actions = top_savings(data, period.window)
     fleet = machines(data.db, config, period.instant, data.times.now)
     changes = trends(figures)
     is_digest = period.kind == "daily"
     hidden = left_out(data, DIGEST, period.window) if is_digest and not names_all else LeftOut()
+    sources = with_gaps(data, figures.sources.values(), period.window.start)
+    anomalies = with_anomalies(changes, figures)
+    spent = get_ledger()
+    if telemetry:
+        telemetry.saving_actions = spent.saving_actions
     needs = needs_you(figures, budgets, spent.activity, alerts, hidden) if is_digest else []
     report = Report(
         timestamp=period.instant,
@@ -85,7 +94,7 @@ def assemble(figures: Figures, *, names_all: bool = False) -> Report:
         is_range=period.is_range,
         status=status(figures, alerts),
         summary=summarise(figures, changes, telemetry),
-        sources=with_gaps(data, figures.sources.values(), period.window.start),
+        sources=sources,
         repositories=repository_rows(figures, alerts, spent.by_repository, fleet),
         machines=fleet,
         swarm=swarm_counts(figures),
@@ -97,7 +106,7 @@ def assemble(figures: Figures, *, names_all: bool = False) -> Report:
         pull_requests=figures.pull_requests,
         business=_business(data, period),
         infrastructure=aws.infrastructure(data, period),
-        trends=with_anomalies(changes, figures),
+        trends=anomalies,
         telemetry=telemetry,
         runtime=runtime_record(data, period.window) if data.statuses([RUNTIME]) else None,
         ledger=spent.ledger,

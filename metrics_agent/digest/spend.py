@@ -56,7 +56,7 @@ def _in_month_of(data: Dataset, window: Window) -> Dataset:
     return data.for_period(replace(data.period, instant=month.end - DAY.resolution))
 
 
-def top_savings(data: Dataset, window: Window) -> list[SavingAction]:
+def _top_savings(data: Dataset, window: Window) -> list[SavingAction]:
     return [SavingAction(**asdict(action)) for action in savings(data, window).actions[:MAX_SAVING_ACTIONS]]
 
 
@@ -69,6 +69,8 @@ class LedgerSection:
     by_repository: dict[str, RepositorySpend] = field(default_factory=dict)
     # The last day's activity. Only a daily digest has it.
     activity: Activity = field(default_factory=Activity)
+    # Only a weekly report has them. They weigh models by the same attribution.
+    saving_actions: list[SavingAction] = field(default_factory=list)
 
 
 def ledger_section(data: Dataset, period: Period) -> LedgerSection:
@@ -79,6 +81,8 @@ def ledger_section(data: Dataset, period: Period) -> LedgerSection:
     section = LedgerSection(ledger)
     if data.config.members:
         section.by_repository = by_repository(attribution, outcomes_known=ledger.outcomes_known)
+    if period.kind == "weekly":
+        section.saving_actions = _top_savings(data, period.window)
     if period.kind == "daily" and settings.needs_you.enabled:
         recent = Window.before(data.now, max(DAY, settings.beads.stalled_after_hours * HOUR))
         if abs(recent.length - period.window.length) > HOUR:

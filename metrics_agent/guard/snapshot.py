@@ -12,7 +12,7 @@ from metrics_agent.errors import MetricsError
 from metrics_agent.guard import problems
 from metrics_agent.guard.store import QUARTER_SECONDS, Store, sql
 from metrics_agent.metrics.dataset import Dataset
-from metrics_agent.metrics.spend.people import session_roots
+from metrics_agent.metrics.spend.roots import session_roots
 from metrics_agent.periods import BEGINNING, DAY, Times, Window
 from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.database import Warehouse

@@ -16,6 +16,11 @@ _RECORDED_EVERY = timedelta(minutes=30)
 _MAX_NAMED_FAILURES = 3
 _LAST_STAMPS = """SELECT max(collected_at) AS of_any, max(collected_at) FILTER (repo = $repo AND source = $source) AS of_this
                   FROM collections"""
+_FIRST_AND_LAST = """
+    FROM collections WHERE rowid IN (
+        SELECT unnest([arg_min(rowid, collected_at) FILTER (outcome = 'ok'), arg_max(rowid, collected_at)])
+        FROM collections GROUP BY repo, source
+    ) ORDER BY collected_at"""
 
 
 class Attempt(Struct, kw_only=True):
@@ -80,6 +85,8 @@ class CollectionLog:
         return max(now, last["of_this"] + timedelta.resolution) if last["of_this"] else now
 
     def last_attempt(self) -> Attempt | None:
+        if self.db.is_read_only:
+            return next(map(_attempt, reversed(self._first_and_last())), None)
         return self._find("true", "DESC")
 
     def last_success(self) -> Attempt | None:
@@ -97,6 +104,8 @@ class CollectionLog:
         return self._find("outcome = 'ok' AND collected_at = $instant", "DESC", stamp)
 
     def first_success(self) -> Attempt | None:
+        if self.db.is_read_only:
+            return next((_attempt(row) for row in self._first_and_last() if row["outcome"] == "ok"), None)
         return self._find("outcome = 'ok'", "ASC")
 
     def around(self, instant: datetime) -> tuple[Attempt | None, Attempt | None]:
@@ -121,12 +130,21 @@ class CollectionLog:
         missed_changes = earlier is None or (later.newest_at is not None and later.newest_at > earlier.collected_at)
         return later if missed_changes else earlier
 
+    def _first_and_last(self) -> list[Row]:
+        """Return the rows of the first success and the last attempt. One cached query serves every source."""
+        rows = self.db.stored_rows(_FIRST_AND_LAST)
+        return [row for row in rows if row["repo"] == self.repo and row["source"] == self.source]
+
     def _find(self, condition: str, order: str, instant: datetime | None = None) -> Attempt | None:
         row: Row | None = self.db.stored_row(
-            f"""SELECT * EXCLUDE (repo) FROM collections WHERE repo = $repo AND source = $source AND {condition}
+            f"""FROM collections WHERE repo = $repo AND source = $source AND {condition}
                 ORDER BY collected_at {order} LIMIT 1""",
             repo=self.repo,
             source=self.source,
             instant=instant,
         )
-        return Attempt(**row | {"cursor": json.loads(row["cursor"])}) if row else None
+        return _attempt(row) if row else None
+
+
+def _attempt(row: Row) -> Attempt:
+    return Attempt(**{name: row[name] for name in row if name != "repo"} | {"cursor": json.loads(row["cursor"])})

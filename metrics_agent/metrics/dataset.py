@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any, TypeVar, TypeVarTuple, cast
@@ -91,6 +93,18 @@ class Dataset:
             self._built.pop(key, None)  # a build that fails halfway must not pass for the earlier one
             self._built[key] = inputs, build(self._shared or self, *arguments)
         return cast(_Result, self._built[key][1])
+
+    @contextmanager
+    def meanwhile(
+        self, compute: Callable[[Dataset, *_Arguments], _Result], *arguments: *_Arguments
+    ) -> Iterator[Future[_Result]]:
+        """Run `compute(data, *arguments)` in another thread during the block, with derived tables of its own.
+
+        DuckDB plans a query on one core, and runs it on one unless its tables are very large.
+        """
+        apart = replace(self, db=self.db.named_fork("meanwhile", shares_scratch=False))
+        with ThreadPoolExecutor(1) as pool:
+            yield pool.submit(compute, apart, *arguments)
 
     def for_period(self, period: Period) -> Dataset:
         """Return the same data as a report on that period sees it."""

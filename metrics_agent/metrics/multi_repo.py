@@ -5,11 +5,15 @@ together.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from os import cpu_count
 
 from metrics_agent.config.loading import Config
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.warehouse.connection import Connection
+
+_MOST_THREADS = 4
 
 
 def id_prefix(db: Connection, config: Config) -> str:
@@ -48,8 +52,10 @@ def build_for_all(
     data: Dataset, members: Sequence[Config], build: Callable[[Dataset], None], kind: str, **tables: str
 ) -> None:
     """Build the tables for each repository, and unite them as `unite_as_views` does."""
-    for member in members:
-        data.for_repository(member).require(build)
+    # Each has a connection of its own, so they can be built side by side.
+    parts = [data.for_repository(member) for member in members]
+    with ThreadPoolExecutor(min(cpu_count() or 1, _MOST_THREADS)) as pool:
+        list(pool.map(lambda part: part.require(build), parts))
     unite_as_views(data, members, kind, **tables)
 
 

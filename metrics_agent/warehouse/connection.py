@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ import duckdb
 from collectors.common.values import storable
 
 Row = dict[str, Any]
-CONNECTION_SETTINGS = "SET search_path = 'warehouse,scratch'; SET enable_progress_bar = false"
+_SETTINGS = "SET search_path = 'warehouse,scratch.{scratch}'; SET enable_progress_bar = false"
+CONNECTION_SETTINGS = _SETTINGS.format(scratch="main")
 _BULK_ROWS = 20_000
 _MAX_PARSED = 1000
+_fork_numbers = count()
 _parsed: dict[str, tuple[duckdb.Statement | str, set[str]]] = {}
 
 
@@ -25,15 +28,17 @@ class Connection:
         self.raw = connection
         # If set, the engine is not reused for another connection.
         self.has_changed_engine = False
-        self._row_cache: dict[object, Row | None] | None = {} if is_read_only else None
+        self._row_cache: dict[object, list[Row]] | None = {} if is_read_only else None
+        # The schema that `scratch` stands for.
+        self._scratch = "main"
         self._forks: dict[str, Connection] = {}
 
-    def note_rows_written(self, count: int) -> None:
+    def note_rows_written(self, rows: int) -> None:
         """After a large write, stop the checkpoint from merging row groups, which would compress the rows a second time.
 
         Small writes need the merge: each would otherwise keep a block of its own for ever.
         """
-        if count >= _BULK_ROWS:
+        if rows >= _BULK_ROWS:
             self.configure("SET max_vacuum_tasks = 0")
 
     def configure(self, statements: str) -> None:
@@ -58,19 +63,31 @@ class Connection:
     def insert(self, table: str, /, **row: Any) -> None:
         self.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join(f'${name}' for name in row)})", **row)
 
-    def fork(self) -> "Connection":
-        """Open a second connection, for another thread. They share the tables in `scratch`, but no temporary ones."""
-        return Connection(self.raw.cursor().execute(CONNECTION_SETTINGS))
+    @property
+    def is_read_only(self) -> bool:
+        return self._row_cache is not None
 
-    def named_fork(self, name: str) -> "Connection":
+    def fork(self, *, shares_scratch: bool = True) -> "Connection":
+        """Open a second connection, for another thread. They share no temporary tables."""
+        fork = Connection(self.raw.cursor())
+        fork._row_cache = self._row_cache
+        fork._scratch = self._scratch if shares_scratch else f"fork_{next(_fork_numbers)}"
+        if not shares_scratch:
+            fork.raw.execute(f"CREATE SCHEMA scratch.{fork._scratch}")
+        fork.raw.execute(_SETTINGS.format(scratch=fork._scratch))
+        return fork
+
+    def named_fork(self, name: str, *, shares_scratch: bool = True) -> "Connection":
         """Return the fork of this name, opening it the first time. It keeps its temporary tables between calls."""
         if name not in self._forks:
-            self._forks[name] = self.fork()
+            self._forks[name] = self.fork(shares_scratch=shares_scratch)
         return self._forks[name]
 
     def close_forks(self) -> None:
         while self._forks:
-            self._forks.popitem()[1].raw.close()
+            _, fork = self._forks.popitem()
+            fork.close_forks()
+            fork.raw.close()
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
         result = self.execute(sql, **parameters)
@@ -80,15 +97,18 @@ class Connection:
     def row(self, sql: str, /, **parameters: Any) -> Row | None:
         return next(iter(self.rows(sql, **parameters)), None)
 
-    def stored_row(self, sql: str, /, **parameters: Any) -> Row | None:
-        """Return one row of a query on stored tables only.
+    def stored_rows(self, sql: str, /, **parameters: Any) -> list[Row]:
+        """Return the rows of a query on stored tables only.
 
-        A read-only connection caches it, since they cannot change.
+        A read-only connection caches them, since those cannot change.
         """
         cached, key = {} if self._row_cache is None else self._row_cache, (sql, *parameters.items())
         if key not in cached:
-            cached[key] = self.row(sql, **parameters)
+            cached[key] = self.rows(sql, **parameters)
         return cached[key]
+
+    def stored_row(self, sql: str, /, **parameters: Any) -> Row | None:
+        return next(iter(self.stored_rows(sql, **parameters)), None)
 
     def totals(self, sql: str, /, **parameters: Any) -> Row:
         """Return the single row of an aggregate query."""

@@ -21,10 +21,11 @@ _ESSENTIAL = [
     "top_n",
     "unused_columns",
 ]
+INESSENTIAL = f"SELECT string_agg(name, ',') FROM duckdb_optimizers() WHERE NOT list_contains({_ESSENTIAL}, name)"
 _FACTS = f"""
     SELECT
         (SELECT max(estimated_size) FROM duckdb_tables()) AS most_rows,
-        (SELECT string_agg(name, ',') FROM duckdb_optimizers() WHERE NOT list_contains({_ESSENTIAL}, name)) AS others,
+        ({INESSENTIAL}) AS others,
         current_setting('threads') AS threads,
         current_setting('disabled_optimizers') AS disabled
 """

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, structs
 
 from metrics_agent.metrics.dataset import Dataset
-from metrics_agent.metrics.spend.people import session_roots
+from metrics_agent.metrics.spend.roots import session_roots
 from metrics_agent.periods import DAY, Window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import scripts_beside

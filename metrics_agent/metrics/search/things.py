@@ -56,11 +56,12 @@ def people(data: Dataset) -> dict[str, Thing]:
     return {row["person"]: Thing("person", row["person"], title=authors.get(row["person"])) for row in rows}
 
 
-def may_be_a_person(data: Dataset, word: str) -> bool:
-    """Return False if no person's name or title has the word. This takes a small part of the time that `people` does."""
+def may_be_a_person(data: Dataset, *words: str) -> bool:
+    """Return False if no person's name or title has any of the words. This is far quicker than `people`."""
     settings = data.config.settings
     configured = [*settings.people, settings.export.name or ""]
-    return bool(data.db.value(sql("person_hints"), word=word.lower(), home=HOME, configured=configured))
+    lowered = [word.lower() for word in words]
+    return bool(data.db.value(sql("person_hints"), words=lowered, home=HOME, configured=configured))
 
 
 def days(data: Dataset) -> dict[str, Thing]:

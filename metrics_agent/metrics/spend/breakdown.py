@@ -7,9 +7,10 @@ from metrics_agent.metrics.arithmetic import usd
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.breakdown_periods import Gap, Gaps
 from metrics_agent.metrics.spend.calls import DAY_OF_QUARTER, QUARTER, Scope, calls_in
-from metrics_agent.metrics.spend.people import session_people, subagent_roots
+from metrics_agent.metrics.spend.people import session_people
 from metrics_agent.metrics.spend.plans import PlanMonth, plan_months, share_of_plans
 from metrics_agent.metrics.spend.projects import session_projects
+from metrics_agent.metrics.spend.roots import subagent_roots
 from metrics_agent.metrics.spend.session_names import session_names
 from metrics_agent.periods import Window
 from metrics_agent.warehouse.connection import Row, scripts_beside

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from metrics_agent.config.people import listed_person
 from metrics_agent.fleet.identity import stored_identity
 from metrics_agent.metrics.dataset import Dataset
+from metrics_agent.metrics.spend.roots import session_roots
 from metrics_agent.metrics.spend.session_ids import SessionKey
-from metrics_agent.warehouse.connection import Connection, scripts_beside
+from metrics_agent.warehouse.connection import scripts_beside
 
 sql = scripts_beside(__file__)
 
@@ -78,32 +79,6 @@ class People:
 
     def _first_listed(self, *names: str | None) -> str | None:
         return next((person for name in names if name and (person := listed_person(self.listed, name))), None)
-
-
-def session_roots(data: Dataset, *among: SessionKey) -> None:
-    """Create `session_roots`: each `runtime` and `session_id`, with the `root_id` and `folder` of its topmost parent.
-
-    If sessions are given, it holds only their families.
-    """
-    ids = _with_relatives(data.db, {session_id for _, session_id in among})
-    sessions = "(FROM sessions WHERE session_id IN (SELECT unnest($ids::VARCHAR[])))" if among else "sessions"
-    data.db.execute(sql("session_roots").format(table="session_roots", sessions=sessions), ids=ids)
-
-
-def subagent_roots(data: Dataset) -> None:
-    """Create `subagent_roots`, which is `session_roots` without the many sessions that have no relatives."""
-    related = """(FROM sessions WHERE session_id IN (
-                      SELECT unnest([session_id, parent_session_id]) FROM sessions WHERE parent_session_id IS NOT NULL))"""
-    data.db.execute(sql("session_roots").format(table="subagent_roots", sessions=related))
-
-
-def _with_relatives(db: Connection, ids: set[str]) -> list[str]:
-    """Return the ids of these sessions' whole families. A recursive query would index every session for each step."""
-    new = ids
-    while new:
-        new = set(db.value(sql("relatives"), ids=sorted(new)) or ()) - ids
-        ids = ids | new
-    return sorted(ids)
 
 
 def session_people(data: Dataset, *among: SessionKey) -> dict[str, str]:

@@ -2,8 +2,8 @@
 
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.places import place_folders
-from metrics_agent.metrics.spend.people import session_roots
 from metrics_agent.metrics.spend.project_names import ProjectNames
+from metrics_agent.metrics.spend.roots import session_roots
 from metrics_agent.metrics.spend.session_ids import SessionKey
 from metrics_agent.warehouse.connection import Row, scripts_beside
 

@@ -5,7 +5,7 @@ from typing import cast
 from metrics_agent.metrics.agents.toggles import DIGEST, LeftOut, left_out
 from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.spend.calls import Scope, calls_in
-from metrics_agent.metrics.spend.people import subagent_roots
+from metrics_agent.metrics.spend.roots import subagent_roots
 from metrics_agent.metrics.spend.session_ids import SessionKey
 from metrics_agent.periods import Window, midnight
 from metrics_agent.warehouse.connection import scripts_beside

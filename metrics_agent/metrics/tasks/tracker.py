@@ -29,6 +29,8 @@ def task_versions(data: Dataset) -> None:
         labels = _name_agents(db, config, data.groups_by_role)
         reparsed_at = db.value(_FIRST_READ_BY_A_LATER_PARSER, repo=config.repo.key)
         db.execute(sql("versions"), repo=config.repo.key, aliased_labels=labels, reparsed_at=reparsed_at)
+        if db.value("SELECT count(seen_until) FROM versions"):
+            db.execute(sql("link_versions"))
 
 
 def task_snapshots(data: Dataset) -> None:
@@ -60,9 +62,9 @@ def pull_mentions(data: Dataset) -> None:
 def github_names(data: Dataset) -> list[str]:
     """Return each owner/name by which one repository has been known on GitHub, in lower case."""
     repo = data.config.repo
-    stored = data.db.execute(sql("github_names"), repo=repo.key, github_repo=repo.github_key).fetchall()
+    stored = data.db.stored_rows(sql("github_names"), repo=repo.key, github_repo=repo.github_key)
     former = (remote.partition("/")[2] for remote in repo.former_remotes)
-    return sorted({repo.github_key, *former, *(name for (name,) in stored if name)})
+    return sorted({repo.github_key, *former, *(name for row in stored for name in row.values() if name)})
 
 
 def aliased_labels(db: Connection, config: Config) -> list[str]:

@@ -9,7 +9,8 @@ rooted AS (
 ),
 
 hidden AS (
-    SELECT runtime, session_id AS root_id FROM session_facts WHERE list_has_any($hidden_names::VARCHAR[], [profile, cron_job_id, runtime])
+    SELECT runtime, session_id AS root_id FROM session_facts
+    WHERE len($hidden_names::VARCHAR[]) > 0 AND list_has_any($hidden_names::VARCHAR[], [profile, cron_job_id, runtime])
     UNION ALL
     SELECT runtime, session_id FROM session_events WHERE kind = 'claim' AND list_contains($hidden_tasks::VARCHAR[], task_id)
 )

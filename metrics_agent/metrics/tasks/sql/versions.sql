@@ -1,6 +1,6 @@
 -- Every stored version of every issue, with what its fields and labels mean. Our own report issues are left out.
 CREATE OR REPLACE TEMP TABLE versions AS
-WITH classified AS NOT MATERIALIZED (
+WITH classified AS (
     SELECT
         -- The first parser did not know the edges that `bd duplicate` and `bd supersede` leave in place of a reason.
         stored.* REPLACE (
@@ -38,46 +38,21 @@ WITH classified AS NOT MATERIALIZED (
     FROM issue_versions AS stored
     LEFT JOIN excluded_titles AS excluded USING (title)
     WHERE repo = $repo AND NOT is_report
-),
-
--- Two steps read it, and planning it twice would take longer than keeping its rows.
-named AS MATERIALIZED (
-    SELECT
-        classified.*,
-        coalesce(by_assignee.alias, by_label.alias, by_assignee.role, by_agent_label.alias, labelled_agent) AS named_agent
-    FROM classified
-    LEFT JOIN agent_names AS by_assignee ON by_assignee.name = assignee
-    LEFT JOIN agent_names AS by_label ON by_label.name = aliased_label
-    LEFT JOIN agent_names AS by_agent_label ON by_agent_label.name = labelled_agent
-),
-
--- Only issues with several versions are sorted. Most have one, and sorting them all would be the slowest step.
-histories AS (
-    SELECT
-        id, seen_from,
-        last_value(named_agent IGNORE NULLS) OVER history AS last_agent,
-        lag(seen_from) OVER history AS previous_seen_from,
-        lag(needs_human) OVER history AS previous_needs_human,
-        lag(is_marked_failed) OVER history AS previous_marked_failed,
-        last_value(CASE WHEN is_live THEN is_marked_failed END IGNORE NULLS) OVER history AS failed_while_live,
-        lead(status_from) OVER history AS next_status_from,
-        min(status_from) OVER (history ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS later_status_from,
-        lead(seen_from) OVER history AS next_seen_from
-    FROM named
-    WHERE id IN (SELECT id FROM issue_versions WHERE repo = $repo AND seen_until IS NOT NULL)
-    WINDOW history AS (PARTITION BY id ORDER BY seen_from)
 )
 
+-- Each version is first taken to be its issue's only one. link_versions.sql corrects the others.
 SELECT
-    named.* EXCLUDE (aliased_label, labelled_agent, named_agent),
-    -- Closing or failing a task often clears its assignee; the work was still that agent's.
-    coalesce(named_agent, CASE WHEN NOT is_live OR is_marked_failed THEN last_agent END, 'unassigned') AS agent,
-    previous_seen_from,
-    coalesce(previous_needs_human, false) AS previous_needs_human,
-    coalesce(previous_marked_failed, false) AS previous_marked_failed,
-    coalesce(failed_while_live, is_live AND is_marked_failed) AS failed_while_live,
-    next_status_from,
-    later_status_from,
-    next_seen_from IS NULL AS is_last_known
-FROM named
-LEFT JOIN histories USING (id, seen_from)
+    classified.* EXCLUDE (aliased_label, labelled_agent),
+    coalesce(by_assignee.alias, by_label.alias, by_assignee.role, by_agent_label.alias, labelled_agent) AS named_agent,
+    coalesce(named_agent, 'unassigned') AS agent,
+    NULL::TIMESTAMP AS previous_seen_from,
+    false AS previous_needs_human,
+    false AS previous_marked_failed,
+    is_live AND is_marked_failed AS failed_while_live,
+    NULL::TIMESTAMP AS next_status_from,
+    NULL::TIMESTAMP AS later_status_from,
+    true AS is_last_known
+FROM classified
+LEFT JOIN agent_names AS by_assignee ON by_assignee.name = assignee
+LEFT JOIN agent_names AS by_label ON by_label.name = aliased_label
+LEFT JOIN agent_names AS by_agent_label ON by_agent_label.name = labelled_agent

@@ -100,6 +100,9 @@ def document_of(data: Dataset, blocks: list[Block]) -> Document:
 
     for block in blocks:
         _with_spans(block, note_mentions)
+    # Where a session has no person, its task or branch stands in that place of its name.
+    if texts["person"] and not things.may_be_a_person(data, *texts["person"]):
+        texts["person"].clear()
     lookups = {"day": things.days, "agent": things.agents, "person": things.people}
     named = {kind: lookup(data) for kind, lookup in lookups.items() if texts[kind]}
     return Document(blocks, named | {"id": things.identify(data, texts["id"])}, data.config.settings.public_url)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from msgspec import Meta, defstruct
 
+from collectors.common.folders import is_unreadable, matching
 from collectors.common.reading import Settings
 from collectors.common.source import Source
 
@@ -77,7 +78,7 @@ class LogSource(Source, frozen=True, kw_only=True, eq=False):
             except PermissionError:  # another agent's closed folder must not stop a report that does not use it
                 return []
         homes = home_folders(self.home_variable, self.path, *self.other_paths)
-        return [home for home in homes if self.marker and any(home.glob(self.marker))]
+        return [home for home in homes if self.marker and _may_hold(home, self.marker)]
 
     def reader(self, settings: PathSettings, zone: tzinfo) -> FileReader:
         """Import its reader and return it."""
@@ -127,3 +128,11 @@ def home_folders(variable: str | None, *defaults: str) -> list[Path]:
     """Return the comma-separated folders of an environment variable, or the defaults if it is not set."""
     named = os.environ.get(variable, "").split(",") if variable else []
     return [Path(name.strip()).expanduser() for name in list(filter(None, named)) or defaults]
+
+
+def _may_hold(folder: Path, marker: str) -> bool:
+    """Return whether the folder has a match, or cannot be searched for one. Its source then fails, and says why."""
+    if not os.path.lexists(folder):
+        return False
+    is_closed = any(is_unreadable(found) for pattern in ("*", marker) for found in matching(folder, pattern))
+    return is_closed or any(folder.glob(marker))

@@ -12,18 +12,8 @@ def resolve(folder: Path, written: str) -> Path:
     return Path(os.path.normpath(folder / os.path.expanduser(written)))  # noqa: PTH111 - Path's raises on ~unknown
 
 
-def expand(folder: Path, pattern: str) -> list[Path]:
-    """Return the existing paths that match a path or a glob."""
-    import glob
-
-    if (literal := resolve(folder, pattern)).exists():
-        return [literal]
-    found = glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH111, PTH207
-    return sorted(resolve(folder, match) for match in found)
-
-
 def search(folder: Path, pattern: str) -> list[str]:
-    """Return what `expand` does, and also the folders that hid matches, marked as `collectors.common.folders` says."""
+    """Return the paths that match a path or a glob, and the folders that hid matches, as `matching` marks them."""
     if os.path.lexists(literal := resolve(folder, pattern)):
         return [str(literal)]
     return matching(folder, os.path.expanduser(pattern))  # noqa: PTH111

@@ -72,6 +72,12 @@ def test_the_list_of_agents_has_the_figures_of_each_agents_page(project, swarm, 
     assert "$2.50" not in page(client, "/console/agents?profile=writer")
 
 
+def test_failures_are_unknown_if_the_tracker_has_never_marked_one(project, console):
+    project.collect(closed("s-1", assignee="ana"))
+    (row,) = table(console(), "/console/agents?csv=agents")
+    assert (row["tasks_completed"], row["tasks_failed"], row["failures"]) == ("1", "", "")
+
+
 def test_an_agents_page_explains_the_ledgers_figure_and_its_last_error(project, swarm, claude, console):
     claude(assistant("m3", 0.01, session="s3", tokens=(0, 20_000)), name="s3")
     client = console()

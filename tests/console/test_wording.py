@@ -65,7 +65,7 @@ def test_an_empty_window_is_called_empty(project, claude, says):
     claude(assistant("m1", hours=24 * 60))
     for phrase, command, page in (
         ("No spend is attributed to it.", "ledger s-1", "/console/ledger/s-1"),
-        ("No model call was made in this window.", "ledger", "/console/ledger"),
+        ("No model call was recorded in this window.", "ledger", "/console/ledger"),
         ("No finished session started in this window.", "stats efficiency", "/console/efficiency"),
         ("No finished session started in this window.", "stats smells", "/console/smells"),
         ("in metrics-agent.yaml or its budget_file, such as", "budget", "/console/budgets"),

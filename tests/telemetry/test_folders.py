@@ -98,3 +98,11 @@ def test_names_that_are_not_utf8_are_counted_once(project):
     assert project.report(issue("a")).ledger.total_tokens == 220
     again = project.collect()["claude_code"]
     assert (again.outcome, again.changes, again.skipped) == ("ok", 0, 2)
+
+
+def test_init_lists_a_folder_that_it_cannot_enter_so_that_its_source_says_why(project, monkeypatch, tmp_path):
+    for folder in (".claude/projects", ".codex"):
+        (tmp_path / "home" / folder).mkdir(parents=True)
+    lock(monkeypatch, ".claude")
+    assert project.cli("init", "--json").json["sources"] == {"claude_code": ["~/.claude"]}
+    assert "Permission denied" in project.collect()["claude_code"].message

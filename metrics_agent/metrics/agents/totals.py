@@ -11,6 +11,7 @@ from metrics_agent.metrics.dataset import Dataset
 from metrics_agent.metrics.ledger.attribution import Attribution
 from metrics_agent.metrics.ledger.costs import SUMS, cost
 from metrics_agent.metrics.spend.sessions import FinishedSessions
+from metrics_agent.metrics.tasks.outcomes import records_failures
 from metrics_agent.periods import Window
 from metrics_agent.sources import SESSION_SOURCES
 from metrics_agent.warehouse.connection import Row, scripts_beside
@@ -19,7 +20,10 @@ sql = scripts_beside(__file__)
 
 
 class AgentTotals(Struct, kw_only=True):
-    """A figure is None if its source has no data, or if the agent has no tasks or no sessions to count."""
+    """A figure is None if its source has no data, or if the agent has no tasks or no sessions to count.
+
+    So is `tasks_failed` if the tracker has never marked a failure.
+    """
 
     tasks_completed: int | None = None
     tasks_failed: int | None = None
@@ -43,9 +47,12 @@ def agent_totals(
 
 
 def _tasks(data: Dataset, entries: Sequence[AgentEntry], window: Window) -> dict[str, Row]:
-    counts = task_counts(data, window)
+    counts, knows_failures = task_counts(data, window), records_failures(data, window)
     return {
-        entry.name: {"tasks_completed": counts[entry.name].completed, "tasks_failed": counts[entry.name].failed}
+        entry.name: {
+            "tasks_completed": counts[entry.name].completed,
+            "tasks_failed": counts[entry.name].failed if knows_failures else None,
+        }
         for entry in entries
         if entry.holds_tasks
     }

@@ -155,3 +155,16 @@ def test_small_writes_do_not_each_keep_a_block(project):
         with warehouse.write() as db:
             db.insert("derivations", name=str(number), fingerprint="x")
     assert warehouse.path.stat().st_size < 4 * 2**20
+
+
+def test_work_on_another_core_has_scratch_tables_of_its_own_and_its_error_is_raised(project):
+    def note(data, text):
+        data.db.execute("CREATE OR REPLACE TABLE scratch.notes AS SELECT $text AS text", text=text)
+        return data.db.fork().value("FROM notes")
+
+    with project.agent().dataset() as data:
+        note(data, "mine")
+        with data.meanwhile(note, "theirs") as other:
+            assert (other.result(), data.db.value("FROM notes")) == ("theirs", "mine")
+        with data.meanwhile(lambda apart: apart.db.value("FROM nowhere")) as other, pytest.raises(duckdb.Error):
+            other.result()

@@ -31,12 +31,14 @@ class Summary(Struct):
 
 def _summary(data: Dataset, window: Window, profile: str | None, limit: int) -> Reply:
     budgets = Budgets(data)
-    forecast = budgets.forecast("global" if profile is None else "profile", profile)
-    found = Summary(efficiency(data, window, profile, limit), smells(data, window, profile, limit), forecast)
+    with data.meanwhile(smells, window, profile, limit, None) as searching:
+        forecast = budgets.forecast("global" if profile is None else "profile", profile)
+        scores, totals = efficiency(data, window, profile, limit), usage(data, window, profile).totals
+        found = Summary(scores, searching.result(), forecast)
     return Reply(
         found,
         spend_window=Window(min(window.start, budgets.spend_window.start), max(window.end, budgets.now)),
-        totals=usage(data, window, profile).totals,
+        totals=totals,
         failed_detectors=found.smells.failed_detectors,
     )
 

@@ -72,6 +72,14 @@ class SessionDetail(SessionSummary, kw_only=True):
 
 def session_detail(data: Dataset, key: SessionKey, limit: int) -> SessionDetail:
     """Describe the session as of `data.now`. `limit` cuts the subagents and smells; with 0, the series has each call."""
+    with data.meanwhile(_work, key) as work:
+        detail = _without_work(data, key, limit)
+        detail.tasks, detail.commits = work.result()
+    return detail
+
+
+def _without_work(data: Dataset, key: SessionKey, limit: int) -> SessionDetail:
+    """Describe the session, but for its tasks and commits."""
     db, (runtime, session_id) = data.db, key
     family = Family(read_families(data, [key])[key])
     summary, own = family.summary(session_id), family.members[session_id]
@@ -87,7 +95,6 @@ def session_detail(data: Dataset, key: SessionKey, limit: int) -> SessionDetail:
         each.short_id, each.name = names[runtime, each.session_id].short_id, names[runtime, each.session_id].name
     parent = names[runtime, parent_id or session_id]
     calls, rebuilds = session_series.each_call(db), session_series.rebuilds(db)
-    tasks, commits = _work(data, Window(calls[0].at, calls[-1].at + timedelta.resolution)) if calls else ([], [])
     checked = FinishedSessions(data, Window(BEGINNING, data.now), among=MEMBERS, include_running=True)
     found = SmellSearch(checked).summary(limit)
     return SessionDetail(
@@ -105,14 +112,17 @@ def session_detail(data: Dataset, key: SessionKey, limit: int) -> SessionDetail:
         smells=found.findings,
         finding_count=found.finding_count,
         doubtful_count=found.doubtful_count,
-        tasks=tasks,
-        commits=commits,
+        tasks=[],
+        commits=[],
     )
 
 
-def _work(data: Dataset, window: Window) -> tuple[list[SessionTask], list[CommitCost]]:
+def _work(data: Dataset, key: SessionKey) -> tuple[list[SessionTask], list[CommitCost]]:
     """Return the tasks and commits that the ledger gives the family's calls, costliest first."""
-    db = Attribution(data, window, among=MEMBERS).db
+    read_families(data, [key])
+    if not (calls := session_series.each_call(data.db)):
+        return [], []
+    db = Attribution(data, Window(calls[0].at, calls[-1].at + timedelta.resolution), among=MEMBERS).db
     own = f"session IN (SELECT session FROM ledger_sessions WHERE (runtime, session_id) IN ({MEMBERS}))"
     db.execute(f"CREATE OR REPLACE TEMP TABLE family_entries AS FROM entries WHERE {own}")
     tasks = db.rows(

@@ -49,9 +49,9 @@ def _day(pages: PageData, arguments: Arguments) -> Variables:
     # At midnight sharp, today has only just begun.
     window = window_so_far(named, pages.agent.now() + DAY.resolution, config.zone)
     # It needs no source: with logs that cannot be read, the day's work is still worth showing.
-    with pages.agent.dataset() as data:
+    with pages.agent.dataset() as data, data.meanwhile(_work, window) as work:
         spend = _spend(pages, data, Selection(window, arguments.get("profile"))) if has_telemetry else {}
-        return shown | _work(data, window) | spend
+        return shown | work.result() | spend
 
 
 def _work(data: Dataset, window: Window) -> Variables:

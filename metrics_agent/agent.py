@@ -229,8 +229,7 @@ class Agent:
         if due:
             self._collect_now([source.name for source in due], scans)
         if not is_priced:
-            with self.warehouse.write() as db:
-                derived.refresh(db, prices)
+            derived.refresh_in_steps(self.warehouse, prices)
         with self.warehouse.read() as db:
             yield db
 

@@ -1,7 +1,8 @@
 """Keeps what is derived from telemetry up to date: each call's cost, and one row of facts for each session."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
 from importlib.util import find_spec
@@ -13,6 +14,7 @@ from collectors.agent_logs.hermes import CRON_SESSION
 from collectors.registry import AGENT_LOGS, runtimes_where
 from metrics_agent.config.model import PriceSettings
 from metrics_agent.warehouse.connection import Connection, script
+from metrics_agent.warehouse.database import Warehouse
 from metrics_agent.warehouse.rebuilds import cache_use_of, with_rebuilds
 
 # A session that is split or compacted in time stays below a context of this size.
@@ -20,6 +22,10 @@ LONG_CONTEXT_TOKENS = 100_000
 # Working in passes limits the memory. Each may scan all calls, so their number is limited too.
 _SESSIONS_PER_PASS = 25_000
 _MAX_PASSES = 6
+# Each of these takes some seconds, which is how long `refresh_in_steps` holds the warehouse at a time.
+_CALLS_PER_STEP = 1_000_000
+_CALLS_PRICED_PER_STEP = 4_000_000
+_ALL_ROWS = 2**63 - 1
 _FAR_FUTURE = datetime.max  # noqa: DTZ901 - stored times are naive
 _COMPARED_COLUMNS = (
     "source, session_id, model, called_at, calls, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, "
@@ -45,16 +51,7 @@ def is_current(db: Connection, overrides: Overrides) -> bool:
 
 def refresh(db: Connection, overrides: Overrides) -> None:
     """Recompute costs and facts for the sessions that changed, or for all after a change of prices or formulas."""
-    fingerprint = _fingerprint(overrides)
-    if db.value("SELECT fingerprint FROM derivations WHERE name = 'telemetry'") != fingerprint:
-        db.run(
-            """DELETE FROM model_prices;
-               UPDATE model_calls SET cost_basis = NULL WHERE cost_basis <> 'reported';
-               INSERT INTO changed_sessions SELECT runtime, session_id FROM session_facts;
-               DELETE FROM derivations WHERE name = 'telemetry';
-               INSERT INTO derivations VALUES ('telemetry', $fingerprint)""",
-            fingerprint=fingerprint,
-        )
+    _reset_if_outdated(db, overrides)
     if not db.value("SELECT count(*) FROM changed_sessions"):
         return
     if db.value("SELECT count(*) FROM hermes_increases"):
@@ -85,9 +82,51 @@ def refresh(db: Connection, overrides: Overrides) -> None:
     for first in range(0, count, size):
         part = "SELECT runtime, session_id FROM outdated WHERE position >= $first AND position < $first + $size"
         db.execute(f"CREATE OR REPLACE TEMP TABLE wanted AS {part}", first=first, size=size)
-        derive_facts(db, "INSERT INTO session_facts BY NAME", _FAR_FUTURE)
-        if db.value("SELECT EXISTS (FROM session_events SEMI JOIN wanted USING (runtime, session_id))"):
-            db.execute(script("place_events"), **_QUIRKS)
+        with _hiding_unwanted_calls(db):
+            derive_facts(db, "INSERT INTO session_facts BY NAME", _FAR_FUTURE)
+            if db.value("SELECT EXISTS (FROM session_events SEMI JOIN wanted USING (runtime, session_id))"):
+                db.execute(script("place_events"), **_QUIRKS)
+
+
+def refresh_in_steps(warehouse: Warehouse, overrides: Overrides) -> None:
+    """Do what `refresh` does in short transactions, so that other commands get their turn.
+
+    What is left to do is stored, so any process can go on from any step.
+    """
+    is_done = False
+    while not is_done:
+        with warehouse.write() as db:
+            _reset_if_outdated(db, overrides)
+            is_done = not _price_some_calls(db, overrides) and not _refresh_some_sessions(db, overrides)
+
+
+def _price_some_calls(db: Connection, overrides: Overrides) -> bool:
+    """Price a step's worth of calls, if there are more than that. Return whether any got a price."""
+    unpriced = "SELECT rowid AS id FROM model_calls WHERE cost_basis IS NULL"
+    if db.value(f"SELECT count(*) FROM ({unpriced})") <= _CALLS_PRICED_PER_STEP:
+        return False
+    first_row = db.value(f"SELECT min(id) FROM ({unpriced})")
+    return bool(_price_calls(db, overrides, until_row=first_row + _CALLS_PRICED_PER_STEP))
+
+
+def _refresh_some_sessions(db: Connection, overrides: Overrides) -> bool:
+    """Refresh as many changed sessions as have a step's worth of calls, on average. Return whether any are left."""
+    stored = db.totals(
+        "SELECT (SELECT count(*) FROM sessions) AS sessions, (SELECT count(*) FROM model_calls) AS calls"
+    )
+    size = min(_SESSIONS_PER_PASS, _CALLS_PER_STEP * stored["sessions"] // max(stored["calls"], 1) + 1)
+    # The temporary table hides the stored one, so `refresh` sees only these. A machine's calls are stored near each other.
+    db.run(
+        """CREATE TEMP TABLE changed_sessions AS
+           SELECT DISTINCT runtime, session_id, machine_id FROM changed_sessions LEFT JOIN session_machines USING (runtime, session_id)
+           ORDER BY machine_id, runtime, session_id LIMIT $size;
+           ALTER TABLE temp.changed_sessions DROP machine_id;
+           DELETE FROM warehouse.changed_sessions WHERE (runtime, session_id) IN (FROM temp.changed_sessions)""",
+        size=size,
+    )
+    refresh(db, overrides)
+    db.execute("DROP TABLE temp.changed_sessions")
+    return bool(db.value("SELECT EXISTS (FROM changed_sessions)"))
 
 
 def derive_facts(db: Connection, into: str, cutoff: datetime) -> None:
@@ -100,6 +139,37 @@ def derive_facts(db: Connection, into: str, cutoff: datetime) -> None:
         cron_session=CRON_SESSION,
         **_QUIRKS,
     )
+
+
+@contextmanager
+def _hiding_unwanted_calls(db: Connection) -> Iterator[None]:
+    """Inside the block, hide a large warehouse's calls behind temporary tables that have only those of `wanted`.
+
+    The formulas read the calls several times, and would unpack all of them each time.
+    """
+    is_small_part = f"""SELECT (SELECT count(*) FROM model_calls) > {_CALLS_PER_STEP}
+                           AND (SELECT count(*) FROM sessions) > 2 * (SELECT count(*) FROM wanted)"""
+    tables = ("model_calls", "tool_calls") if db.value(is_small_part) else ()
+    for table in tables:
+        wanted_rows = f"SELECT rowid FROM {table} WHERE session_id IN (SELECT session_id FROM wanted)"
+        db.execute(f"CREATE TEMP TABLE {table} AS FROM {table} WHERE rowid IN ({wanted_rows})")
+    yield
+    for table in tables:
+        db.execute(f"DROP TABLE temp.{table}")
+
+
+def _reset_if_outdated(db: Connection, overrides: Overrides) -> None:
+    """After a change of prices or formulas, mark all calls as unpriced and all sessions as changed."""
+    fingerprint = _fingerprint(overrides)
+    if db.value("SELECT fingerprint FROM derivations WHERE name = 'telemetry'") != fingerprint:
+        db.run(
+            """DELETE FROM model_prices;
+               UPDATE model_calls SET cost_basis = NULL WHERE cost_basis <> 'reported';
+               INSERT INTO changed_sessions SELECT runtime, session_id FROM session_facts;
+               DELETE FROM derivations WHERE name = 'telemetry';
+               INSERT INTO derivations VALUES ('telemetry', $fingerprint)""",
+            fingerprint=fingerprint,
+        )
 
 
 def _book_running_totals(db: Connection) -> None:
@@ -145,7 +215,8 @@ def _drop_traced_copies(db: Connection) -> None:
         db.run(script("drop_traced_copies"), since=since)
 
 
-def _price_calls(db: Connection, overrides: Overrides) -> None:
+def _price_calls(db: Connection, overrides: Overrides, until_row: int = _ALL_ROWS) -> int:
+    """Price the unpriced calls whose `rowid` is below `until_row`, and return how many got a price."""
     # Loading the price list takes longer than a whole small collection, so its rates are stored.
     # A reported cost needs them too, to be split by kind of token.
     if unknown := db.rows(
@@ -159,7 +230,7 @@ def _price_calls(db: Connection, overrides: Overrides) -> None:
 
         stage(db, "staged", [rate for key in unknown for rate in rates(PriceKey(**key), overrides)])
         db.execute("INSERT INTO model_prices BY NAME FROM staged")
-    db.run(script("price_calls"))
+    return int(db.value(script("price_calls"), until_row=until_row))
 
 
 def _fingerprint(overrides: Overrides) -> str:

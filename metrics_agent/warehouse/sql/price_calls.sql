@@ -13,7 +13,7 @@ SET
         WHEN input_tokens + output_tokens + cache_read_tokens + cache_write_tokens + web_searches = 0 THEN 'list' ELSE price.basis
     END
 FROM model_prices AS price
-WHERE call.cost_basis IS NULL
+WHERE call.cost_basis IS NULL AND call.rowid < $until_row
   AND price.model = coalesce(call.model, '') AND price.provider = coalesce(call.provider, '') AND price.is_fast = call.is_fast
   AND price.service_tier = coalesce(call.service_tier, '') AND price.region = coalesce(call.region, '')
   AND called_at::DATE >= from_date AND called_at::DATE < until_date

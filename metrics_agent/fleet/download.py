@@ -2,13 +2,13 @@
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from collectors.common.reading import SourceError
-from metrics_agent.fleet.manifest import MANIFESTS, DataFile, Manifest, manifest_name, parse_manifest
+from metrics_agent.fleet.manifest import MANIFESTS, TABLES, DataFile, Manifest, manifest_name, parse_manifest
 from metrics_agent.fleet.store import ExportStore
 from metrics_agent.warehouse.connection import Connection
 
@@ -50,27 +50,69 @@ class MachineFile(NamedTuple):
 
     copy: LocalCopy
     file: DataFile
+    # If only some days of its month are wanted: their numbers, with their rows.
+    rows_by_day: Mapping[int, int] | None = None
+    # Once its calls without a copy are stored: how many others it has.
+    rows_to_compare: int | None = None
+
+    @property
+    def machine(self) -> str:
+        return self.copy.manifest.machine
+
+    @property
+    def path(self) -> Path:
+        return self.copy.folder / self.file.sha256
+
+    @property
+    def rows(self) -> int:
+        """Return how many of its rows are to be merged."""
+        if self.rows_to_compare is not None:
+            return self.rows_to_compare
+        return self.file.rows if self.rows_by_day is None else sum(self.rows_by_day.values())
 
 
 def files_of(copies: Iterable[LocalCopy], table: str) -> list[MachineFile]:
     return [MachineFile(copy, file) for copy in copies for file in copy.files(table)]
 
 
-def load_together(db: Connection, table: str, files: Sequence[MachineFile]) -> None:
+def load_together(
+    db: Connection, table: str, files: Sequence[MachineFile], where: str = "true", **values: object
+) -> None:
     """Load several machines' files into the temporary table `incoming`, with today's columns and their `machine`."""
     db.execute(f"CREATE OR REPLACE TEMP TABLE incoming AS SELECT *, '' AS machine FROM warehouse.{table} LIMIT 0")
     if files:
-        # Equal files of two machines are one file here.
-        paths = [str(copy.folder / file.sha256) for copy, file in files]
-        db.execute(
-            """INSERT INTO incoming BY NAME
-               SELECT * EXCLUDE (filename)
-               FROM read_parquet($distinct_paths, hive_partitioning = false, union_by_name = true, filename = true)
-               JOIN (SELECT unnest($paths::VARCHAR[]) AS filename, unnest($machines::VARCHAR[]) AS machine) USING (filename)""",
-            distinct_paths=list(dict.fromkeys(paths)),
-            paths=paths,
-            machines=[copy.manifest.machine for copy, _ in files],
-        )
+        rows, parameters = exported_rows(table, files)
+        insert = f"INSERT INTO incoming BY NAME SELECT * EXCLUDE (place) FROM ({rows}) WHERE {where}"
+        db.execute(insert, **parameters, **values)
+
+
+def exported_rows(table: str, files: Sequence[MachineFile]) -> tuple[str, dict[str, object]]:
+    """Return a query for the rows of the files' wanted days, and its parameters.
+
+    It adds each row's `machine`, and the `place` of its file in the list.
+    """
+    paths, days = [str(each.path) for each in files], [list(each.rows_by_day or ()) for each in files]
+    day, is_wanted = day_of(table), "true"
+    if any(days):
+        is_wanted = f"len(wanted_days) = 0 OR list_contains(wanted_days, {day})"
+    if all(days):
+        # This much can be decided while reading, which spares unpacking the other rows.
+        is_wanted = f"({is_wanted}) AND {day} >= {min(map(min, days))}"
+    query = f"""SELECT * EXCLUDE (filename, wanted_days)
+                FROM read_parquet($distinct_paths, hive_partitioning = false, union_by_name = true, filename = true)
+                JOIN (
+                    SELECT unnest($paths::VARCHAR[]) AS filename, unnest($machines::VARCHAR[]) AS machine,
+                        unnest($days::BIGINT[][]) AS wanted_days, unnest(range(len($paths::VARCHAR[]))) AS place
+                ) USING (filename)
+                WHERE {is_wanted}"""
+    # Equal files of two machines are one file here.
+    distinct_paths, machines = list(dict.fromkeys(paths)), [each.machine for each in files]
+    return query, {"distinct_paths": distinct_paths, "paths": paths, "machines": machines, "days": days}
+
+
+def day_of(table: str) -> str:
+    """Return SQL for the day of the month of a table's row. It is 0 for a row without a time."""
+    return f"coalesce(day({TABLES[table]}), 0)"
 
 
 def machines_in(store: ExportStore) -> list[str]:

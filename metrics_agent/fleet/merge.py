@@ -15,7 +15,8 @@ from collectors.common.values import CLOCK_SLACK
 from collectors.registry import OF_A_REPOSITORY, SERVICES
 from metrics_agent.config.loading import Config
 from metrics_agent.config.paths import resolve, search
-from metrics_agent.fleet import telemetry_merge
+from metrics_agent.fleet import lone_calls, telemetry_merge
+from metrics_agent.fleet.changed_days import days_name, narrow_to_changed_days
 from metrics_agent.fleet.commit_merge import COMMIT_TABLES, merge_commits
 from metrics_agent.fleet.download import LocalCopy, MachineFile, fetch, files_of, machines_in, read_manifest
 from metrics_agent.fleet.history_merge import HISTORY_TABLES, HistoryMerge
@@ -31,6 +32,7 @@ from metrics_agent.periods import Clock
 from metrics_agent.warehouse import derived, schema
 from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.locks import file_lock
 from reports.render import words
 
 # These tables are always read whole, so their files are cached here, and only those that changed are fetched.
@@ -38,6 +40,7 @@ _CACHED_TABLES = (*HISTORY_TABLES, *COMMIT_TABLES, *telemetry_merge.WHOLE, *tele
 _SERVICES = tuple(service.name for service in SERVICES if not service.of_repository)
 # Opening and committing the warehouse takes longer than one machine's share of a step.
 _MACHINES_PER_TRANSACTION = 100
+_LOGS_TIMEOUT_SECONDS = 900
 _Part = TypeVar("_Part", LocalCopy, MachineFile)
 
 
@@ -60,9 +63,9 @@ class FleetImport:
         with self.warehouse.read() as db:
             own, last = stored_identity(db), self._log(db).last_attempt()
             merged = {manifest.machine: manifest for manifest in merged_manifests(db)}
-            cursor = self._cursor(db)
+            cursor, is_derived = self._cursor(db), derived.is_current(db, self.config.settings.prices)
         found = {machine: each for machine, each in self._find().items() if not (own and own.id == machine)}
-        is_merged = all(manifest == merged.get(machine) for machine, (_, manifest) in found.items())
+        is_merged = is_derived and all(manifest == merged.get(machine) for machine, (_, manifest) in found.items())
         if last and last.is_recent_success(self.clock()) and not self.failures and is_merged and last.cursor == cursor:
             last.changes = 0
             return last
@@ -77,7 +80,8 @@ class FleetImport:
         self._merge_histories(copies)
         with self.warehouse.write() as db:
             schema.clean_imported(db, (manifest.schema_version for _, manifest in found.values()))
-            derived.refresh(db, self.config.settings.prices)
+        derived.refresh_in_steps(self.warehouse, self.config.settings.prices)
+        with self.warehouse.write() as db:
             return self._record(db)
 
     def _find(self) -> dict[str, tuple[ExportStore, Manifest]]:
@@ -119,9 +123,10 @@ class FleetImport:
     def _merge_telemetry(self, copies: list[LocalCopy], known: dict[str, set[DataFile]]) -> None:
         """Merge the files that are not `known` of their machines, in several transactions so that readers get their turn."""
         for table in telemetry_merge.BY_MONTH:
-            new = [each for each in files_of(copies, table) if each.file not in known[each.copy.manifest.machine]]
-            for batch in telemetry_merge.batches(new):
-                self._merge_together(batch, partial(telemetry_merge.merge_months, now=self.clock()))
+            new = [each for each in files_of(copies, table) if each.file not in known[each.machine]]
+            new = self._changed_days(new, known)
+            if not (lone_calls.is_worth_it(table, new) and self._merge_lone_calls_first(new)):
+                self._merge_in_batches(new, partial(telemetry_merge.merge_months, now=self.clock()))
         for group in _groups(copies):
             self._merge_together(group, partial(_finish_telemetry, known=known))
         self.changes = sum(
@@ -130,6 +135,32 @@ class FleetImport:
             if copy.manifest.machine not in self.failed_machines
             for file in copy.manifest.files
         )
+
+    def _changed_days(self, files: list[MachineFile], known: dict[str, set[DataFile]]) -> list[MachineFile]:
+        narrowed = []
+        for batch in telemetry_merge.batches(files):
+            with self.warehouse.read() as db:
+                narrowed += narrow_to_changed_days(db, batch, known)
+        return [each for each in narrowed if each.rows]
+
+    def _merge_lone_calls_first(self, files: list[MachineFile]) -> bool:
+        """Store the calls without a copy, and then compare the others. Do nothing and return False if a file is bad."""
+        listing, with_copies = self.cache / "copied_ids", None
+        # A local log that was read meanwhile could bring a copy of a call that is taken to have none.
+        with file_lock(self.warehouse.folder / "logs.lock", timeout_seconds=_LOGS_TIMEOUT_SECONDS):
+            with self.warehouse.read() as db, suppress(duckdb.Error):
+                with_copies = lone_calls.find_copies(db, files, listing)
+            if with_copies is None:
+                return False
+            self._merge_in_batches(files, partial(lone_calls.store_lone, listing=listing))
+        self._merge_in_batches(with_copies, partial(lone_calls.merge_copies, listing=listing, now=self.clock()))
+        return True
+
+    def _merge_in_batches(
+        self, files: list[MachineFile], merge: Callable[[Connection, Sequence[MachineFile]], None]
+    ) -> None:
+        for batch in telemetry_merge.batches(files):
+            self._merge_together(batch, merge)
 
     def _merge_together(self, parts: Sequence[_Part], merge: Callable[[Connection, Sequence[_Part]], None]) -> None:
         """Merge the parts in one transaction. If that fails, merge each alone, and leave out the machines at fault."""
@@ -164,8 +195,11 @@ class FleetImport:
                     HistoryMerge(db, copy, match.theirs.keys[0], match.ours.key).merge(sources, continues=True)
         for group in _groups(sorted(copies, key=lambda copy: copy.manifest.exported_at, reverse=True)):
             self._merge_together(group, partial(self._merge_earlier_histories, matches=matches))
-        with self._recording_failure("The exports' commits"), self.warehouse.write() as db:
-            merge_commits(db, copies, matches)
+        with self._recording_failure("The exports' commits"):
+            for table in COMMIT_TABLES:
+                if files := files_of(copies, table):
+                    with self.warehouse.write() as db:
+                        merge_commits(db, files, matches)
 
     def _merge_earlier_histories(self, db: Connection, copies: Sequence[LocalCopy], matches: list[Match]) -> None:
         for copy in copies:
@@ -185,7 +219,8 @@ class FleetImport:
 
     def _record(self, db: Connection) -> Attempt:
         log, manifests = self._log(db), merged_manifests(db)
-        cached = {file.sha256 for manifest in manifests for file in manifest.files if file.table in _CACHED_TABLES}
+        files = [file for manifest in manifests for file in manifest.files]
+        cached = {file.sha256 for file in files if file.table in _CACHED_TABLES} | set(map(days_name, files))
         for path in self.cache.glob("*"):
             if path.name not in cached:
                 path.unlink()

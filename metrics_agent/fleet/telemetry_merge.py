@@ -46,6 +46,14 @@ _ADDED_COLUMNS = dict.fromkeys(WITH_PARSER_VERSION, ("parser_version",)) | {"mod
 # These sources' rows are not merged, but derived again from `otel_spans` and `hermes_increases`.
 _DERIVED = {"model_calls": ("otel", *(log.name for log in AGENT_LOGS if log.has_totals_only))}
 _REPORTED_COST = "CASE WHEN cost_basis = 'reported' THEN cost_usd END"
+REPORTED_COST_ONLY = (
+    f"REPLACE ({_REPORTED_COST} AS cost_usd, CASE WHEN cost_basis = 'reported' THEN cost_basis END AS cost_basis)"
+)
+# The calls that are neither derived nor numbered, as SQL.
+IS_MERGED_BY_ID = {
+    "model_calls": f"source NOT IN {(*_DERIVED['model_calls'], 'hermes_telemetry')} AND NOT starts_with(call_id, 'total:')",
+    "tool_calls": "source NOT IN ('otel', 'hermes_telemetry')",
+}
 # Each transaction searches the stored table, so small files share one. The limit bounds its memory, and readers' wait.
 BATCH_ROWS = 1_000_000
 
@@ -55,11 +63,11 @@ def batches(files: Sequence[MachineFile]) -> Iterator[list[MachineFile]]:
     batch: list[MachineFile] = []
     size = 0
     for each in sorted(files, key=lambda each: each.file.month):
-        if batch and size + each.file.rows > BATCH_ROWS:
+        if batch and size + each.rows > BATCH_ROWS:
             yield batch
             batch, size = [], 0
         batch.append(each)
-        size += each.file.rows
+        size += each.rows
     if batch:
         yield batch
 
@@ -68,6 +76,11 @@ def merge_months(db: Connection, files: Sequence[MachineFile], now: datetime) ->
     """Merge monthly files of one table, from any machines. Merging a file again changes nothing."""
     table = files[0].file.table
     load_together(db, table, files)
+    merge_incoming(db, table, now)
+
+
+def merge_incoming(db: Connection, table: str, now: datetime) -> None:
+    """Merge the rows of the temporary table `incoming` into a table of `BY_MONTH`."""
     if table in ("otel_spans", "runtime_requests"):
         if _stage_new(db, table, "true"):
             db.run(merge_script(f"merge_{table}"))
@@ -129,9 +142,6 @@ def _stage_new(db: Connection, table: str, condition: str, **origin: str) -> boo
 
 def _merge_numbered_calls(db: Connection, loader: TelemetryLoader, table: str) -> None:
     """Merge hermes-telemetry's calls by their content, since their ids are only one database's row numbers."""
-    unpriced = (
-        f"REPLACE ({_REPORTED_COST} AS cost_usd, CASE WHEN cost_basis = 'reported' THEN cost_basis END AS cost_basis)"
-    )
     # Equal rows of one machine are different calls, and those of two are copies. So the machines that hold a session take turns.
     db.execute(
         """CREATE OR REPLACE TEMP TABLE holders AS
@@ -141,7 +151,7 @@ def _merge_numbered_calls(db: Connection, loader: TelemetryLoader, table: str) -
     for row in db.rows("SELECT DISTINCT turn FROM holders ORDER BY turn"):
         db.run(
             f"""CREATE OR REPLACE TEMP TABLE staged AS
-                SELECT * EXCLUDE (runtime, source, machine) {unpriced if table == "model_calls" else ""}
+                SELECT * EXCLUDE (runtime, source, machine) {REPORTED_COST_ONLY if table == "model_calls" else ""}
                 FROM incoming SEMI JOIN (FROM holders WHERE turn = $turn) USING (session_id, machine)
                 WHERE source = 'hermes_telemetry';
                 CREATE OR REPLACE TEMP VIEW arrivals AS FROM staged""",

@@ -1,7 +1,7 @@
 """Writes many machines' exports with SQL, by repeating one real export under new ids."""
 
-import shutil
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import duckdb
@@ -14,7 +14,7 @@ from metrics_agent.fleet.manifest import DataFile, Manifest, manifest_name
 _CALL_IDS = ("call_id", "request_id", "response_id", "tool_call_id", "model_call_id")
 _COMMIT_IDS = ("sha", "current_sha", "landed_as", "commit_sha")
 _NEW_IDS = dict.fromkeys(_CALL_IDS, "new_call_id") | dict.fromkeys(_COMMIT_IDS, "new_sha")
-_NEW_IDS |= dict.fromkeys(("session_id", "parent_session_id"), "new_session_id")
+_NEW_IDS["parent_session_id"] = "new_session_id"
 _OF_SESSIONS = ("sessions", "model_calls", "tool_calls", "session_events", "commit_links", "line_survival")
 _OF_COMMITS = ("git_commits", "commit_outcomes")
 _OF_MACHINES = ("collections", "worktree_versions")
@@ -32,7 +32,8 @@ class GeneratedFleet:
     def export(self, *, with_last_day: bool) -> int:
         """Write every machine's export, and return the number of distinct calls. Only new months replace files."""
         real = msgspec.json.decode(next(self.real.glob("_machines/*.json")).read_bytes(), type=Manifest)
-        with duckdb.connect(config={"memory_limit": "4GB", "temp_directory": str(self.bucket / "_spill")}) as db:
+        self.bucket.mkdir(exist_ok=True)
+        with duckdb.connect() as db:
             for table in (*_OF_SESSIONS, *_OF_COMMITS, *_OF_MACHINES):
                 db.execute(
                     f"CREATE TABLE {table} AS SELECT * EXCLUDE (machine) FROM '{self.real}/{table}/*/*/*.parquet'"
@@ -42,27 +43,25 @@ class GeneratedFleet:
             is_update = (self.bucket / "_machines").exists()
             months = "month >= (SELECT strftime(day, '%Y-%m') FROM last_day)" if is_update else "true"
             for table in (*_OF_SESSIONS, *_OF_COMMITS, *_OF_MACHINES):
-                self._write(db, table, f"FROM ({_rows(db, table)}) WHERE {months}")
+                found = db.execute(f"SELECT DISTINCT month FROM {table} WHERE {months}").fetchall()
+                self._write(db, table, [month for (month,) in found])
             self._write_manifests(db, real)
-            counted = "SELECT sum(calls) FROM model_calls JOIN (SELECT DISTINCT copy, root FROM held) ON root = root_of(session_id)"
+            counted = """SELECT sum(calls * copies) FROM model_calls
+                         JOIN (SELECT root, count(DISTINCT copy) AS copies FROM held GROUP BY root) ON root = root_of(session_id)"""
             return int(db.execute(counted).fetchall()[0][0])
 
-    def _write(self, db: duckdb.DuckDBPyConnection, table: str, rows: str) -> None:
-        drafts = self.bucket / "_drafts"
-        self.bucket.mkdir(exist_ok=True)
-        # A few machines at a time, so that each month of each is one file.
-        for first in range(0, self.machines, 25):
-            db.execute(
-                f"""COPY (SELECT * REPLACE (printf('m%04d', machine) AS machine) FROM ({rows})
-                          WHERE machine BETWEEN {first} AND {first + 24})
-                    TO '{drafts}' (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARTITION_BY (machine, month))"""
-            )
-            for draft in drafts.glob("*/*/*.parquet"):
-                assert draft.name == "data_0.parquet", f"{draft.parent} has several files"
-                folder = self.bucket / table / draft.parent.relative_to(drafts)
+    def _write(self, db: duckdb.DuckDBPyConnection, table: str, months: list[str]) -> None:
+        """Write the files one by one, which is three times as fast as one partitioned copy. Empty ones are left out."""
+        draft, rows = self.bucket / "_draft", _rows(db, table)
+        for machine, month in product(range(self.machines), months):
+            ((count,),) = db.execute(
+                f"""COPY (SELECT * EXCLUDE (machine, month) FROM ({rows}) WHERE machine = {machine} AND month = '{month}')
+                    TO '{draft}' (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)"""
+            ).fetchall()
+            if count:
+                folder = self.bucket / table / f"machine=m{machine:04}" / f"month={month}"
                 folder.mkdir(parents=True, exist_ok=True)
                 draft.replace(folder / "data.parquet")
-            shutil.rmtree(drafts, ignore_errors=True)
 
     def _write_manifests(self, db: duckdb.DuckDBPyConnection, real: Manifest) -> None:
         files: dict[str, list[DataFile]] = {}
@@ -86,6 +85,7 @@ def _rows(db: duckdb.DuckDBPyConnection, table: str) -> str:
     columns = [name for name, *_ in db.execute(f"DESCRIBE {table}").fetchall() if name in _NEW_IDS]
     renamed = ", ".join(f"{_NEW_IDS[name]}(copy, {name}) AS {name}" for name in columns)
     if table in _OF_SESSIONS:
-        return f"SELECT {table}.* REPLACE ({renamed}), machine FROM {table} JOIN held ON root = root_of(session_id)"
+        return f"""SELECT {table}.* REPLACE (new_id AS session_id, {renamed}), machine
+                   FROM {table} JOIN held_sessions ON real_id = session_id"""
     # Each clone has the real history, and the commits of its own sessions.
     return f"{everywhere} UNION ALL SELECT {table}.* REPLACE ({renamed}), machine FROM {table} JOIN held_commits ON held_sha = sha"

@@ -4,12 +4,16 @@ For another size: `python -m benchmarks.gathering CALLS MACHINES`.
 """
 
 import json
+import math
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
+from threading import Event
 
 import duckdb
 
@@ -17,6 +21,8 @@ from benchmarks.fleet_exports import GeneratedFleet
 from benchmarks.measure import COMMAND, run_once
 from benchmarks.results import Result
 from benchmarks.teams import unpack
+from metrics_agent.warehouse.database import LOCK_TIMEOUT_SECONDS
+from metrics_agent.warehouse.locks import gated_lock
 
 # The team's records run from January 5 to February 15.
 _NOW = ("--now", "2026-02-16")
@@ -46,7 +52,10 @@ def measure(fleet: GeneratedFleet, home: Path) -> Iterator[Result]:
         # In a process of its own, because a command's peak memory is never less than that of its parent.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             expected = pool.submit(fleet.export, with_last_day=with_last_day).result()
-        yield timed(name, "collect", "fleet")
+        with _readers_waits(warehouse.parent) as waits:
+            merge = timed(name, "collect", "fleet")
+        yield merge
+        yield Result("a reader's longest wait", max(waits, default=0), "s", at_most=LOCK_TIMEOUT_SECONDS)
         with duckdb.connect(warehouse, read_only=True) as db:
             ((stored,),) = db.execute("SELECT sum(calls) FROM model_calls").fetchall()
         yield Result("calls lost or counted twice", abs(stored - expected), "", at_most=0, note=f"of {expected:,}")
@@ -55,6 +64,27 @@ def measure(fleet: GeneratedFleet, home: Path) -> Iterator[Result]:
     for name, arguments in _QUESTIONS.items():
         yield timed(name, *arguments, *_NOW, "--no-collect")
     yield timed("merge with nothing new", "collect", "fleet")
+
+
+@contextmanager
+def _readers_waits(state: Path) -> Iterator[list[float]]:
+    """Inside the block, take a reader's lock on the warehouse twice a second. Yield the seconds that each took."""
+    waits: list[float] = []
+    is_over = Event()
+
+    def read_repeatedly() -> None:
+        while not is_over.wait(0.5):
+            asked_at = time.perf_counter()
+            with gated_lock(state, timeout_seconds=math.inf, shared=True):
+                waits.append(time.perf_counter() - asked_at)
+
+    with ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(read_repeatedly)
+        try:
+            yield waits
+        finally:
+            is_over.set()
+        reader.result()
 
 
 if __name__ == "__main__":

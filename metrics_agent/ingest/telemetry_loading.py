@@ -80,7 +80,7 @@ class TelemetryLoader:
     def store_stream(self, stream: Stream) -> tuple[int, list[int]]:
         """Store a stream. Return how many calls were new, and the ids of the rows that were skipped."""
         connection = self.db.raw
-        self.db.configure("SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1")
+        self.db.tune(preserve_insertion_order=False, write_buffer_row_group_count=1)
         self.db.run(merge_script("stream_macros"))
         with ExitStack() as stack:
             parts = {f"incoming_{number}": stack.enter_context(part) for number, part in enumerate(stream.parts)}

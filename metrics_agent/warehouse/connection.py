@@ -28,6 +28,8 @@ class Connection:
         self.raw = connection
         # If set, the engine is not reused for another connection.
         self.has_changed_engine = False
+        # The settings to reset before the engine is reused.
+        self.tuned_settings: set[str] = set()
         self._row_cache: dict[object, list[Row]] | None = {} if is_read_only else None
         # The schema that `scratch` stands for.
         self._scratch = "main"
@@ -37,12 +39,18 @@ class Connection:
         """After a large write, stop the checkpoint from merging row groups, which would compress the rows a second time.
 
         Small writes need the merge: each would otherwise keep a block of its own for ever.
+        The commit of a large write also goes straight into the file, where the log's copy would be moved at once.
         """
         if rows >= _BULK_ROWS:
-            self.configure("SET max_vacuum_tasks = 0")
+            self.tune(max_vacuum_tasks=0, checkpoint_threshold="1MB")
+
+    def tune(self, **settings: str | int | bool) -> None:
+        """Change settings of the whole engine until the file is detached. They then return to DuckDB's defaults."""
+        self.tuned_settings.update(settings)
+        self.raw.execute("; ".join(f"SET {name} = '{value}'" for name, value in settings.items()))
 
     def configure(self, statements: str) -> None:
-        """Change settings of the whole engine.
+        """Change settings of the whole engine that cannot be reset.
 
         It is then closed with this connection, so that they do not outlast it.
         """

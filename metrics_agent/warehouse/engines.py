@@ -54,7 +54,10 @@ def _attached(path: Path, *, read_only: bool) -> Iterator[Connection]:
             db.close_forks()
         # What was committed is safe in the log, even if it cannot be moved into the file now.
         with suppress(duckdb.Error):
-            is_reusable = not db.has_changed_engine and bool(engine.execute("DETACH warehouse; DETACH scratch"))
+            if not db.has_changed_engine:
+                resets = "".join(f"; RESET {name}" for name in db.tuned_settings)
+                engine.execute(f"DETACH warehouse; DETACH scratch{resets}")
+                is_reusable = True
     finally:
         if is_reusable:
             _idle.clear()

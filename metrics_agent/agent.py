@@ -214,11 +214,12 @@ class Agent:
     @contextmanager
     def _read_up_to_date(self, collect: Sequence[Source], needs: Sequence[Source]) -> Iterator[Connection]:
         """Open the warehouse for reading, after collecting what is new and applying any change of prices."""
-        from metrics_agent.sources import SESSION_SOURCES, needing_collection
+        from metrics_agent.sources import SESSION_SOURCES, load_readers, needing_collection
         from metrics_agent.warehouse import derived
 
         prices = self.config.settings.prices
         uses_prices = bool(needs) or any(source in SESSION_SOURCES for source in collect)
+        load_readers(self.config, collect)  # now, while a command's engine is still starting on another thread
         # Usually nothing is new, and one connection serves both for finding that out and for the answer.
         with self.warehouse.read() as db:
             due, scans = needing_collection(db, self.config, collect, self.clock()) if collect else ([], {})

@@ -39,6 +39,7 @@ __all__ = [
     "Source",
     "collect",
     "collect_logs",
+    "load_readers",
     "needing_collection",
     "select",
     "source_statuses",
@@ -72,6 +73,13 @@ def with_telemetry(db: Connection, config: Config, sources: Iterable[Source]) ->
         for source in sources
         if config.is_on(source) and not (isinstance(source, Fleet) and source.has_trackers_only(db))
     ]
+
+
+def load_readers(config: Config, sources: Iterable[Source]) -> None:
+    """Import the readers of the logs among the sources."""
+    for source in sources:
+        if isinstance(source, LogSource):
+            source.reader(config.settings_of(source), config.zone)
 
 
 def needing_collection(

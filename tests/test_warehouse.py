@@ -8,8 +8,9 @@ import duckdb
 import pytest
 
 from metrics_agent import MetricsError
-from metrics_agent.warehouse import schema, user_sql
+from metrics_agent.warehouse import engines, schema, user_sql
 from metrics_agent.warehouse.database import Warehouse
+from metrics_agent.warehouse.planning import fitted_to_small_write
 from tests.support.project import closed, issue
 
 
@@ -168,3 +169,31 @@ def test_work_on_another_core_has_scratch_tables_of_its_own_and_its_error_is_rai
             assert (other.result(), data.db.value("FROM notes")) == ("theirs", "mine")
         with data.meanwhile(lambda apart: apart.db.value("FROM nowhere")) as other, pytest.raises(duckdb.Error):
             other.result()
+
+
+_ENGINE_SETTINGS = "SELECT name, value FROM duckdb_settings() ORDER BY name"
+
+
+def test_a_write_leaves_its_engine_for_reuse_with_the_settings_that_it_had(project):
+    warehouse = project.agent().warehouse
+    with warehouse.write() as db:
+        before = db.rows(_ENGINE_SETTINGS)
+    engine = engines._idle[warehouse.path]
+    with warehouse.write() as db:
+        db.note_rows_written(1_000_000)
+        db.tune(preserve_insertion_order=False, write_buffer_row_group_count=1)
+        with fitted_to_small_write(db):
+            assert len([row for row in db.rows(_ENGINE_SETTINGS) if row not in before]) >= 5
+    with warehouse.write() as db:
+        assert db.rows(_ENGINE_SETTINGS) == before
+    assert engines._idle[warehouse.path] is engine
+
+
+def test_an_engine_that_was_started_early_spills_into_the_state_folder(project, monkeypatch):
+    monkeypatch.setattr(engines, "_idle", {})
+    engines.start_early()
+    (started,) = engines._started_early
+    warehouse = project.agent().warehouse
+    with warehouse.read() as db:
+        assert db.value("SELECT current_setting('temp_directory')") == str(warehouse.folder / "spill")
+    assert engines._idle == {warehouse.path: started.result()}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
@@ -27,12 +27,14 @@ from metrics_agent.warehouse import derived
 from metrics_agent.warehouse.connection import Connection
 from metrics_agent.warehouse.database import Warehouse
 from metrics_agent.warehouse.hash_key import hash_key
+from metrics_agent.warehouse.planning import fitted_to_small_write
 
 # Called with the source's name, the bytes done and the total bytes.
 Progress = Callable[[str, int, int], None]
 
 # Enough to make a transaction worth its cost, and few enough that readers never wait long.
 _ROWS_PER_COMMIT = 150_000
+_SMALL_WRITE_ROWS = 5_000
 _LONG_READ_BYTES = 40_000_000
 _NEWEST_RECORD = {
     "model_calls": "max(called_at) FROM model_calls WHERE source = $source AND called_at <= $latest",
@@ -61,10 +63,9 @@ def scan(db: Connection, config: Config, source: LogSource, now: datetime) -> Sc
     )
     last = CollectionLog(db, config.repo.key, source.name).last_attempt()
     found.signatures, found.failures = list_files(config, source, was_read=bool(last and last.outcome == "ok"))
-    found.changed = {
-        path: current for path, current in sorted(found.signatures.items()) if stored.get(file_name(path)) != current
-    }
-    found.gone = [] if found.failures else sorted(stored.keys() - map(file_name, found.signatures))
+    changed = sorted(path for path, current in found.signatures.items() if stored.pop(file_name(path), None) != current)
+    found.changed = {path: found.signatures[path] for path in changed}
+    found.gone = [] if found.failures else sorted(stored)
     found.last_collected_at = last.collected_at if last else None
     is_recorded = last is not None and last.is_recent_success(now)
     has_news = found.changed or found.gone or found.failures or titles.has_setting_changed(db, config)
@@ -105,7 +106,7 @@ class LogImport:
         self.failures, self.total_bytes = found.failures, sum(map(size_in, found.changed.values()))
         if found.changed:
             self._read(_reader(self.config, self.source), found, earlier)
-        with self._write() as db:
+        with self._write() as db, fitted_to_small_write(db) if self._is_small_write(db) else nullcontext():
             if found.gone:
                 self._loader(db).delete_cursors(found.gone)
                 self._loader(db).delete_undated_decisions(found.gone)
@@ -117,7 +118,7 @@ class LogImport:
         for batch in batches:
             self.rows[batch.table] += batch.rows
         self.cursors[cursor.path] = cursor
-        if sum(map(len, self.rows.values())) >= _ROWS_PER_COMMIT:
+        if self._unstored_rows() >= _ROWS_PER_COMMIT:
             with self._write() as db:
                 self._flush(db)
 
@@ -170,6 +171,13 @@ class LogImport:
         with self.warehouse.write() as db:
             yield db
             db.note_rows_written(self.changes)
+
+    def _unstored_rows(self) -> int:
+        return sum(map(len, self.rows.values()))
+
+    def _is_small_write(self, db: Connection) -> bool:
+        """Return whether few rows are left to store, and only their sessions' facts to derive."""
+        return 0 < self._unstored_rows() < _SMALL_WRITE_ROWS and derived.is_current(db, self.config.settings.prices)
 
     def _flush(self, db: Connection) -> None:
         loader = self._loader(db)

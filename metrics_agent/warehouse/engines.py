@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +17,15 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "python_enable_replacements": False,
 }
 _idle: dict[Path, duckdb.DuckDBPyConnection] = {}
+_started_early: list[Future[duckdb.DuckDBPyConnection]] = []
+
+
+def start_early() -> None:
+    """Start an engine on another thread, for a command that has other work to do before it opens the warehouse."""
+    if not (_idle or _started_early):
+        pool = ThreadPoolExecutor(1)
+        _started_early.append(pool.submit(duckdb.connect, config=_SETTINGS))
+        pool.shutdown(wait=False)
 
 
 @contextmanager
@@ -39,8 +49,7 @@ def utf8_alias(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _attached(path: Path, *, read_only: bool) -> Iterator[Connection]:
-    # An in-memory database, because connect(path) shares one instance within a process.
-    engine = _idle.pop(path, None) or duckdb.connect(config=_SETTINGS | {"temp_directory": str(path.parent / "spill")})
+    engine = _idle.pop(path, None) or _new_engine(path.parent / "spill")
     is_reusable = False
     try:
         with engine.cursor() as connection:
@@ -64,3 +73,12 @@ def _attached(path: Path, *, read_only: bool) -> Iterator[Connection]:
             _idle[path] = engine
         else:
             engine.close()
+
+
+def _new_engine(spill_folder: Path) -> duckdb.DuckDBPyConnection:
+    try:
+        engine = _started_early.pop().result()
+    except IndexError:
+        # An in-memory database, because connect(path) shares one instance within a process.
+        engine = duckdb.connect(config=_SETTINGS)
+    return engine.execute("SET temp_directory = ?", [str(spill_folder)])

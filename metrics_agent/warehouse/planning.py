@@ -22,6 +22,12 @@ _ESSENTIAL = [
     "unused_columns",
 ]
 INESSENTIAL = f"SELECT string_agg(name, ',') FROM duckdb_optimizers() WHERE NOT list_contains({_ESSENTIAL}, name)"
+# A few rows merged into large tables also need these, to skip most row groups and to carry few columns.
+_FOR_SMALL_WRITES = [*_ESSENTIAL, "column_lifetime", "join_filter_pushdown"]
+_SMALL_WRITE_FACTS = f"""
+    SELECT string_agg(name, ',') AS others, current_setting('disabled_optimizers') AS disabled
+    FROM duckdb_optimizers() WHERE NOT list_contains({_FOR_SMALL_WRITES}, name)
+"""
 _FACTS = f"""
     SELECT
         (SELECT max(estimated_size) FROM duckdb_tables()) AS most_rows,
@@ -42,3 +48,12 @@ def fitted_to_size(db: Connection) -> Iterator[None]:
     # After an error the engine is closed, so nothing needs setting back.
     yield
     db.execute(f"SET threads = {facts['threads']}; SET disabled_optimizers = '{facts['disabled']}'")
+
+
+@contextmanager
+def fitted_to_small_write(db: Connection) -> Iterator[None]:
+    """Inside the block, plan with few optimisers. It is for statements that touch few rows, however large their tables."""
+    facts = db.totals(_SMALL_WRITE_FACTS)
+    db.execute(f"SET disabled_optimizers = '{facts['others']}'")
+    yield
+    db.execute(f"SET disabled_optimizers = '{facts['disabled']}'")

@@ -78,6 +78,8 @@ def work(module: str, parser: str) -> None:
     for parsed in parse_files(getattr(import_module(module), parser), jobs):
         message = msgspec.msgpack.encode(parsed)
         sys.stdout.buffer.write(_LENGTH.pack(len(message)) + message)
+    sys.stdout.buffer.flush()
+    os._exit(0)  # the parent waits for the exit, and freeing the modules would only delay it
 
 
 def _relay(process: subprocess.Popen[bytes], jobs: Sequence[FileToParse], messages: queue.Queue[bytes | None]) -> None:

@@ -1,9 +1,11 @@
 """The entry point: runs the command, and turns whatever goes wrong into a message and an exit code."""
 
+import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from metrics_agent.errors import ConfigError, MetricsError
 
@@ -55,14 +57,26 @@ def run_command(arguments: Sequence[str]) -> int:
     return Exit.PARTIAL if is_health else code
 
 
+def _exit_at_once(codes: Sequence[int]) -> None:
+    """End the process with the command's code, if it has one, without freeing its modules and DuckDB's idle engine."""
+    # Output that cannot be written is left for Python to report.
+    with suppress(OSError, ValueError):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        if codes:
+            os._exit(codes[0])
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")  # cron often runs with an ASCII locale
-    # Imports and parsing make many objects and few cycles, and at exit there is no need to look for any.
+    # Imports and parsing make many objects and few cycles.
     gc.set_threshold(50_000)
+    codes: list[int] = []
+    atexit.register(_exit_at_once, codes)  # the first to be registered runs last, once all threads have ended
     code = run_command(sys.argv[1:])
     if _is_hook(sys.argv[1:]):
         os._exit(code)  # its reply is flushed, and the agent is waiting
-    gc.freeze()
+    codes.append(code)
     sys.exit(code)

@@ -59,7 +59,9 @@ def with_agent(command: Command) -> Command:
     @functools.wraps(command)
     def opened(config: str | None, repo: str | None, now: str | None, **options: Any) -> int:
         import metrics_agent
+        from metrics_agent.warehouse import engines
 
+        engines.start_early()
         agent = metrics_agent.open(config, repo=repo, now=now)
         agent.progress = ImportProgress()
         return command(agent, **options)

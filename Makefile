@@ -16,6 +16,8 @@ ifdef REPO
 else
 	@$(BIN)/metrics-agent demo
 endif
+	@echo
+	@echo 'To use metrics-agent in this shell, first run: . "$(abspath $(BIN))/activate"'
 
 setup: $(VENV)/.dev
 
@@ -65,8 +67,9 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
+# Compiling every module takes most of an install, and a run imports few of them.
 $(VENV)/.run: pyproject.toml requirements-dev.txt | $(BIN)/python
-	$(PIP) install -q -c requirements-dev.txt -e .
+	$(PIP) install -q --no-compile -c requirements-dev.txt -e .
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml runtime/pyproject.toml requirements-dev.txt | $(BIN)/python

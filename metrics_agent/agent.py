@@ -150,7 +150,7 @@ class Agent:
         # The clock is read after collecting, so that the report holds what that collection saw.
         with self.dataset() as data:
             report = build_report(data, self._period(period, week, month, days, since, until))
-        require_data(report, self.config)
+        require_data(report, self.config, accepts_git=True)
         return report
 
     def health(self, *, collect: bool = True, remember: bool = True) -> Health:

@@ -15,6 +15,10 @@ class DamagedWarehouseError(MetricsError):
     """The warehouse's file cannot be read until it is replaced."""
 
 
+class NoDataError(MetricsError):
+    """No source is present or listed, so there is nothing to report on."""
+
+
 class ConfigError(MetricsError):
     """The configuration or an argument is wrong."""
 

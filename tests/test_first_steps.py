@@ -1,10 +1,13 @@
 """A new user learns of their agents' records, `init` adds them later too, and old news is not repeated."""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
+from metrics_agent.surfaces.cli.main import run_command
 from tests.support.project import ago, issue, lines
 from tests.support.telemetry import assistant
 
@@ -23,7 +26,7 @@ def claude_home(project):
 def test_a_report_without_a_configuration_names_the_records_and_how_to_include_them(project, claude_home):
     for _ in range(2):
         note = project.cli("report").err
-        assert "records of Claude Code (~/.claude)" in note and "`metrics-agent init`" in note
+        assert "records of Claude Code (~/.claude)" in note and "`metrics-agent init" in note
     assert project.rows("FROM model_calls") == []
     project.cli("init")
     assert (project.cli("report").err, len(project.rows("FROM model_calls"))) == ("", 1)
@@ -34,6 +37,41 @@ def test_it_names_them_also_without_a_tracker(project, claude_home):
     project.beads.rmdir()
     result = project.cli("report")
     assert (result.code, "records of Claude Code" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("config", [None, "metrics-agent.yaml", "team/other.yaml"])
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_the_named_command_sets_up_what_was_reported_on(project, claude_home, tmp_path, monkeypatch, config, is_inside):
+    (elsewhere := tmp_path / "another place").mkdir()
+    monkeypatch.chdir(project.root if is_inside else elsewhere)
+    options = ["--config", project.write(config, f"repos: [{project.root}]\n")] if config else []
+    _, *command = shlex.split(re.search("`(metrics-agent init.*)`", project.cli("report", *options).err)[1])
+    assert (command == ["init"]) == (is_inside and config != "team/other.yaml")
+    assert run_command(command) == 0
+    assert project.cli("report", "--json", *options).json["telemetry"]["spendAll"]["calls"] == 1
+    assert list(elsewhere.iterdir()) == []
+
+
+@pytest.mark.parametrize("is_active", [True, False])
+def test_a_repository_with_git_alone_has_a_report_but_no_job(project, is_active):
+    project.beads.rmdir()
+    project.git("init", "-q", "-b", "main")
+    when = ago(hours=2, days=0 if is_active else 200)
+    project.git("add", project.write("cart.py", "total = sum(prices)\n").name)
+    project.git("commit", "-qm", "Add the cart", GIT_AUTHOR_DATE=when, GIT_COMMITTER_DATE=when)
+    daily, weekly = project.cli("report"), project.cli("report", "weekly", "--no-collect")
+    assert (daily.code, weekly.code, "Add the cart" in weekly.out) == (0, 0, is_active)
+    assert ("Shipped 1 commit" in daily.out, "can't tell if anyone is needed" in daily.out) == (is_active, True)
+    assert not project.beads.exists()
+    job = project.cli("run", "daily")
+    assert (job.code, "`metrics-agent init`" in job.err) == (1, True)
+
+
+def test_init_without_a_tracker_warns_only_if_it_finds_no_logs_either(project, claude_home):
+    shutil.rmtree(project.beads)
+    assert project.cli("init").err == ""
+    shutil.rmtree(Path.home() / ".claude")
+    assert "no agent's logs were found" in project.cli("init", "--force").err
 
 
 def test_with_a_configuration_each_agent_is_mentioned_once(project, claude_home):

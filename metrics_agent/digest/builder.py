@@ -14,7 +14,7 @@ from metrics_agent.digest.statement import statement
 from metrics_agent.digest.summary import summarise
 from metrics_agent.digest.swarm import named_tasks, repository_rows, status, swarm_counts
 from metrics_agent.digest.unnamed import leave_unnamed
-from metrics_agent.errors import MetricsError
+from metrics_agent.errors import MetricsError, NoDataError
 from metrics_agent.fleet.machines import machines
 from metrics_agent.ingest.freshness import FRESH_ENOUGH
 from metrics_agent.metrics.agents.toggles import DIGEST, LeftOut, left_out
@@ -137,15 +137,21 @@ def _business(data: Dataset, period: Period) -> Business:
     return section
 
 
-def require_data(report: Report, config: Config) -> None:
-    """Raise if no source has ever given anything to report on. Worktrees alone are not enough."""
+def require_data(report: Report, config: Config, *, accepts_git: bool = False) -> None:
+    """Raise if no source has ever given anything to report on.
+
+    With `accepts_git`, a git repository with a commit is enough. A job does not accept it, so that a schedule which has
+    lost its tracker or its configuration fails, and does not go on posting.
+    """
     if any(source.collected_at for source in report.sources if source.name != "git"):
         return
     if failures := [source.detail or source.name for source in report.sources if source.state == "failed"]:
         raise MetricsError(" ".join(failures))
     if config.repo.beads_dir.is_dir() and not any(source.detail for source in report.sources):
         raise MetricsError("Nothing has been collected yet. Run `metrics-agent collect`, or leave out --no-collect.")
-    raise MetricsError(
-        f"There is no BEADS data in {config.repo.root}. Run this in a repository with a .beads folder, "
-        "pass --repo DIR, or try `metrics-agent demo`."
+    if accepts_git and report.source("git").newest_at:
+        return
+    raise NoDataError(
+        f"There is no BEADS data in {config.repo.root}, and no agent's logs have been read. To list the logs on this "
+        "machine, run `metrics-agent init`. Or pass --repo DIR, or try `metrics-agent demo`."
     )

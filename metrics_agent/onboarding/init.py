@@ -12,7 +12,7 @@ from metrics_agent.alerts.tuning import thresholds_above
 from metrics_agent.config import loading
 from metrics_agent.config.loading import SCHEDULE_NAME, Config
 from metrics_agent.config.model import AlertRule, AlertSettings
-from metrics_agent.errors import MetricsError
+from metrics_agent.errors import MetricsError, NoDataError
 from metrics_agent.onboarding.discovery import discover_budget_file, discover_logs
 from metrics_agent.onboarding.source_lines import add_sources, source_line
 from reports.delivery.files import write_atomically
@@ -88,6 +88,10 @@ def _fit(alert: Alert, rule: AlertRule) -> FittedThreshold:
 def _firing(agent: Agent, notes: list[str]) -> dict[str, Alert]:
     try:
         reports = [agent.report("daily"), agent.report("weekly", collect=False)]
+    except NoDataError:
+        if not discover_logs():
+            notes.append(f"There is no BEADS data in {agent.config.repo.root}, and no agent's logs were found.")
+        return {}
     except MetricsError as error:
         notes.append(str(error))
         return {}

@@ -97,7 +97,8 @@ class Screen:
     def lacks_data(self) -> bool:
         """Tell whether something could need a person without the digest knowing of it."""
         report = self.report
-        has_no_state = report.source("beads").state != "off" and report.swarm.active_tasks is None
+        misses_tracker = report.source("beads").state != "off" or report.status == "unknown"
+        has_no_state = misses_tracker and report.swarm.active_tasks is None
         return has_no_state or any(entry.topic.kind == "source" for entry in self.entries)
 
     @property

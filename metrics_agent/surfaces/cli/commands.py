@@ -80,7 +80,7 @@ def _check_first_word(ctx: click.Context, word: str) -> None:
     epilog=examples(
         {
             "See what it does, with no setup": "demo",
-            "Report on a repository that uses BEADS": "report --repo ~/code/shop",
+            "Report on a repository": "report --repo ~/code/shop",
             "A command's options and examples": "stats --help",
         }
     ),

@@ -5,13 +5,16 @@ A failure is repeated for as long as it lasts. The rest is said once, and `docto
 
 import hashlib
 import re
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from metrics_agent.config.loading import Config
+from metrics_agent.config.loading import CONFIG_NAME, Config
+from metrics_agent.config.repository import find_root
 from metrics_agent.surfaces.cli.output import warn
 from reports.model.report import SourceStatus
 from reports.render import words
@@ -70,8 +73,15 @@ def mention_unlisted_agents(config: Config) -> None:
     if new := _not_yet_said(config, "unlisted agents", found, len(found))[0] if config.file else found:
         warn(
             f"Note: this machine has records of {words.listing(new)}, which are not read yet. "
-            "To include what they cost, run `metrics-agent init`."
+            f"To include what they cost, run `{_init_command(config)}`."
         )
+
+
+def _init_command(config: Config) -> str:
+    """Return the `init` that sets up this configuration when it is run from the current folder."""
+    place = ["--config", str(config.file)] if config.file else ["--repo", str(config.folder)]
+    is_here = config.folder == find_root(Path.cwd()) and (not config.file or config.file.name == CONFIG_NAME)
+    return shlex.join(["metrics-agent", "init", *([] if is_here else place)])
 
 
 def _not_yet_said(config: Config, subject: str, messages: list[str], total: int) -> tuple[list[str], int]:

@@ -22,7 +22,7 @@ class LastDay(NamedTuple):
 def read_last_day(agent: Agent) -> LastDay:
     with agent.dataset() as data:
         report = build_report(data, last_24_hours(data.now, data.config.zone))
-        require_data(report, data.config)
+        require_data(report, data.config, accepts_git=True)
         return LastDay(report, _completed_in_a_week(data))
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from metrics_agent.metrics.ledger.survival import survival
 from metrics_agent.periods import WEEK, Window
 from tests.commits.conftest import code
-from tests.support.project import NOW
+from tests.support.project import NOW, issue
 from tests.support.telemetry import assistant, result
 
 
@@ -62,3 +62,10 @@ def test_without_github_the_weekly_report_counts_merges_from_git(repo, claude):
     repo.git("revert", "--no-edit", repo.commit("Tax (#2)"))
     shown = " ".join(repo.project.cli("report", "weekly", "--full", "--format", "markdown").out.split())
     assert "| PRs merged | 1 | 0 | | Reverts | 1 | 0 | | First call to landing | " in shown
+
+
+def test_a_repository_that_has_been_quiet_for_months_merged_nothing(repo):
+    repo.project.track(issue("a"))
+    repo.project.advance(days=200)
+    throughput = repo.project.report(period="weekly").throughput
+    assert (throughput.merges, throughput.reverts, repo.project.rows("FROM git_commits")) == (0, 0, [])

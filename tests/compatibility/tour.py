@@ -47,12 +47,17 @@ _TELEMETRY_COMMANDS = (
 def shown(config, phrases, released, wanted=None):
     """List what templates, browsers, Prometheus and Slack's users may rely on. Returns the renders too."""
     with renders.watching() as seen:
-        client, pages = _show_whole_sample(config, phrases, wanted)
+        client, pages = _show_whole_sample(config, wanted)
+    addresses = [*console.gauge_lines(client), *console.address_lines(client, pages, wanted)]
+    # These collect, and the sample's sources are gone, so they come last.
+    with renders.watching() as seen_later:
+        _post_digest(config)
+        _ask_the_bot(config, phrases)
         _show_tracker_alone(config, wanted)
+    seen += seen_later
     return seen, {
         *renders.template_lines(seen, released),
-        *console.gauge_lines(client),
-        *console.address_lines(client, pages, wanted),
+        *addresses,
         *(f"slack {phrase} -> {understand(phrase).usage}" for phrase in phrases),
     }
 
@@ -70,15 +75,13 @@ def show_reports(config, **settings):
     console.open_console(changed).get("/").raise_for_status()
 
 
-def _show_whole_sample(config, phrases, wanted):
+def _show_whole_sample(config, wanted):
     """Fill the templates, and raise where one fails. Returns the console, and its pages as `visit_pages` does.
 
     With `wanted`, which is a release's interface, commands and pages that came later are left out.
     """
     for command in _offered([*_TRACKER_COMMANDS, *_TELEMETRY_COMMANDS], wanted):
         _run(f"{command} --no-collect", config)
-    _post_digest(config)
-    _ask_the_bot(config, phrases)
     client = console.open_console(config)
     return client, console.visit_pages(client, wanted)
 

@@ -17,6 +17,8 @@ _COMPACT_COMMANDS = dict.fromkeys(("claude_code", "codex", "pi"), "/compact") | 
 
 
 def agent_name(runtime: str) -> str:
+    if runtime == "otel":  # a format, which any agent may write
+        return "the traced agent"
     titles = [log.title for log in AGENT_LOGS if log.runtime == runtime]
     return titles[0] if len(titles) == 1 else runtime.capitalize()
 

@@ -126,7 +126,7 @@ def _action(proposals: list[Proposal]) -> Action:
         by_agent[settings.agent_name(proposal.runtime)].append(proposal)
     bases, orders = [], []
     for name, own in by_agent.items():
-        bases.append(f"{name}: " * (len(by_agent) > 1) + " ".join(each.basis for each in own))
+        bases.append(f"In {name}: " * (len(by_agent) > 1) + " ".join(each.basis for each in own))
         order = f"In {name}, " + ", and ".join(each.how for each in own)
         orders.append(order if order.endswith('."') else f"{order}.")
     return Action(

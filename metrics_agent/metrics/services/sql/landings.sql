@@ -29,7 +29,11 @@ waits AS (
 )
 
 SELECT
-    (SELECT bool_and(is_covered) FROM coverage) AS is_known,
+    -- A history that was read, and had no commit in those weeks, shows that nothing landed.
+    coalesce(
+        (SELECT bool_and(is_covered) FROM coverage),
+        len($read_in_time::VARCHAR[]) > 0 AND NOT EXISTS (FROM git_commits WHERE list_contains($repos, repo))
+    ) AS is_known,
     (SELECT bool_or(has_pulls) FROM coverage) AS has_pulls,
     (SELECT count(*) FROM pulls) AS pulls,
     (SELECT count(DISTINCT sha) FROM in_window WHERE sha = landed_as AND (parents > 1 OR pr_number IS NOT NULL)) AS merges,

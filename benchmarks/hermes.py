@@ -37,7 +37,7 @@ def run() -> Iterator[Result]:
         2,
         recorded=3.1,
         megabytes=400,
-        recorded_megabytes=376,
+        recorded_megabytes=388,
     )
     yield from against(
         "4x the data, against 1x",

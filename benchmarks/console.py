@@ -25,8 +25,8 @@ from metrics_agent.warehouse.database import FILE_NAME
 GOAL_MS = 300
 # Besides one page of each kind: a longer window, the oldest epic, and a search.
 MORE_PAGES = ("/console/ledger?days=30", "/console/ledger/s-1", "/console/search?q=4900")
-# The swarm has no commits.
-_NOT_IN_THE_SWARM = {"/console/commits/{sha:text}"}
+# The swarm has no commits, and so no authors.
+_NOT_IN_THE_SWARM = {"/console/commits/{sha:text}", "/console/authors/{name:text}"}
 # The first views that miss the goal or nearly do, as multiples of `import duckdb`.
 RECORDED: dict[str, float] = {}
 # A page has only one first view, so there is no median, and the room for noise is wider than elsewhere.

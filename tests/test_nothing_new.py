@@ -72,6 +72,10 @@ def test_a_tracker_is_read_again_only_when_the_result_may_differ(project, work, 
 @pytest.mark.parametrize(("small_rows", "is_light"), [(10**6, True), (0, False)])
 def test_only_a_small_warehouse_is_planned_lightly_and_only_for_metrics(project, monkeypatch, small_rows, is_light):
     monkeypatch.setattr(planning, "_SMALL_ROWS", small_rows)
+    # A new engine with the product's optimisers, in place of the suite's.
+    monkeypatch.delitem(engines._SETTINGS, "disabled_optimizers")
+    monkeypatch.setattr(engines, "_idle", {})
+    monkeypatch.setattr(engines, "_started_early", [])
     agent, query = project.agent(), "SELECT contains(current_setting('disabled_optimizers'), 'join_filter_pushdown')"
     with agent.dataset() as data:
         assert data.db.value(query) is is_light

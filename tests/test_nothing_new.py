@@ -8,7 +8,7 @@ import pytest
 import templates
 from collectors.beads import collector
 from metrics_agent.ingest import unchanged
-from metrics_agent.warehouse import loading, planning
+from metrics_agent.warehouse import engines, loading, planning
 from reports.render.compiled import CompiledTemplates
 from tests.support.project import ago, issue, lines
 

@@ -11,7 +11,7 @@ from metrics_agent.periods import DAY
 
 GOAL_SECONDS = 1
 # The seconds of those that miss the goal, or meet it by less than the noise, by how their command begins.
-RECORDED = {"session": 1.6, "spend 20": 1.25, "spend --by session": 0.95, "stats": 1.1, "savings": 0.8}
+RECORDED = {"session": 1.35, "spend 20": 1.05, "spend --by session": 0.95, "stats": 0.9, "savings": 0.8}
 _ALL_DAYS = f"--days {DAYS}"
 
 

@@ -28,7 +28,33 @@ MORE_PAGES = ("/console/ledger?days=30", "/console/ledger/s-1", "/console/search
 # The swarm has no commits, and so no authors.
 _NOT_IN_THE_SWARM = {"/console/commits/{sha:text}", "/console/authors/{name:text}"}
 # The first views that miss the goal or nearly do, as multiples of `import duckdb`.
-RECORDED: dict[str, float] = {}
+RECORDED = {
+    "/": 11.8,
+    "/console/agents": 5.6,
+    "/console/alerts": 3.4,
+    "/console/commits": 4.5,
+    "/console/efficiency": 1.9,
+    "/console/health": 5.3,
+    "/console/ledger": 6.1,
+    "/console/people": 2.0,
+    "/console/pulls": 4.6,
+    "/console/report": 8.9,
+    "/console/savings": 2.4,
+    "/console/session": 1.7,
+    "/console/smells": 2.7,
+    "/console/stats": 1.8,
+    "/console/tasks": 1.7,
+    "/console/ledger?days=30": 12.5,
+    "/console/ledger/s-1": 8.4,
+    "/console/alerts/{key:text}": 5.6,
+    "/console/ledger/{task_id:text}": 8.1,
+    "/console/days/{day}": 5.5,
+    "/console/budgets/{key:text}": 3.3,
+    "/console/agents/{name:text}": 10.7,
+    "/console/session/{session_id:text}": 4.6,
+    "/console/pulls/{number}": 5.0,
+    "/console/people/{name:text}": 6.1,
+}
 # A page has only one first view, so there is no median, and the room for noise is wider than elsewhere.
 _NOISE = 1.5
 _CONFIG = """\

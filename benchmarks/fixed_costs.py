@@ -28,12 +28,12 @@ def run() -> Iterator[Result]:
         report = _warm([COMMAND, "report", "--repo", str(swarm.root)], home)
         costs = side_by_side(report, lambda: run_once(BASELINE, home), _REPEATS)
         yield from against(
-            "warm report on 2,000 issues and 300 sessions, against import duckdb", *costs, 5, recorded=8.3
+            "warm report on 2,000 issues and 300 sessions, against import duckdb", *costs, 5, recorded=6.9
         )
         for kind, has_git in (("trackers", False), ("git repositories", True)):
             many, one = (_collect(home / f"{count} {kind}", count, now, has_git) for count in (_REPOSITORIES, 1))
             name = f"collect with nothing new, {_REPOSITORIES} {kind} against 1"
-            yield from against(name, *side_by_side(many, one, _REPEATS), 3, recorded=3.4 if has_git else 2.6)
+            yield from against(name, *side_by_side(many, one, _REPEATS), 3, recorded=2.7 if has_git else 2.4)
 
 
 def _warm(command: Sequence[str], home: Path) -> Callable[[], Cost]:

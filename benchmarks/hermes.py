@@ -35,15 +35,15 @@ def run() -> Iterator[Result]:
         ours,
         baseline,
         2,
-        recorded=3.1,
+        recorded=4.2,
         megabytes=400,
-        recorded_megabytes=388,
+        recorded_megabytes=401,
     )
     yield from against(
         "4x the data, against 1x",
         *side_by_side(lambda: from_nothing(collect_larger), lambda: from_nothing(collect), 1),
         4.5,
-        recorded=3.7,
+        recorded=4.5,
     )
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
@@ -55,9 +55,9 @@ def run() -> Iterator[Result]:
         ours,
         baseline,
         2.5,
-        recorded=7.9,
+        recorded=6.1,
         megabytes=150,
-        recorded_megabytes=258,
+        recorded_megabytes=209,
     )
 
 

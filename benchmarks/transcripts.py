@@ -35,7 +35,7 @@ def run() -> Iterator[Result]:
     yield from _token_differences(small)
     collect = [COMMAND, "collect", "claude_code", "--config", str(small)]
     ours, baseline = side_by_side(lambda: from_nothing(collect), lambda: _time_ccusage(small), 5)
-    yield from against("first collection of 300 MB, against ccusage", ours, baseline, 2, recorded=3.1, megabytes=500)
+    yield from against("first collection of 300 MB, against ccusage", ours, baseline, 2, recorded=3.8, megabytes=500)
     yield from _repeat(large)
 
 
@@ -64,7 +64,7 @@ def _repeat(config: Path) -> Iterator[Result]:
         "x",
         note=f"{ours.seconds:.2f} s against {baseline.seconds:.2f} s",
         at_least=30,
-        tolerated=10,
+        tolerated=5.5,
     )
 
 

@@ -1,12 +1,15 @@
 """The log of every attempt to read a source, in the table `collections`."""
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Any, Literal, cast
 
 from msgspec import Struct, field, structs
 
+from collectors.common.values import storable
 from metrics_agent.ingest import wrong_clock
 from metrics_agent.warehouse.connection import Connection, Row
 
@@ -20,7 +23,7 @@ _FIRST_AND_LAST = """
     FROM collections WHERE rowid IN (
         SELECT unnest([arg_min(rowid, collected_at) FILTER (outcome = 'ok'), arg_max(rowid, collected_at)])
         FROM collections GROUP BY repo, source
-    ) ORDER BY collected_at"""
+    ) ORDER BY repo, source, collected_at"""
 
 
 class Attempt(Struct, kw_only=True):
@@ -132,8 +135,9 @@ class CollectionLog:
 
     def _first_and_last(self) -> list[Row]:
         """Return the rows of the first success and the last attempt. One cached query serves every source."""
-        rows = self.db.stored_rows(_FIRST_AND_LAST)
-        return [row for row in rows if row["repo"] == self.repo and row["source"] == self.source]
+        rows, own = self.db.stored_rows(_FIRST_AND_LAST), (storable(self.repo), self.source)
+        owner = itemgetter("repo", "source")
+        return rows[bisect_left(rows, own, key=owner) : bisect_right(rows, own, key=owner)]
 
     def _find(self, condition: str, order: str, instant: datetime | None = None) -> Attempt | None:
         row: Row | None = self.db.stored_row(

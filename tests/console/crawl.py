@@ -13,7 +13,7 @@ from metrics_agent.surfaces.cli.commands import cli
 from metrics_agent.surfaces.web.console.addresses import Addresses
 from metrics_agent.surfaces.web.console.scope import Scope
 
-# With this variable, no link is passed over. The demo then takes minutes.
+# With this variable, every page that a link leads to is fetched. The demo then takes minutes.
 FOLLOWS_ALL = bool(os.environ.get("METRICS_AGENT_TEST_EVERY_LINK"))
 _LINK = re.compile(r'<a\s[^>]*?href="([^"]*)"[^>]*>(.*?)</a>', re.DOTALL)
 _CARD = re.compile(r'<(section|article) class="card[^>]*>(?:\s*<div class="head">.*?</div>)?(.*?)</\1>', re.DOTALL)
@@ -59,8 +59,9 @@ class Crawl:
 
     def _kind(self, target, source, is_stored):
         """Returns what links have in common, of which one is enough to follow."""
-        if FOLLOWS_ALL:
-            return urlsplit(target).path, options_of(target)
+        # Each day leads to the one before, without end. An option is tried once on each route.
+        if FOLLOWS_ALL and not options_of(target) and (is_stored or route_of(target) != "/console/days/*"):
+            return urlsplit(target).path
         is_doubtful = route_of(target).endswith("*") and not is_stored and not options_of(target)
         return route_of(target), options_of(target), route_of(source) if is_doubtful else None
 

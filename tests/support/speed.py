@@ -63,3 +63,13 @@ def migrate_once(request, empty_warehouse):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(database, "attached", attach_a_copy)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_pages_in_the_background():
+    """A server in this process computes only the pages that are asked for. Those in other processes do as ever."""
+    from metrics_agent.surfaces.web.console import cache
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cache, "_POLL_SECONDS", 3600)
+        yield

@@ -16,7 +16,7 @@ from metrics_agent.surfaces.web.console.scope import Scope
 # With this variable, every page that a link leads to is fetched. The demo then takes minutes.
 FOLLOWS_ALL = bool(os.environ.get("METRICS_AGENT_TEST_EVERY_LINK"))
 _LINK = re.compile(r'<a\s[^>]*?href="([^"]*)"[^>]*>(.*?)</a>', re.DOTALL)
-_CARD = re.compile(r'<(section|article) class="card[^>]*>(?:\s*<div class="head">.*?</div>)?(.*?)</\1>', re.DOTALL)
+_CARD = re.compile(r'<(section|article|form) class="card[^>]*>(?:\s*<div class="head">.*?</div>)?(.*?)</\1>', re.DOTALL)
 _URL = Addresses(Scope(), "/", {})
 _SCOPE = ("days", "since", "until", "profile")
 

@@ -176,3 +176,9 @@ def test_a_cap_is_lifted_and_put_back(project):
     assert ("until it has spent $23" in lift(usd="20").text, guarded.stop()) == (True, "")
     assert ("Lift its caps" in lift(undo="true").text, bool(guarded.stop())) == (True, True)
     assert ("End the lift" in lift(usd="").text, guarded.stop()) == (True, "")
+
+
+def test_an_alerts_link_to_its_tasks_keeps_the_window(project):
+    project.collect(*many(6, status="blocked"))
+    page = content(console(project), "/console/alerts/blocked_tasks?days=30")
+    assert "/console/tasks?days=30&status=blocked" in links(page)
